@@ -1,0 +1,1 @@
+"""Pure analysis of source code and command output."""

@@ -1,0 +1,1 @@
+"""Pure detectors: state and an event in, state and outputs out."""

@@ -1,0 +1,41 @@
+"""What a detector is given beside the event."""
+
+from hashlib import blake2b
+
+from loopwatch.detectors.files import FileChange
+from loopwatch.events.inputs import Header
+from loopwatch.events.outputs import Output, output_type
+from loopwatch.events.timestamps import to_datetime
+from loopwatch.state.transaction import State
+
+
+def stable_id(*parts: object) -> str:
+    return blake2b(repr(parts).encode(), digest_size=16).hexdigest()
+
+
+class Context:
+    __slots__ = ("change", "header", "outputs", "starts_session", "state", "turn")
+
+    def __init__(
+        self, header: Header, state: State, turn: int, starts_session: bool, change: FileChange | None
+    ) -> None:
+        self.header = header
+        self.state = state
+        self.turn = turn
+        self.starts_session = starts_session
+        self.change = change
+        self.outputs: list[Output] = []
+
+    def emit(self, output: Output) -> str:
+        """Publish `output` as caused by this event, and return its id."""
+        header = self.header
+        output.id = stable_id(
+            header.project, header.session_id, header.event_id, output_type(output), len(self.outputs)
+        )
+        output.caused_by = header.event_id
+        output.session_id = header.session_id
+        output.project = header.project
+        output.timestamp = to_datetime(header.timestamp_s)
+        output.shadow = header.shadow
+        self.outputs.append(output)
+        return output.id

@@ -1,0 +1,1 @@
+"""Notices that a person corrected an agent, and protects the correction."""

@@ -1,0 +1,76 @@
+"""The last known content of each file of a workspace, shared by the detectors."""
+
+from msgspec import Struct
+
+from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
+from loopwatch.state.table import Table
+from loopwatch.state.transaction import State
+
+MAX_FILE_BYTES = 2 * 1024 * 1024
+MAX_LISTED_PATHS = 500
+
+
+class KnownFile(Struct):
+    content: str = ""
+
+
+class KnownPaths(Struct):
+    # Oldest first. A path may outlive its file's content.
+    paths: list[str] = []
+
+
+FILES = Table("files", KnownFile)
+PATHS = Table("paths", KnownPaths)
+
+
+class FileChange(Struct, frozen=True, kw_only=True):
+    """What an accepted edit or a whole read shows of a file. None is content that nobody told us."""
+
+    path: str
+    # What the last event left. If it differs from `before`, no event explains the difference.
+    known: str | None
+    # Empty for a new file; the same as `after` for a read.
+    before: str | None
+    after: str | None
+
+
+def track_file(event: ToolUse, state: State) -> FileChange | None:
+    is_edit = event.tool in EDIT_TOOLS
+    is_whole_read = event.tool == "Read" and event.content_after is not None
+    if event.path is None or event.error or not (is_edit or is_whole_read):
+        return None
+    workspace = event.header.workspace
+    known = file_content(state, workspace, event.path)
+    before, after = _edit_contents(event, known) if is_edit else (event.content_after, event.content_after)
+    if after is None or len(after.encode()) > MAX_FILE_BYTES or "\0" in after:
+        state.put(FILES, workspace, event.path, value=None)
+    else:
+        state.put(FILES, workspace, event.path, value=KnownFile(after))
+        listed = state.edit(PATHS, workspace).paths
+        if event.path not in listed:
+            listed[:] = [*listed[1 - MAX_LISTED_PATHS :], event.path]
+    return FileChange(path=event.path, known=known, before=before, after=after)
+
+
+def file_content(state: State, workspace: str, path: str) -> str | None:
+    file = state.get(FILES, workspace, path)
+    return None if file is None else file.content
+
+
+def known_paths(state: State, workspace: str) -> list[str]:
+    listed = state.get(PATHS, workspace)
+    return listed.paths if listed else []
+
+
+def _edit_contents(event: ToolUse, known: str | None) -> tuple[str | None, str | None]:
+    before = "" if event.creates_file else known if event.content_before is None else event.content_before
+    old, new = event.old_string, event.new_string
+    if event.content_after is not None or old is None or new is None:
+        return before, event.content_after
+    if not old:
+        return (None, None) if before else ("", new)
+    if before is not None and old not in before and "\r\n" in before:
+        old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
+    if before is None or old not in before:
+        return None, None
+    return before, before.replace(old, new, -1 if event.replace_all else 1)

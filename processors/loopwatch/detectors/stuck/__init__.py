@@ -1,0 +1,1 @@
+"""Notices that an agent is stuck, and says where to look."""

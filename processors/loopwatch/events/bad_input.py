@@ -1,0 +1,25 @@
+"""Why a record cannot be processed."""
+
+from enum import StrEnum
+
+from loopwatch.errors import LoopwatchError
+
+
+class Cause(StrEnum):
+    NOT_JSON = "not_json"
+    NOT_AN_OBJECT = "not_an_object"
+    WRONG_TYPE = "wrong_type"
+    NO_SESSION = "no_session"
+    HASH_MISMATCH = "hash_mismatch"
+    TOO_LARGE = "too_large"
+    TOO_DEEP = "too_deep"
+    DETECTOR_ERROR = "detector_error"
+
+
+class BadInputError(LoopwatchError):
+    """The record is at fault: it becomes a dead letter, and the next one goes on."""
+
+    def __init__(self, cause: Cause, detail: str) -> None:
+        super().__init__(f"{cause}: {detail}")
+        self.cause = cause
+        self.detail = detail

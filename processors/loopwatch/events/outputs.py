@@ -1,0 +1,184 @@
+"""What Loopwatch publishes."""
+
+from datetime import UTC, datetime
+from typing import Literal
+
+import msgspec
+import orjson
+from msgspec import Struct
+
+SCHEMA_VERSION = 1
+
+Delta = Literal["first", "same_error", "mutated"]
+ScopeLevel = Literal["lines", "method", "class", "module", "package"]
+StuckKind = Literal[
+    "same_error", "multi_file", "edit_rejected", "oscillation", "repeated_action", "environment"
+]
+Strategy = Literal[
+    "widen_scope", "widen_to_module", "reread_file", "change_approach", "check_environment", "human_review"
+]
+Pattern = Literal[
+    "variable_rename", "error_handling", "bug_fix", "style_change", "refactor", "revert", "modification"
+]
+CorrectionType = Literal["style", "rule", "behavior", "preference"]
+ChangeType = Literal["minor", "moderate", "major"]
+
+
+class BaseOutput(Struct, kw_only=True, tag_field="type"):
+    """A detector leaves these fields out; `Context.emit` fills them in."""
+
+    schema_version: int = SCHEMA_VERSION
+    id: str = ""
+    caused_by: str = ""
+    session_id: str = ""
+    project: str = ""
+    timestamp: datetime = datetime.fromtimestamp(0, UTC)
+    # Recorded, but not to be shown to the agent.
+    shadow: bool = False
+
+
+class PreviousError(Struct, kw_only=True):
+    file: str | None
+    line: int | None
+    column: int | None
+    error_code: str | None
+    error_message: str
+    severity: str | None
+    hint: str
+
+
+class RetryHint(BaseOutput, kw_only=True, tag="retry_hint"):
+    """The error of a failed attempt, to feed into the next one."""
+
+    rebanker_previous: PreviousError
+    delta: Delta
+    start_with_scope: ScopeLevel | None = None
+
+
+class Scope(Struct, kw_only=True):
+    level: ScopeLevel
+    name: str | None
+    start_line: int | None
+    end_line: int | None
+
+
+class Related(Struct, kw_only=True):
+    file: str | None
+    name: str
+    start_line: int
+    end_line: int
+
+
+class Evidence(Struct, kw_only=True):
+    event_id: str
+    line: int | None
+    message: str
+
+
+class Stuck(BaseOutput, kw_only=True, tag="stuck"):
+    """A loop has begun or widened."""
+
+    stuck: bool = True
+    kind: StuckKind
+    strategy: Strategy
+    file: str | None
+    line: int | None
+    stuck_count: int
+    tolerance: int
+    message: str
+    scope: Scope | None
+    related: list[Related]
+    evidence: list[Evidence]
+
+
+class Recovered(BaseOutput, kw_only=True, tag="recovered"):
+    """A reported loop ended in a pass."""
+
+    stuck_id: str
+    file: str | None
+    attempts: int
+    scope_level: ScopeLevel | None
+
+
+class Overwrite(BaseOutput, kw_only=True, tag="overwrite"):
+    """An agent undid a person's correction."""
+
+    divergence_id: str
+    file: str
+    start_line: int
+    end_line: int
+    user_content: str
+    message: str
+
+
+class LessonExample(Struct, kw_only=True):
+    file: str | None
+    before: str
+    after: str
+
+
+class Lesson(BaseOutput, kw_only=True, tag="lesson"):
+    """A correction that has recurred in the project."""
+
+    message: str
+    pattern: Pattern
+    count: int
+    examples: list[LessonExample]
+
+
+class DiffAnalysis(Struct, kw_only=True):
+    lines_added: int
+    lines_removed: int
+    lines_modified: int
+    change_type: ChangeType
+    structural_changes: list[str]
+    style_changes: list[str]
+
+
+class CorrectionCandidate(Struct, kw_only=True):
+    turn_number: int
+    user_message: str
+    correction_text: str
+    ai_response: str
+    correction_type: CorrectionType
+    confidence: float
+    context_before: list[str]
+
+
+class Correction(BaseOutput, kw_only=True, tag="correction"):
+    """A person corrected an agent. Of those with one `divergence_id`, the highest `revision` wins."""
+
+    source: Literal["silent", "verbal"]
+    divergence_id: str
+    revision: int
+    retracted: bool = False
+    turn_number: int
+    file_path: str | None
+    ai_content: str
+    user_content: str
+    diff_summary: str
+    pattern: Pattern
+    confidence: float
+    diff_analysis: DiffAnalysis
+    correction_candidate: CorrectionCandidate
+
+
+class Ack(Struct, kw_only=True):
+    """Tells a waiting publisher which outputs its event caused."""
+
+    schema_version: int = SCHEMA_VERSION
+    session_id: str
+    caused_by: str
+    output_ids: list[str]
+
+
+Recommendation = RetryHint | Stuck | Recovered | Overwrite | Lesson
+Output = Recommendation | Correction
+
+
+def output_type(output: Output) -> str:
+    return str(output.__struct_config__.tag)
+
+
+def encode_output(message: Output | Ack) -> bytes:
+    return orjson.dumps(msgspec.to_builtins(message))

@@ -1,0 +1,78 @@
+"""Input records as publishers write them. Unknown fields are ignored."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import UNSET, Meta, Struct, UnsetType
+
+Name = Annotated[str, Meta(max_length=1024)]
+FilePath = Annotated[str, Meta(max_length=4096)]
+Count = Annotated[int, Meta(ge=0, lt=2**31)]
+# Windows reports exit codes as unsigned 32-bit numbers.
+ExitCode = Annotated[int, Meta(ge=-(2**31), lt=2**32)]
+Actor = Literal["agent", "user", "tool", "unknown"]
+
+
+class CommonFields(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    session_id: Name | None = None
+    project: Name | None = None
+    workspace: Name | None = None
+    root: FilePath | None = None
+    event_id: Name | None = None
+    timestamp: str | float | None = None
+    ack: bool | None = None
+    shadow: bool | None = None
+
+
+class Severity(Struct, frozen=True, omit_defaults=True):
+    label: str | None = None
+    score: float | None = None
+
+
+class Packet(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What the checker said of one attempt."""
+
+    file: FilePath | None = None
+    line: Count | str | None = None
+    column: Count | str | None = None
+    code: str | int | None = None
+    message: str | None = None
+    severity: str | Severity | None = None
+    status: str | None = None
+
+
+class EnvelopeMetadata(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    rebanker_raw: Packet | None = None
+    rebanker_result: Packet | None = None
+    rebanker_hash: str | None = None
+
+
+class PatchData(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    patched_code: str | None = None
+    language: str | None = None
+
+
+class EnvelopeRecord(CommonFields, frozen=True, kw_only=True):
+    """One repair attempt."""
+
+    metadata: EnvelopeMetadata | None = None
+    patch_data: PatchData | None = None
+
+
+class ToolUsageRecord(CommonFields, frozen=True, kw_only=True):
+    """One tool call, or one change by a person."""
+
+    tool: Name
+    actor: Actor | None = None
+    turn_number: Count | None = None
+    file_path: FilePath | None = None
+    content_before: str | UnsetType | None = UNSET
+    content_after: str | None = None
+    old_string: str | None = None
+    new_string: str | None = None
+    replace_all: bool | None = None
+    command: str | None = None
+    exit_code: ExitCode | None = None
+    text: str | None = None
+    input: Any = None
+    output: Any = None
+    error: Any = None

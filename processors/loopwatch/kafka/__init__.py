@@ -1,0 +1,1 @@
+"""Connections and topics, shared by everything that talks to Kafka."""

@@ -1,0 +1,47 @@
+"""Runs one event through every detector. `replay` and the Faust agents share this, and it does no I/O."""
+
+from dataclasses import dataclass, field
+
+from loopwatch.detectors import hints
+from loopwatch.detectors.context import Context
+from loopwatch.detectors.corrections.settings import CorrectionSettings
+from loopwatch.detectors.files import track_file
+from loopwatch.detectors.sessions import SESSIONS
+from loopwatch.detectors.stuck.settings import StuckSettings
+from loopwatch.events.bad_input import BadInputError, Cause
+from loopwatch.events.inputs import Envelope, Event, ToolUse
+from loopwatch.events.outputs import Output
+from loopwatch.state.retention import RetentionSettings
+from loopwatch.state.store import StorageError, Store
+from loopwatch.state.transaction import State
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    stuck: StuckSettings = field(default_factory=StuckSettings)
+    corrections: CorrectionSettings = field(default_factory=CorrectionSettings)
+    retention: RetentionSettings = field(default_factory=RetentionSettings)
+
+    def process(self, event: Event, store: Store, arrival_s: float) -> list[Output]:
+        """Return the event's outputs. If a detector raises, `store` is left as it was."""
+        state = State(store, self.retention, event.header.project, arrival_s)
+        try:
+            outputs = self._detect(event, state)
+            state.commit()
+        except (StorageError, MemoryError):
+            raise
+        except Exception as error:
+            raise BadInputError(Cause.DETECTOR_ERROR, f"{type(error).__name__}: {error!s:.200}") from error
+        return outputs
+
+    def _detect(self, event: Event, state: State) -> list[Output]:
+        header = event.header
+        starts_session = state.get(SESSIONS, header.session_id) is None
+        session = state.edit(SESSIONS, header.session_id)
+        if not session.admit(event):
+            return []
+        change = track_file(event, state) if isinstance(event, ToolUse) else None
+        context = Context(header, state, session.turn, starts_session, change)
+        if isinstance(event, Envelope):
+            hints.observe(event, context)
+        return context.outputs

@@ -1,0 +1,1 @@
+"""Typed, versioned, expiring values over a store of bytes."""
