@@ -9,7 +9,7 @@ from loopwatch import __version__
 from loopwatch.errors import LoopwatchError
 
 # Each is `command` in the module of its name.
-COMMANDS: tuple[str, ...] = ()
+COMMANDS: tuple[str, ...] = ("replay",)
 
 
 class _LazyGroup(click.Group):
