@@ -1,15 +1,25 @@
 """The list of commands. Each is imported only when it runs, so `replay` never loads Faust."""
 
+import os
+import sys
+from collections.abc import Iterator
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 import click
 
 from loopwatch import __version__
+from loopwatch.cli.config import config_option, option_key
+from loopwatch.cli.display.text import visible
 from loopwatch.errors import LoopwatchError
 
 # Each is `command` in the module of its name.
 COMMANDS: tuple[str, ...] = ("replay",)
+
+# What shells report for a program that SIGPIPE or SIGINT ended.
+_EXIT_BROKEN_PIPE = 141
+_EXIT_INTERRUPTED = 130
 
 
 class _LazyGroup(click.Group):
@@ -17,26 +27,52 @@ class _LazyGroup(click.Group):
         return list(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in COMMANDS:
-            return None
-        command: click.Command = import_module(f"loopwatch.cli.{cmd_name.replace('-', '_')}").command
-        _read_options_from_environment(command)
-        return command
+        return _load(cmd_name) if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
-        except LoopwatchError as error:
-            raise click.ClickException(str(error)) from error
+        except click.BadParameter as error:
+            _name_environment_variable(error)
+            raise
+        except BrokenPipeError:
+            # Python flushes once more at exit, and would complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            sys.exit(_EXIT_BROKEN_PIPE)
+        except KeyboardInterrupt:
+            sys.exit(_EXIT_INTERRUPTED)
+        except (LoopwatchError, OSError) as error:
+            raise click.ClickException(visible(str(error))) from error
 
 
-def _read_options_from_environment(command: click.Command) -> None:
-    for option in command.params:
-        if isinstance(option, click.Option):
-            option.envvar = "LOOPWATCH_" + max(option.opts, key=len).lstrip("-").replace("-", "_").upper()
+def all_commands() -> Iterator[click.Command]:
+    """Every command, and the commands within it."""
+    return (command for name in COMMANDS for command in _with_subcommands(_load(name)))
+
+
+@cache
+def _load(name: str) -> click.Command:
+    loaded: click.Command = import_module(f"loopwatch.cli.{name.replace('-', '_')}").command
+    for command in _with_subcommands(loaded):
+        command.params.append(config_option(command, all_commands))
+        for option in command.params:
+            if isinstance(option, click.Option):
+                option.envvar = f"LOOPWATCH_{option_key(option).upper()}"
+    return loaded
+
+
+def _with_subcommands(command: click.Command) -> Iterator[click.Command]:
+    yield command
     if isinstance(command, click.Group):
         for subcommand in command.commands.values():
-            _read_options_from_environment(subcommand)
+            yield from _with_subcommands(subcommand)
+
+
+def _name_environment_variable(error: click.BadParameter) -> None:
+    """Someone who typed no such flag needs to know where the value came from."""
+    option = error.param
+    if option and isinstance(option.envvar, str) and os.environ.get(option.envvar):
+        error.param_hint = f"'{max(option.opts, key=len)}' or {option.envvar}"
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
@@ -44,5 +80,9 @@ def _read_options_from_environment(command: click.Command) -> None:
 def loopwatch() -> None:
     """Tells coding agents when they are stuck, and when a person has corrected their code.
 
-    Each option is also an environment variable: --data-dir is LOOPWATCH_DATA_DIR.
+    Each option is also an environment variable, and a key of the --config file:
+    --data-dir is LOOPWATCH_DATA_DIR and data_dir.
     """
+
+
+loopwatch.params.append(config_option(loopwatch, all_commands))

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
@@ -19,6 +20,21 @@ data_dir_option = click.option(
     show_default="~/.local/share/loopwatch",
     help="Where Kafka's data, the tables and the bridge's spool are kept.",
 )
+
+
+class FiniteFloat(click.FloatRange):
+    """NaN passes every range check, and then no window ever closes."""
+
+    name = "number"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if not math.isfinite(number):
+            self.fail(f"{value} is not a finite number.", param, ctx)
+        return number
+
+    def _describe_range(self) -> str:
+        return "" if self.min is None and self.max is None else super()._describe_range()
 
 
 def settings_options(argument: str, settings_type: type[Any]) -> Callable[[Command], Command]:
@@ -72,6 +88,8 @@ def _click_type(field: dataclasses.Field[Any]) -> Any:
     bounds = field.metadata["minimum"], field.metadata["maximum"]
     if field.metadata["choices"]:
         return click.Choice(field.metadata["choices"], case_sensitive=False)
-    if plain in (int, float) and bounds != (None, None):
-        return click.IntRange(*bounds) if plain is int else click.FloatRange(*bounds)
+    if plain is float:
+        return FiniteFloat(*bounds)
+    if plain is int and bounds != (None, None):
+        return click.IntRange(*bounds)
     return click.Path(path_type=Path) if plain is Path else plain

@@ -1,0 +1,1 @@
+"""Outputs as people and programs read them. Only `terminal` imports rich."""

@@ -1,0 +1,74 @@
+"""What the commands that take files share: their argument, their bad records and their exit code."""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import click
+
+from loopwatch.cli.display.screen import Screen
+from loopwatch.cli.display.summary import Summary
+from loopwatch.cli.options import Command
+from loopwatch.errors import LoopwatchError
+from loopwatch.events.bad_input import BadInputError
+from loopwatch.events.outputs import Output
+from loopwatch.pipeline import Pipeline
+from loopwatch.readers.inputs import Entry, Problem, find_sources, read_events
+from loopwatch.state.store import MemoryStore
+
+# Eviction goes by arrival, and a file's records all arrive at once.
+ARRIVAL_S = 0.0
+
+
+def files_argument(*, required: bool) -> Callable[[Command], Command]:
+    # A file that cannot be read is reported in its turn, and the others go on.
+    path = click.Path(path_type=Path, allow_dash=True, readable=False)
+    return click.argument("files", nargs=-1, required=required, type=path)
+
+
+class Reading:
+    def __init__(self, paths: Iterable[Path], screen: Screen) -> None:
+        self.sources = find_sources(paths)
+        if not self.sources:
+            raise LoopwatchError(
+                f"found no .jsonl, .ndjson, .json, .traj or .md file in {', '.join(map(str, paths))}"
+            )
+        self.summary = Summary(files=len(self.sources))
+        self.store = MemoryStore()
+        self._screen = screen
+
+    def entries(self) -> Iterator[Entry]:
+        with self._screen.reading(self.sources):
+            for item in read_events(self.sources, self._screen.advance):
+                if isinstance(item, Problem):
+                    self._report(item)
+                else:
+                    self.summary.events += 1
+                    self.summary.sessions.add((item.event.header.project, item.event.header.session_id))
+                    yield item
+
+    def replayed(self, pipeline: Pipeline) -> Iterator[tuple[Entry, list[Output]]]:
+        for entry in self.entries():
+            try:
+                outputs = pipeline.process(entry.event, self.store, ARRIVAL_S)
+            except BadInputError as error:
+                self.refuse(entry, error)
+                continue
+            for output in outputs:
+                self.summary.add(output)
+            yield entry, outputs
+
+    def outputs(self, pipeline: Pipeline) -> Iterator[Output]:
+        return (output for _, outputs in self.replayed(pipeline) for output in outputs)
+
+    def refuse(self, entry: Entry, error: BadInputError) -> None:
+        self.summary.events -= 1
+        self._report(Problem(entry.source, entry.line, str(error)))
+
+    def exit_if_any_was_bad(self) -> None:
+        if self.summary.errors:
+            sys.exit(1)
+
+    def _report(self, problem: Problem) -> None:
+        self.summary.errors += problem.is_error
+        self._screen.report(problem)
