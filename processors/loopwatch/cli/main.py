@@ -15,7 +15,10 @@ from loopwatch.cli.display.text import visible
 from loopwatch.errors import LoopwatchError
 
 # Each is `command` in the module of its name.
-COMMANDS: tuple[str, ...] = ("replay",)
+COMMANDS: tuple[str, ...] = (
+    "broker",
+    "replay",
+)
 
 # What shells report for a program that SIGPIPE or SIGINT ended.
 _EXIT_BROKEN_PIPE = 141

@@ -1,0 +1,83 @@
+"""What each kind of topic is created with, and what an existing one must be like."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+_MIB = 1024 * 1024
+_HOUR_MS = 3_600_000
+_DAY_MS = 24 * _HOUR_MS
+
+# Twice what the processor reads, so that a record that is too large reaches the dead letters.
+MAX_INPUT_BYTES = 8 * _MIB
+MAX_REPARTITION_BYTES = 9 * _MIB
+MAX_OUTPUT_BYTES = 8 * _MIB
+MAX_CHANGELOG_BYTES = 8 * _MIB
+MAX_DEAD_LETTER_BYTES = 10 * _MIB
+TOMBSTONE_RETENTION_MS = _DAY_MS
+
+# A publisher whose clock is wrong must not be turned away.
+_ANY_TIMESTAMP = {"message.timestamp.after.max.ms": str(2**63 - 1)}
+
+
+@dataclass(frozen=True)
+class TopicKind:
+    config: Mapping[str, str]
+    # With a lower `max.message.bytes`, one record could stop the processor.
+    needs_bytes: int = 0
+    # Has the same partition count as the others that are.
+    co_partitioned: bool = False
+
+
+@dataclass(frozen=True)
+class Problem:
+    message: str
+    # The processor does not start with it.
+    fatal: bool = True
+
+
+def _expiring(max_bytes: int, days: int) -> dict[str, str]:
+    return {
+        "cleanup.policy": "delete",
+        "max.message.bytes": str(max_bytes),
+        "retention.ms": str(days * _DAY_MS),
+        # Kafka deletes whole segments, so a long one would keep source code past its time.
+        "segment.ms": str(_DAY_MS),
+        **_ANY_TIMESTAMP,
+    }
+
+
+INPUT = TopicKind(_expiring(MAX_INPUT_BYTES, days=7), co_partitioned=True)
+REPARTITION = TopicKind(_expiring(MAX_REPARTITION_BYTES, days=7), MAX_REPARTITION_BYTES, co_partitioned=True)
+OUTPUT = TopicKind(_expiring(MAX_OUTPUT_BYTES, days=7), needs_bytes=_MIB)
+ACKS = TopicKind(_expiring(_MIB, days=1))
+DEAD_LETTERS = TopicKind(_expiring(MAX_DEAD_LETTER_BYTES, days=30), MAX_DEAD_LETTER_BYTES)
+CHANGELOG = TopicKind(
+    {
+        "cleanup.policy": "compact",
+        "max.message.bytes": str(MAX_CHANGELOG_BYTES),
+        "delete.retention.ms": str(TOMBSTONE_RETENTION_MS),
+        # Kafka never compacts the segment that it is writing.
+        "segment.ms": str(_HOUR_MS),
+        "segment.bytes": str(64 * _MIB),
+    },
+    MAX_CHANGELOG_BYTES,
+    co_partitioned=True,
+)
+
+
+def config_problems(name: str, kind: TopicKind, actual: Mapping[str, str]) -> Iterator[Problem]:
+    def mend(key: str, harm: str, fatal: bool = True) -> Problem:
+        return Problem(f"{name} has {key}={actual[key]}, {harm}: set it to {kind.config[key]}.", fatal)
+
+    def is_below(key: str, least: int) -> bool:
+        return key in actual and int(actual[key]) < least
+
+    policy = kind.config["cleanup.policy"]
+    if actual.get("cleanup.policy", policy) != policy:
+        yield mend("cleanup.policy", "which loses records that are still needed")
+    if is_below("max.message.bytes", kind.needs_bytes):
+        yield mend("max.message.bytes", "too little for what the processor writes")
+    elif kind.co_partitioned and is_below("max.message.bytes", int(kind.config["max.message.bytes"])):
+        yield mend("max.message.bytes", "so Kafka refuses large events", fatal=False)
+    if policy == "compact" and is_below("delete.retention.ms", TOMBSTONE_RETENTION_MS):
+        yield mend("delete.retention.ms", "so a processor that was away may miss deletions", fatal=False)
