@@ -1,0 +1,56 @@
+"""One pass over an output, handing each failure to the tool whose opening line it has."""
+
+import heapq
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from loopwatch.analysis.failures.failure import Failure, Finding, to_failure
+from loopwatch.analysis.failures.identity import without_colour
+from loopwatch.analysis.failures.tool import Lines, Tool
+from loopwatch.analysis.failures.tools import FALLBACKS, TOOLS
+
+MAX_FAILURES = 200
+# Room for the repeats and summaries that are dropped.
+_MAX_FINDINGS = 5 * MAX_FAILURES
+
+_CUES = tuple(dict.fromkeys(cue for tool in (*TOOLS, *FALLBACKS) for cue in tool.cues))
+
+
+def _openings(rank: int, tool: Tool, text: str) -> Iterator[tuple[int, int, re.Match[str]]]:
+    return ((match.start(), rank, match) for match in tool.opening.finditer(text))
+
+
+def _findings(tools: tuple[Tool, ...], cues: set[str], text: str) -> Iterator[tuple[str, Finding]]:
+    lines = Lines(text)
+    cued = [_openings(rank, tool, text) for rank, tool in enumerate(tools) if not cues.isdisjoint(tool.cues)]
+    for start, rank, opening in heapq.merge(*cued):
+        if start >= lines.position:
+            lines.position = text.find("\n", opening.end())
+            if lines.position < 0:
+                return
+            for finding in tools[rank].read(opening, lines):
+                yield tools[rank].name, finding
+
+
+def read_failures(output: str, root: str | None = None) -> list[Failure]:
+    """Return the distinct failures in a command's output, in order, with paths relative to `root`."""
+    output = without_colour(output)
+    cues = {cue for cue in _CUES if cue in output}
+    if not cues:
+        return []
+    if "\r" in output:
+        output = output.replace("\r\n", "\n").replace("\r", "\n")
+    text = "\n" + output.removeprefix("\ufeff") + "\n"
+    found = list(islice(_findings(TOOLS, cues, text), _MAX_FINDINGS))
+    found = found or list(islice(_findings(FALLBACKS, cues, text), _MAX_FINDINGS))
+    detailed = {finding.subject or finding.test for _, finding in found if not finding.is_summary}
+    failures: dict[tuple[object, ...], Failure] = {}
+    for tool, finding in found:
+        if finding.is_summary and (finding.subject or finding.test) in detailed:
+            continue
+        failure = to_failure(tool, finding, root)
+        failures.setdefault((failure.identity, failure.path, failure.line, finding.test), failure)
+        if len(failures) == MAX_FAILURES:
+            break
+    return list(failures.values())

@@ -1,0 +1,49 @@
+"""Linters and type checkers. Their warnings and notes are not failures."""
+
+import re
+from collections.abc import Iterator
+
+from loopwatch.analysis.failures.failure import Error, Finding
+from loopwatch.analysis.failures.frames import frame_of
+from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, PATH, Lines, Tool
+
+_PYTHON_PLACE = rf"{PATH}(?:(?<=\.py)|(?<=\.pyi)):{LINE}"
+_MYPY_CODE = re.compile(r"  \[([a-z-]++)\]$")
+
+
+def _mypy(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    message = opening["message"].rstrip()
+    # --pretty wraps the message, then shows the source indented.
+    if not _MYPY_CODE.search(message):
+        rest = list(
+            lines.until(lambda line: not line or line[0] == " " or ".py" in line or "Found " in line, 6)
+        )
+        message = re.sub(r" (?=\[[a-z-]++\]$)", "  ", " ".join([message, *rest]))
+    code = _MYPY_CODE.search(message)
+    yield Finding(
+        Error(code[1], message[: code.start()]) if code else Error(None, message), [frame_of(opening)]
+    )
+
+
+TOOLS = (
+    Tool("mypy", ("rror",), rf"{_PYTHON_PLACE}(?::{COLUMN}(?::\d++:\d++)?)?: error: {MESSAGE}", _mypy),
+    # Ruff's concise format and Pylint's are flake8's.
+    Tool(
+        "flake8",
+        (".py",),
+        rf"{_PYTHON_PLACE}:{COLUMN}: "
+        rf"(?P<code>[A-Z]{{1,5}}+\d{{3,4}}+|SyntaxError|invalid-syntax):? (?:\[\*\] )?{MESSAGE}",
+    ),
+    Tool(
+        "ruff",
+        ("-->",),
+        rf"(?P<code>[A-Z]{{1,5}}+\d{{3,4}}+|(?!error|warning|note|help)[a-z-]++(?=:)):? "
+        rf"(?:\[\*\] )?{MESSAGE}\n *+--> {_PYTHON_PLACE}:{COLUMN}",
+    ),
+    Tool(
+        "tsc",
+        ("rror",),
+        rf"(?P<path>[^\s(][^\n]{{0,400}}?)\({LINE},{COLUMN}\): error (?P<code>TS\d++): {MESSAGE}",
+    ),
+    Tool("tsc", ("rror",), rf"(?:{PATH}:{LINE}:{COLUMN} - )?error (?P<code>TS\d++): {MESSAGE}"),
+)

@@ -1,0 +1,141 @@
+"""Python tracebacks, alone and in the reports of unittest (Django's too) and SymPy's runner."""
+
+import re
+from collections.abc import Iterator
+
+from loopwatch.analysis.failures.failure import Error, Finding
+from loopwatch.analysis.failures.frames import Frame, frame_of
+from loopwatch.analysis.failures.tool import LINE, Lines, Tool, headline
+
+# The bars are the margin of an exception group.
+_FRAME = (
+    rf'(?P<margin>[ |]{{0,40}}+)File "(?P<path>[^"\n]{{1,400}}+)", line {LINE}(?:, in (?P<function>\S++))?'
+)
+FRAME = re.compile(_FRAME)
+EXCEPTION = re.compile(r"(?P<code>[A-Za-z_][\w.<>]*+)(?::(?: |$)(?P<message>.*+)|$)")
+_EXCEPTION_NAME = re.compile(r"(?:Error|Exception|Warning|Exist|Found|Interrupt|Exit|Failed|Timeout|error)$")
+_HEADER = "Traceback (most recent call last):"
+_CHAIN = re.compile(r"[ |]*+(?:During handling of the above exception|The above exception was the direct)")
+_CUT = re.compile(r"truncated|omitted|elided|^\W*+\.\.\.|^</?output_|^<warning", re.IGNORECASE)
+_RULE = re.compile(r"={20}|-{20}|_{20}")
+_MESSAGE_END = re.compile(r'={20}|-{20}|_{20}|[ |]*+(?:File "|Traceback \(|During handling|The above exc)')
+_MAX_LINES_LOST_IN_CUT = 6
+
+
+def python_error(code: str, message: str, source: str) -> Error:
+    """A bare `assert` says nothing, so its source line stands in for the message."""
+    return Error(code.rpartition(".")[2] if code[-1] != "." else code, message or source)
+
+
+def _exception(match: re.Match[str], source: str, lines: Lines) -> Error:
+    message = match["message"] or ""
+    if match[0].endswith((":", "[", "(", "{")):
+        message = headline([message, *lines.until(_MESSAGE_END.match, limit=10)])
+    return python_error(match["code"], message, source)
+
+
+def _read_stack(first: re.Match[str], lines: Lines, announced: bool) -> Finding | None:
+    """Read from a first frame to the exception. Unannounced frames may be only a printed stack."""
+    frames, source, margin, may_skip = [frame_of(first)], "", len(first["margin"]), 0
+    while (line := lines.peek()) is not None:
+        text = line.lstrip(" |\t")
+        if frame := FRAME.match(line):
+            frames.append(frame_of(frame))
+            source, margin = "", len(frame["margin"])
+        elif not text or len(line) - len(text) >= max(margin, 1):
+            source = source or text
+        elif (match := EXCEPTION.match(text)) and (
+            (announced and not may_skip) or _EXCEPTION_NAME.search(match["code"])
+        ):
+            lines.skip()
+            return Finding(_exception(match, source, lines), frames)
+        elif _CUT.search(text):
+            may_skip = _MAX_LINES_LOST_IN_CUT
+        elif may_skip and text != _HEADER:
+            may_skip -= 1
+        else:
+            break
+        lines.skip()
+    return Finding(Error(None, source), frames) if announced else None
+
+
+def _next_in_chain(lines: Lines) -> re.Match[str] | None:
+    """Take the lines up to the first frame of the exception that the last one led to, if any."""
+    start = lines.position
+    for _ in lines.until(_MESSAGE_END.match, limit=4):
+        pass
+    if lines.take(_CHAIN):
+        for _ in lines.until(FRAME.match, limit=3):
+            pass
+        if frame := lines.take(FRAME):
+            return frame
+    # At most eight lines are seen again.
+    lines.position = start
+    return None
+
+
+def read_traceback(first: re.Match[str], lines: Lines, announced: bool = True) -> Finding | None:
+    """Read a chain of exceptions as one failure: the last, which is the one that nothing caught."""
+    finding = _read_stack(first, lines, announced)
+    while finding and (frame := _next_in_chain(lines)) and (effect := _read_stack(frame, lines, True)):
+        effect.causes = f"{finding.error.code}: {finding.error.message}\n{finding.causes[:1000]}"
+        finding = effect
+    return finding
+
+
+def _traceback(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    above = [*lines.before(opening, 2), "", ""]
+    finding = read_traceback(opening, lines, announced=above[0].endswith(_HEADER))
+    is_example = above[1].lstrip().startswith((">>>", "...")) and opening["path"].startswith("<")
+    if finding and not is_example and not above[1].startswith("Exception ignored"):
+        yield finding
+
+
+def _last_traceback(lines: Lines) -> Finding | None:
+    """Read a test's section of a report."""
+    finding = None
+    for line in lines.until(_RULE.match):
+        if line in ("Stdout:", "Stderr:") and finding:
+            break
+        if frame := FRAME.match(line):
+            return read_traceback(frame, lines)
+        if match := EXCEPTION.match(line):
+            finding = finding or Finding(python_error(match["code"], match["message"] or "", ""))
+    return finding
+
+
+def _unittest(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    name, owner = opening["name"], opening["owner"]
+    # The first line of the test's docstring may stand above the rule.
+    for _ in lines.until(_RULE.match, limit=1):
+        pass
+    finding = _last_traceback(lines) if lines.take(_RULE) else None
+    if finding is None:
+        finding = Finding(Error(None, f"{name} failed"), is_summary=True)
+    if "._FailedTest" not in owner:
+        finding.test = f"{owner.removesuffix('.' + name)}.{name}{opening['subtest'].rstrip()}"
+    yield finding
+
+
+def _sympy(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    if finding := _last_traceback(lines):
+        finding.test = opening["test"]
+        finding.frames = finding.frames or [Frame(opening["path"])]
+        yield finding
+
+
+TOOLS = (
+    Tool(
+        "unittest",
+        ("FAIL", "ERROR"),
+        r"(?:FAIL|ERROR): (?P<name>[\w.]++) \((?P<owner>[\w.<>]++)\)(?P<subtest>.{0,200}+)",
+        _unittest,
+    ),
+    Tool(
+        "sympy",
+        ("___",),
+        r"_{40,}+ *+\n_*+ ?(?P<path>[^\s:]++)(?<=\.py)(?::(?P<test>\w++))? ?_*+ *+$",
+        _sympy,
+    ),
+    Tool("python", ('File "',), _FRAME, _traceback),
+)

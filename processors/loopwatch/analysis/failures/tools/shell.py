@@ -1,0 +1,25 @@
+"""Lone error lines, for output in which no tool's report was found."""
+
+import re
+from collections.abc import Iterator
+
+from loopwatch.analysis.failures.environment import is_environmental
+from loopwatch.analysis.failures.failure import Error, Finding
+from loopwatch.analysis.failures.tool import MESSAGE, Lines, Tool
+
+
+def _if_environmental(opening: re.Match[str], _lines: Lines) -> Iterator[Finding]:
+    if is_environmental(opening["message"]):
+        yield Finding(Error(None, opening["message"]))
+
+
+TOOLS = (
+    # The last line is all that `tail -1` leaves of a traceback.
+    Tool("python", ("rror",), rf"(?:\w++\.)*+(?P<code>[A-Z]\w++)(?<=Error): {MESSAGE}(?=\s*+\Z)"),
+    Tool(
+        "shell",
+        ("rror", "ERR", "fatal", "curl: ", "not found", "No "),
+        r"(?=(?i:error|fatal|npm err)\b|[\w./-]{1,200}+: (?!line \d++: #))" + MESSAGE,
+        _if_environmental,
+    ),
+)
