@@ -1,0 +1,83 @@
+"""Masks keys, tokens and passwords in any text.
+
+Each rule gives the spans of the secrets that it finds. Rules start from a cheap substring search and
+look a bounded way around each hit, so time is linear and most text never meets a regular expression.
+"""
+
+from collections.abc import Iterable
+
+from loopwatch.analysis.secrets import assignments, key_blocks, phrases, tokens
+from loopwatch.analysis.secrets.values import MASK, Span
+
+__all__ = ["MASK", "mask_secrets", "secret_values"]
+
+# Masking one secret can change how the text beside it reads, so passes repeat until nothing is left.
+_MAX_PASSES = 4
+# A shorter value would also match ordinary words and numbers.
+_MIN_KNOWN_CHARS = 6
+
+
+def mask_secrets(text: str, known: Iterable[str] = ()) -> str:
+    """Replace each secret with `MASK`. Lines keep their numbers, and code that parsed still parses.
+
+    Mask BEFORE quoting a part of a text or cutting it short: a password is recognised by the
+    `PASSWORD =` in front of it, and a summary that quotes only the value has lost that. Where the
+    part is already taken, pass `known=secret_values(whole)`; those values are masked wherever they stand.
+    """
+    for value in known:
+        if len(value) >= _MIN_KNOWN_CHARS:
+            text = text.replace(value, MASK)
+    for _ in range(_MAX_PASSES):
+        spans = _spans(text)
+        if not spans:
+            break
+        pieces: list[str] = []
+        done = 0
+        for start, end in spans:
+            # A bare word is not JSON, so a number stays a number.
+            is_number = text[start:end].isdigit() and text[max(start - 3, 0) : start].rstrip()[-2:] == '":'
+            pieces += text[done:start], "0" if is_number else MASK
+            done = end
+        text = "".join(pieces) + text[done:]
+    return text
+
+
+def secret_values(text: str) -> list[str]:
+    """Return the secrets in `text`, longest first, for `mask_secrets(other_text, known=...)`."""
+    return sorted(dict.fromkeys(text[start:end] for start, end in _spans(text)), key=len, reverse=True)
+
+
+def _spans(text: str) -> list[Span]:
+    # One byte a character, so that offsets hold in the copies.
+    narrow = text.encode("ascii", "replace")
+    lower = text.lower() if text.isascii() else narrow.lower().decode()
+    found: list[Span] = []
+    if tokens.SHORTEST_RUN in (shape := narrow.translate(tokens.SHAPE).decode()):
+        found += tokens.spans(text, shape)
+    if (
+        "key" in lower
+        or "pass" in lower
+        or "token" in lower
+        or "secret" in lower
+        or "pw" in lower
+        or "auth" in lower
+        or "cred" in lower
+        or "sig=" in lower
+        or "signature=" in lower
+    ):
+        found += assignments.spans(text, lower)
+        found += key_blocks.spans(text)
+    for marker in phrases.MARKERS:
+        if marker in lower:
+            found += phrases.spans(text, lower, marker)
+    return _merged(text, found) if found else found
+
+
+def _merged(text: str, spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return [(start, end) for start, end in merged if text[start:end] not in (MASK, "")]
