@@ -84,6 +84,8 @@ class Stuck(BaseOutput, kw_only=True, tag="stuck"):
     file: str | None
     line: int | None
     stuck_count: int
+    # 1 for a loop's first advice, and one more each time it speaks again.
+    step: int = 1
     tolerance: int
     message: str
     scope: Scope | None

@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType
 
-Name = Annotated[str, Meta(max_length=1024)]
+MAX_NAME_CHARS = 1024
+
+Name = Annotated[str, Meta(max_length=MAX_NAME_CHARS)]
 FilePath = Annotated[str, Meta(max_length=4096)]
 Count = Annotated[int, Meta(ge=0, lt=2**31)]
 # Windows reports exit codes as unsigned 32-bit numbers.
@@ -24,7 +26,7 @@ class CommonFields(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 class Severity(Struct, frozen=True, omit_defaults=True):
-    label: str | None = None
+    label: Name | None = None
     score: float | None = None
 
 
@@ -34,9 +36,9 @@ class Packet(Struct, frozen=True, kw_only=True, omit_defaults=True):
     file: FilePath | None = None
     line: Count | str | None = None
     column: Count | str | None = None
-    code: str | int | None = None
+    code: Name | int | None = None
     message: str | None = None
-    severity: str | Severity | None = None
+    severity: Name | Severity | None = None
     status: str | None = None
 
 
