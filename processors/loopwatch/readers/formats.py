@@ -11,7 +11,7 @@ import orjson
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.json_codec import Json, parse_object
-from loopwatch.readers import json_records
+from loopwatch.readers import claude_code, json_records
 from loopwatch.readers.json_records import Numbered
 from loopwatch.readers.text import text_lines, utf8_chunks
 
@@ -30,7 +30,7 @@ class LogReader(Protocol):
         """`lines` keep their ends. `name` is the file's name."""
 
 
-LOG_READERS: tuple[LogReader, ...] = ()
+LOG_READERS: tuple[LogReader, ...] = (claude_code,)
 
 
 class UnknownFormatError(LoopwatchError):

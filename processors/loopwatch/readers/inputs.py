@@ -1,9 +1,11 @@
 """Files, folders and standard input as one run of events. `replay` and `publish` share this."""
 
 import os
+import re
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
@@ -16,12 +18,13 @@ from loopwatch.events.decode import Fallbacks, decode_event
 from loopwatch.events.inputs import Event
 from loopwatch.events.json_codec import Json
 from loopwatch.readers.formats import UnknownFormatError, read_records
-from loopwatch.readers.text import CHUNK_BYTES
+from loopwatch.readers.text import CHUNK_BYTES, utf8_chunks
 
 STDIN = Path("-")
 
 _LOG_SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj", ".md")
 _SKIPPED_FOLDERS = frozenset({".git", ".venv", "node_modules", "__pycache__"})
+_ISO_TIMESTAMP = re.compile(rb'"timestamp"\s*:\s*"(\d{4}-[^"]{1,40})"')
 _EVENT_KEYS = frozenset({"tool", "envelope", "metadata", "patch_data", "patch_id", "session_id", "session"})
 
 
@@ -61,7 +64,7 @@ def find_sources(paths: Iterable[Path]) -> list[Source]:
     owners: dict[str, str] = {}
     for path in paths:
         is_folder = path != STDIN and os.path.isdir(path)  # noqa: PTH112 (never raises)
-        for file in _files_under(path) if is_folder else [path]:
+        for file in sorted(_files_under(path), key=_first_time) if is_folder else [path]:
             name = "stdin" if file == STDIN else _as_unicode(file.name)
             if owners.setdefault(name, os.path.realpath(file)) != os.path.realpath(file):
                 name = f"{name} ({_as_unicode(file.parent.as_posix())[-500:]})"
@@ -71,6 +74,16 @@ def find_sources(paths: Iterable[Path]) -> list[Source]:
 
 def _as_unicode(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
+
+
+def _first_time(file: Path) -> bytes:
+    """Transcripts have random names, and a session's corrections concern only the sessions after it."""
+    with suppress(OSError):
+        if file.is_file():
+            with file.open("rb") as stream:
+                found = _ISO_TIMESTAMP.search(next(utf8_chunks(iter([stream.read(CHUNK_BYTES)])), b""))
+            return found[1] if found else b""
+    return b""
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
