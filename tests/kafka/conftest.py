@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from benchmarks.rig.worker import WorkerProcess
 from loopwatch.broker.local import LocalBroker
 from loopwatch.kafka.settings import KafkaSettings
 
@@ -19,3 +20,26 @@ def broker(tmp_path_factory):
 @pytest.fixture
 def kafka_settings(broker):
     return KafkaSettings(broker=broker.address, topic_prefix=f"test-{uuid.uuid4().hex[:8]}")
+
+
+@pytest.fixture
+def start_processor(kafka_settings, tmp_path_factory):
+    """Start `loopwatch run` with further options. It has two partitions unless they say otherwise."""
+    workers = []
+
+    def start(*options, kafka=kafka_settings):
+        folder = tmp_path_factory.mktemp("worker")
+        workers.append(
+            WorkerProcess(kafka, folder, "--partitions=2", "--checkpoint-interval-s=0.2", *options)
+        )
+        return workers[-1].start()
+
+    yield start
+    for worker in workers:
+        worker.kill()
+
+
+@pytest.fixture
+def processor(start_processor):
+    """A healthy processor on the topics of `kafka_settings`."""
+    return start_processor().wait_until_healthy()

@@ -18,6 +18,7 @@ from loopwatch.errors import LoopwatchError
 COMMANDS: tuple[str, ...] = (
     "broker",
     "replay",
+    "run",
 )
 
 # What shells report for a program that SIGPIPE or SIGINT ended.

@@ -1,0 +1,1 @@
+"""What the Kafka tests, the chaos run and the stream benchmark share."""

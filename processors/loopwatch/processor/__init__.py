@@ -1,0 +1,1 @@
+"""The Faust worker: the only part of Loopwatch that imports Faust."""

@@ -1,0 +1,115 @@
+"""One partition of the changelog topic: restoring from it, and committing to it.
+
+A checkpoint is one Kafka transaction. It holds each changed value once, a marker record, the records
+moved to other partitions, and the input offsets; so either all of them count or none does. Starting
+the transactional producer fences the partition's previous owner and settles its last transaction.
+"""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+
+import msgspec
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from loopwatch.processor.clients import REQUEST_TIMEOUT_S, Cluster, started
+from loopwatch.processor.local_copy import Bookmark, Changes, LocalCopy
+from loopwatch.processor.records import NO_HEADERS, Mail, send_all
+from loopwatch.state.store import StorageError
+
+log = logging.getLogger(__name__)
+
+MARKER_KEY = b"\x00checkpoint"
+MARKER_VERSION = 1
+_COMMIT_TIMEOUT_S = 50.0
+
+
+class Marker(msgspec.Struct):
+    version: int
+    lineage: str
+
+
+class Changelog:
+    def __init__(self, cluster: Cluster, number: int, producer: AIOKafkaProducer) -> None:
+        self._cluster = cluster
+        self._partition = TopicPartition(cluster.topics.changelog, number)
+        self._producer = producer
+
+    @classmethod
+    @asynccontextmanager
+    async def owned(cls, cluster: Cluster, number: int) -> AsyncIterator["Changelog"]:
+        transactional_id = f"{cluster.topics.processor_group}.{number}"
+        producer = cluster.producer(transactional_id=transactional_id, compression_type="lz4")
+        async with started(producer):
+            yield cls(cluster, number, producer)
+
+    async def restore(self, consumer: AIOKafkaConsumer, copy: LocalCopy) -> None:
+        consumer.assign([self._partition])
+        end = (await consumer.end_offsets([self._partition]))[self._partition]
+        known = copy.bookkeeping.bookmark
+        if known is not None:
+            # Reading from the known marker finds it or a later one, unless this is another log.
+            found = await self._read(consumer, copy, known.offset, end)
+            if found is not None and found.lineage == known.lineage:
+                copy.apply({}, found)
+                return
+            log.warning("The local state of %s[%d] is of another log; replacing it", *self._partition)
+        if copy.bookkeeping.key_count:
+            copy.clear()
+        start = (await consumer.beginning_offsets([self._partition]))[self._partition]
+        copy.apply({}, await self._read(consumer, copy, start, end))
+
+    async def _read(
+        self, consumer: AIOKafkaConsumer, copy: LocalCopy, start: int, end: int
+    ) -> Bookmark | None:
+        found, position = None, start
+        consumer.seek(self._partition, start)
+        async with asyncio.timeout(None) as patience:
+            while position < end:
+                patience.reschedule(asyncio.get_running_loop().time() + 2 * REQUEST_TIMEOUT_S)
+                changes: dict[bytes, bytes | None] = {}
+                for record in await self._next_records(consumer, position):
+                    if record.key == MARKER_KEY:
+                        found = Bookmark(_lineage_in(record.value), record.offset)
+                    else:
+                        changes[record.key] = record.value
+                copy.apply(changes, copy.bookkeeping.bookmark)
+                position = await consumer.position(self._partition)
+        return found
+
+    async def _next_records(self, consumer: AIOKafkaConsumer, position: int) -> list[ConsumerRecord]:
+        """Return once the position has moved; past aborted transactions it does so with no records."""
+        while True:
+            fetched = await consumer.getmany(timeout_ms=50, max_records=1000)
+            if fetched or await consumer.position(self._partition) != position:
+                return list(fetched.get(self._partition, ()))
+
+    async def commit(
+        self, changes: Changes, moves: Mail, offsets: Mapping[str, int], previous: Bookmark | None
+    ) -> Bookmark:
+        lineage = previous.lineage if previous else uuid.uuid4().hex
+        records = moves[self._partition]
+        records += [(key, value, NO_HEADERS) for key, value in changes.items()]
+        records.append((MARKER_KEY, msgspec.json.encode(Marker(MARKER_VERSION, lineage)), NO_HEADERS))
+        number, producer = self._partition.partition, self._producer
+        async with asyncio.timeout(_COMMIT_TIMEOUT_S):
+            await producer.begin_transaction()
+            # aiokafka would commit a transaction in which a send failed, so each one is awaited first.
+            marker_offset = (await send_all(producer, moves))[self._partition]
+            if previous and marker_offset <= previous.offset:
+                raise KafkaError(f"{self._partition.topic} was recreated")
+            if offsets:
+                positions = {TopicPartition(topic, number): offset for topic, offset in offsets.items()}
+                await producer.send_offsets_to_transaction(positions, self._cluster.topics.processor_group)
+            await producer.commit_transaction()
+        return Bookmark(lineage, marker_offset)
+
+
+def _lineage_in(marker: bytes) -> str:
+    stated = msgspec.json.decode(marker, type=Marker)
+    if stated.version > MARKER_VERSION:
+        raise StorageError(f"the changelog has format {stated.version}; run the newer release that wrote it")
+    return stated.lineage

@@ -1,0 +1,73 @@
+"""The worker's own Kafka clients, beside the consumer that Faust runs."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.errors import KafkaError
+
+from loopwatch.kafka.topics import Topics
+from loopwatch.processor.records import BATCH_BYTES
+
+C = TypeVar("C", AIOKafkaConsumer, AIOKafkaProducer)
+
+REQUEST_TIMEOUT_S = 15.0
+# What is tried again, since Kafka may come back.
+KAFKA_FAULTS = (KafkaError, TimeoutError, ConnectionError)
+
+_stopping: set[asyncio.Task[None]] = set()
+
+
+@dataclass(frozen=True)
+class Cluster:
+    connection: dict[str, Any]
+    topics: Topics
+    partition_count: int
+
+    def producer(self, **options: Any) -> AIOKafkaProducer:
+        return AIOKafkaProducer(
+            **self.connection,
+            acks="all",
+            max_batch_size=BATCH_BYTES,
+            request_timeout_ms=int(REQUEST_TIMEOUT_S * 1000),
+            **options,
+        )
+
+    def consumer(self, **options: Any) -> AIOKafkaConsumer:
+        defaults = {
+            "enable_auto_commit": False,
+            "auto_offset_reset": "earliest",
+            "isolation_level": "read_committed",
+            "request_timeout_ms": int(REQUEST_TIMEOUT_S * 1000),
+        }
+        return AIOKafkaConsumer(**self.connection | defaults | options)
+
+
+@contextlib.asynccontextmanager
+async def started(client: C) -> AsyncIterator[C]:
+    """Stops the client in the background, as `stop` waits for as long as Kafka is away."""
+    try:
+        async with asyncio.timeout(2 * REQUEST_TIMEOUT_S):
+            await client.start()
+        yield client
+    finally:
+        task = asyncio.create_task(_stop(client))
+        _stopping.add(task)
+        task.add_done_callback(_stopping.discard)
+
+
+async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
+    with contextlib.suppress(*KAFKA_FAULTS):
+        await client.stop()
+
+
+async def wait_for_stopping_clients(timeout_s: float) -> None:
+    if _stopping:
+        await asyncio.wait(_stopping, timeout=timeout_s)
+
+
+def describe(fault: BaseException) -> str:
+    return str(fault) or type(fault).__name__

@@ -1,0 +1,118 @@
+"""What becomes of one record: outputs, a dead letter, or a move to its project's partition."""
+
+import logging
+import time
+from typing import Protocol
+
+from aiokafka import ConsumerRecord
+
+from loopwatch.events.bad_input import BadInputError, Cause
+from loopwatch.events.decode import decode_event
+from loopwatch.events.inputs import Event
+from loopwatch.events.json_codec import parse_object
+from loopwatch.events.outputs import Ack, Correction, encode_output
+from loopwatch.kafka import dead_letters
+from loopwatch.kafka.dead_letters import Headers
+from loopwatch.kafka.partitioning import partition_of
+from loopwatch.kafka.topics import Topics
+from loopwatch.pipeline import Pipeline
+from loopwatch.processor.metrics import Metrics
+from loopwatch.processor.origin import Origin, fallbacks_for, headers_with_origin, origin_of
+from loopwatch.processor.records import Mail
+from loopwatch.state.store import Store
+
+log = logging.getLogger(__name__)
+
+# A compressed record can hold any amount of key and headers, which no topic would take again.
+MAX_KEY_AND_HEADER_BYTES = 512 * 1024
+_LOG_INTERVAL_S = 1.0
+
+
+class Sender(Protocol):
+    def put(
+        self, topic: str, route: str, key: bytes | None, value: bytes | None, headers: Headers = ...
+    ) -> None: ...
+
+
+class Handler:
+    def __init__(
+        self, pipeline: Pipeline, topics: Topics, partition_count: int, sender: Sender, metrics: Metrics
+    ) -> None:
+        self._pipeline = pipeline
+        self._topics = topics
+        self._partition_count = partition_count
+        self._sender = sender
+        self._metrics = metrics
+        self._quiet_until_s = 0.0
+
+    def handle(self, record: ConsumerRecord, store: Store, moves: Mail) -> None:
+        """Raises only for faults that are not the record's."""
+        origin = origin_of(record, was_moved=record.topic == self._topics.repartition)
+        try:
+            event = decode_event(parse_object(record.value or b""), fallbacks_for(record, origin))
+            if event is None:
+                self._metrics.skipped_events.inc()
+            elif (home := partition_of(event.header.project, self._partition_count)) == record.partition:
+                self._process(event, store)
+            elif _key_and_header_bytes(record) > MAX_KEY_AND_HEADER_BYTES:
+                raise BadInputError(
+                    Cause.TOO_LARGE, f"key and headers exceed {MAX_KEY_AND_HEADER_BYTES} bytes"
+                )
+            else:
+                moved = (record.key, record.value, headers_with_origin(record, origin))
+                moves[self._topics.repartition, home].append(moved)
+                self._metrics.moved_records.inc()
+        except BadInputError as error:
+            self._send_dead_letter(record, origin, error)
+
+    def _process(self, event: Event, store: Store) -> None:
+        header, topics = event.header, self._topics
+        started_s = time.perf_counter()
+        outputs = self._pipeline.process(event, store, time.time())
+        self._metrics.count_event(event, outputs, time.perf_counter() - started_s)
+        session_id, key = header.session_id, header.session_id.encode()
+        for output in outputs:
+            topic = topics.corrections if isinstance(output, Correction) else topics.recommendations
+            self._sender.put(topic, session_id, key, encode_output(output))
+        if header.ack:
+            ack = Ack(session_id=session_id, caused_by=header.event_id, output_ids=[o.id for o in outputs])
+            self._sender.put(topics.acks, session_id, key, encode_output(ack))
+
+    def _send_dead_letter(self, record: ConsumerRecord, origin: Origin, error: BadInputError) -> None:
+        self._metrics.dead_letters.labels(error.cause).inc()
+        self._log_dead_letter(origin, error)
+        key, headers, detail = record.key, headers_with_origin(record, origin), error.detail
+        if _key_and_header_bytes(record) > MAX_KEY_AND_HEADER_BYTES:
+            key, headers = None, headers[-len(origin) :]
+            detail += "; its key and headers are too large to keep"
+        headers += [
+            (dead_letters.CAUSE, error.cause.encode()),
+            (dead_letters.DETAIL, detail.encode(errors="backslashreplace")),
+        ]
+        route = f"{origin[0]}:{origin[1]}"
+        for part, numbering in _parts(record.value):
+            self._sender.put(self._topics.dead_letters, route, key, part, headers + numbering)
+
+    def _log_dead_letter(self, origin: Origin, error: BadInputError) -> None:
+        """A flood of bad input must not flood the log; the topic and the metric have it all."""
+        if time.monotonic() >= self._quiet_until_s:
+            self._quiet_until_s = time.monotonic() + _LOG_INTERVAL_S
+            log.warning("Dead letter from %s[%d] at %d: %s", *origin[:3], error, exc_info=error.__cause__)
+
+
+def _key_and_header_bytes(record: ConsumerRecord) -> int:
+    framing = 10
+    headers = sum(len(name.encode()) + len(value or b"") + framing for name, value in record.headers)
+    return len(record.key or b"") + headers
+
+
+def _parts(value: bytes | None) -> list[tuple[bytes | None, Headers]]:
+    size = dead_letters.MAX_PART_BYTES
+    if value is None or len(value) <= size:
+        return [(value, [])]
+    starts = range(0, len(value), size)
+    total = (dead_letters.PARTS, b"%d" % len(starts))
+    return [
+        (value[start : start + size], [(dead_letters.PART, b"%d" % number), total])
+        for number, start in enumerate(starts, 1)
+    ]

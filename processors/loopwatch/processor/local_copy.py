@@ -1,0 +1,95 @@
+"""A partition's state in RocksDB: a copy of the changelog's committed records, never ahead of them."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
+
+import msgspec
+from rocksdict import Rdict, WriteBatch
+
+from loopwatch.state.store import StorageError
+
+Changes = Mapping[bytes, bytes | None]
+
+# Table keys are MessagePack arrays, so they sort after this one.
+_BOOKKEEPING_KEY = b"\x00bookkeeping"
+_FIRST_TABLE_KEY = b"\x01"
+
+
+class Bookmark(msgspec.Struct, frozen=True):
+    """The last checkpoint that the copy holds."""
+
+    # Names the changelog: a topic that was recreated has another.
+    lineage: str
+    offset: int
+
+
+class Bookkeeping(msgspec.Struct, frozen=True):
+    version: int
+    bookmark: Bookmark | None = None
+    key_count: int = 0
+    byte_count: int = 0
+
+
+class DamagedCopyError(StorageError):
+    """The files can be deleted and restored from the changelog."""
+
+
+@contextmanager
+def disk_errors(path: object) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # rocksdict raises plain Exception.
+        raise _disk_error(path, error) from error
+
+
+def _disk_error(path: object, error: Exception) -> StorageError:
+    is_damage = isinstance(error, msgspec.DecodeError) or str(error).startswith("Corruption")
+    return (DamagedCopyError if is_damage else StorageError)(f"cannot use the state in {path}: {error}")
+
+
+class LocalCopy:
+    def __init__(self, db: Rdict) -> None:
+        self._db = db
+        self._path = db.path()
+        stored = self.get(_BOOKKEEPING_KEY)
+        with disk_errors(self._path):
+            self.bookkeeping = msgspec.json.decode(stored, type=Bookkeeping) if stored else Bookkeeping(1)
+
+    def get(self, key: bytes) -> bytes | None:
+        try:
+            value: bytes | None = self._db.get(key)
+        except Exception as error:
+            raise _disk_error(self._path, error) from error
+        return value
+
+    def apply(self, changes: Changes, bookmark: Bookmark | None) -> None:
+        """Write the changes and the bookmark in one atomic step."""
+        key_count, byte_count = self.bookkeeping.key_count, self.bookkeeping.byte_count
+        batch = WriteBatch(raw_mode=True)
+        for key, value in changes.items():
+            if (previous := self.get(key)) is not None:
+                key_count, byte_count = key_count - 1, byte_count - len(key) - len(previous)
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+                key_count, byte_count = key_count + 1, byte_count + len(key) + len(value)
+        bookkeeping = Bookkeeping(1, bookmark, key_count, byte_count)
+        batch.put(_BOOKKEEPING_KEY, msgspec.json.encode(bookkeeping))
+        with disk_errors(self._path):
+            self._db.write(batch)
+        self.bookkeeping = bookkeeping
+
+    def clear(self) -> None:
+        batch = WriteBatch(raw_mode=True)
+        batch.delete_range(b"", b"\xff")
+        with disk_errors(self._path):
+            self._db.write(batch)
+        self.bookkeeping = Bookkeeping(1)
+
+    def scan(self, after: bytes | None, count: int) -> list[tuple[bytes, bytes]]:
+        """Return the next `count` keys and values, from the start if `after` is None."""
+        with disk_errors(self._path):
+            items = self._db.items(from_key=_FIRST_TABLE_KEY if after is None else after + b"\x00")
+            return list(islice(items, count))  # type: ignore[arg-type]

@@ -1,0 +1,95 @@
+"""The worker's Prometheus metrics. Every label takes its values from a fixed set, never from an event."""
+
+from collections.abc import Sequence
+from itertools import product
+from typing import get_args
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from loopwatch.events.bad_input import Cause
+from loopwatch.events.inputs import Envelope, Event
+from loopwatch.events.outputs import Correction, Output, Pattern, Recovered, Stuck, StuckKind
+
+_MODES = ("advised", "shadow")
+_PROCESSING_BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
+_ATTEMPT_BUCKETS = (3, 4, 5, 6, 8, 12, 20)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = CollectorRegistry()
+        ProcessCollector(namespace="loopwatch", registry=self.registry)
+        self._declare_agent_metrics()
+        self._declare_worker_metrics()
+
+    def _declare_agent_metrics(self) -> None:
+        types = {output: output.__struct_config__.tag for output in get_args(Output)}
+        outputs = self._counter("outputs", "Outputs published.", type=list(types.values()))
+        self._outputs = {output: outputs.labels(name) for output, name in types.items()}
+        kinds = get_args(StuckKind)
+        self._loops = self._counter("loops", "Loops that began.", kind=kinds, mode=_MODES)
+        self._handovers = self._counter("handovers", "Loops handed to a person.", kind=kinds, mode=_MODES)
+        self._corrections = self._counter(
+            "corrections", "Corrections, each once.", source=("silent", "verbal"), pattern=get_args(Pattern)
+        )
+        self._recovery_attempts = Histogram(
+            "loopwatch_recovery_attempts",
+            "Attempts that a reported loop took until it passed.",
+            ["mode"],
+            buckets=_ATTEMPT_BUCKETS,
+            registry=self.registry,
+        )
+        for mode in _MODES:
+            self._recovery_attempts.labels(mode)
+
+    def _declare_worker_metrics(self) -> None:
+        events = self._counter("events", "Events processed.", kind=("envelope", "tool_usage", "skipped"))
+        self._envelopes, self._tool_uses = events.labels("envelope"), events.labels("tool_usage")
+        self.skipped_events = events.labels("skipped")
+        self._processing = Histogram(
+            "loopwatch_processing_seconds",
+            "Time that one event took in the detectors.",
+            buckets=_PROCESSING_BUCKETS_S,
+            registry=self.registry,
+        )
+        self.dead_letters = self._counter("dead_letters", "Bad records.", cause=list(Cause))
+        self.moved_records = self._counter("moved_records", "Records moved to their project's partition.")
+        self.missed_offsets = self._counter(
+            "missed_offsets", "Offsets that Kafka deleted before they were read."
+        )
+        self.checkpoints = self._counter("checkpoints", "Commits of a partition's state and offsets.")
+        self.kafka_faults = self._counter(
+            "kafka_faults", "Failures of Kafka that were tried again.", during=("send", "checkpoint")
+        )
+        self.lag = self._gauge("consumer_lag_records", "Records not yet processed.", "topic", "partition")
+        self.state_keys = self._gauge("state_keys", "Values in this worker's state.")
+        self.state_bytes = self._gauge("state_bytes", "Size of those keys and values, uncompressed.")
+        self.partitions = self._gauge("partitions", "Partitions that this worker is processing.")
+        self.healthy = self._gauge("healthy", "1 while /healthz answers 200.")
+
+    def count_event(self, event: Event, outputs: list[Output], took_s: float) -> None:
+        (self._envelopes if isinstance(event, Envelope) else self._tool_uses).inc()
+        self._processing.observe(took_s)
+        for output in outputs:
+            self._outputs[type(output)].inc()
+            mode = _MODES[output.shadow]
+            if isinstance(output, Stuck):
+                if output.step == 1:
+                    self._loops.labels(output.kind, mode).inc()
+                if output.strategy == "human_review":
+                    self._handovers.labels(output.kind, mode).inc()
+            elif isinstance(output, Recovered):
+                self._recovery_attempts.labels(mode).observe(output.attempts)
+            elif isinstance(output, Correction) and output.revision == 1:
+                self._corrections.labels(output.source, output.pattern).inc()
+
+    def _counter(self, name: str, description: str, **labels: Sequence[str]) -> Counter:
+        counter = Counter(f"loopwatch_{name}", description, list(labels), registry=self.registry)
+        if labels:
+            # A series that starts at 0 lets `rate` see its first increase.
+            for values in product(*labels.values()):
+                counter.labels(*values)
+        return counter
+
+    def _gauge(self, name: str, description: str, *labels: str) -> Gauge:
+        return Gauge(f"loopwatch_{name}", description, labels, registry=self.registry)

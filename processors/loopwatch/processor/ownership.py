@@ -1,0 +1,114 @@
+"""Keeps each assigned partition open: fence, restore, run, and after a fault the same again."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from aiokafka import AIOKafkaConsumer, TopicPartition
+
+from loopwatch.processor.buffered_store import BufferedStore
+from loopwatch.processor.changelog import Changelog
+from loopwatch.processor.clients import KAFKA_FAULTS, Cluster, describe, started
+from loopwatch.processor.local_copy import DamagedCopyError, LocalCopy
+from loopwatch.processor.partition import Partition, Services
+
+log = logging.getLogger(__name__)
+
+# Longer than a heartbeat, so that a worker which was fenced hears of the rebalance before it tries again.
+_RETRY_S = 2.0
+_LAST_CHECKPOINT_TIMEOUT_S = 5.0
+
+
+class Copies(Protocol):
+    def opened(self, number: int) -> AbstractContextManager[LocalCopy]: ...
+
+    def delete(self, number: int) -> None: ...
+
+
+class Ownership:
+    def __init__(self, cluster: Cluster, services: Services, on_fatal: Callable[[Exception], None]) -> None:
+        self._cluster = cluster
+        self._services = services
+        self._on_fatal = on_fatal
+        self._owners: dict[int, asyncio.Task[None]] = {}
+        # None until the group is joined, and during a rebalance.
+        self.assigned: frozenset[int] | None = None
+        self.open: dict[int, Partition] = {}
+
+    async def take(self, numbers: Iterable[int], copies: Copies) -> None:
+        await self.give_up()
+        self.assigned = frozenset(numbers)
+        log.info("Assigned partitions: %s", ", ".join(map(str, sorted(self.assigned))) or "none")
+        self._owners = {number: asyncio.create_task(self._own(number, copies)) for number in self.assigned}
+
+    async def give_up(self) -> None:
+        """Give open partitions a moment for a last checkpoint. It only saves their next owner work."""
+        self.assigned = None
+        owners = self._owners
+        for number, owner in owners.items():
+            if number in self.open:
+                self.open[number].close()
+            else:
+                owner.cancel()
+        timeout_s = _LAST_CHECKPOINT_TIMEOUT_S
+        while running := [owner for owner in owners.values() if not owner.done()]:
+            _, late = await asyncio.wait(running, timeout=timeout_s)
+            for owner in late:
+                owner.cancel()
+            # aiokafka swallows a cancellation now and then.
+            timeout_s = 0.2
+
+    async def _own(self, number: int, copies: Copies) -> None:
+        try:
+            while self.assigned is not None:
+                try:
+                    await self._open_and_run(number, copies)
+                    return
+                except DamagedCopyError as damage:
+                    log.warning("Restoring partition %d from the changelog: %s", number, damage)
+                    copies.delete(number)
+                except KAFKA_FAULTS as fault:
+                    self._services.metrics.kafka_faults.labels("checkpoint").inc()
+                    log.warning("Partition %d goes back to its last checkpoint: %s", number, describe(fault))
+                if self.assigned is not None:
+                    await asyncio.sleep(_RETRY_S)
+        except Exception as error:
+            self._on_fatal(error)
+
+    async def _open_and_run(self, number: int, copies: Copies) -> None:
+        with copies.opened(number) as copy:
+            async with Changelog.owned(self._cluster, number) as changelog:
+                reader = self._cluster.consumer(group_id=self._cluster.topics.processor_group)
+                async with started(reader):
+                    await changelog.restore(reader, copy)
+                    offsets = await self._starting_offsets(reader, number)
+                if self.assigned is None:
+                    return
+                partition = self.open[number] = Partition(
+                    self._services, changelog, BufferedStore(copy), offsets
+                )
+                log.debug("Partition %d is open with %d values", number, copy.bookkeeping.key_count)
+                try:
+                    await partition.run()
+                finally:
+                    del self.open[number]
+
+    async def _starting_offsets(self, reader: AIOKafkaConsumer, number: int) -> dict[str, int]:
+        sources = [TopicPartition(topic, number) for topic in self._cluster.topics.sources]
+        async with asyncio.timeout(60):
+            firsts, ends, *commits = await asyncio.gather(
+                reader.beginning_offsets(sources),
+                reader.end_offsets(sources),
+                *(reader.committed(source) for source in sources),
+            )
+        offsets = {}
+        for source, committed in zip(sources, commits, strict=True):
+            first = firsts[source]
+            if committed is not None and committed < first:
+                self._services.metrics.missed_offsets.inc(first - committed)
+                log.error("Kafka deleted offsets %d to %d of %s[%d] unread", committed, first - 1, *source)
+            is_in_log = committed is not None and first <= committed <= ends[source]
+            offsets[source.topic] = committed if is_in_log else first
+        return offsets

@@ -1,0 +1,159 @@
+"""One partition, from its restored state until it is given up or something fails.
+
+Records change state in memory, and their outputs leave at once. Beside that, a checkpoint
+  1. sets aside the changes and the offsets reached,
+  2. waits until Kafka has every output so far,
+  3. commits changes and offsets in one transaction,
+  4. writes the changes to RocksDB.
+A failure at any step drops this object. Its successor starts from the last commit, and as the
+pipeline is deterministic it sends the same outputs again.
+"""
+
+import asyncio
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from aiokafka import ConsumerRecord
+from aiokafka.errors import KafkaError
+
+from loopwatch.processor.buffered_store import BufferedStore
+from loopwatch.processor.changelog import Changelog
+from loopwatch.processor.handler import Handler
+from loopwatch.processor.metrics import Metrics
+from loopwatch.processor.outbox import Outbox
+from loopwatch.processor.records import Mail
+from loopwatch.processor.settings import ProcessorSettings
+from loopwatch.state.retention import RetentionSettings
+
+# A checkpoint starts early at this size, and processing pauses at twice as much.
+_CHECKPOINT_BYTES = 8 * 1024 * 1024
+# Moved records are unread until their checkpoint, so it comes soon.
+_MOVE_DELAY_S = 0.02
+# The event loop gets a turn this often, to send outputs and answer the consumer thread.
+_SLICE_S = 0.01
+_SWEEP_STEP_KEYS = 100
+_SWEEPS_PER_LIFETIME = 24
+
+
+@dataclass(frozen=True)
+class Services:
+    """What a worker's partitions share."""
+
+    handler: Handler
+    outbox: Outbox
+    metrics: Metrics
+    settings: ProcessorSettings
+    retention: RetentionSettings
+
+
+class Partition:
+    def __init__(
+        self, services: Services, changelog: Changelog, store: BufferedStore, offsets: dict[str, int]
+    ) -> None:
+        self._services = services
+        self._changelog = changelog
+        self.store = store
+        # By topic, the next offset to process and the one last committed.
+        self.offsets = offsets
+        self.committed = dict(offsets)
+        self.progress_at_s = time.monotonic()
+        self.is_open = True
+        self._fault: Exception | None = None
+        self._moves: Mail = defaultdict(list)
+        self._checkpoint_due = asyncio.Event()
+
+    async def process(self, topic: str, records: Sequence[ConsumerRecord], next_offset: int) -> None:
+        """Never raises: a failure closes the partition, and `run` raises it."""
+        try:
+            if (records[0].offset if records else next_offset) < self.offsets[topic]:
+                raise KafkaError(f"{topic} went back to an earlier offset; it was recreated or truncated")
+            done = 0
+            while done < len(records) and await self._has_room():
+                done = self._process_slice(topic, records, done)
+            if self.is_open:
+                self.offsets[topic] = next_offset
+        except Exception as fault:
+            self._fault = fault
+            self.close()
+
+    def close(self) -> None:
+        """Take no more records. `run` returns after a last checkpoint."""
+        self.is_open = False
+        self._checkpoint_due.set()
+
+    async def run(self) -> None:
+        sweeping = asyncio.create_task(self._sweep_for_ever())
+        try:
+            while True:
+                await self._wait_until_due()
+                is_last = not self.is_open
+                if self._fault:
+                    raise self._fault
+                await self._checkpoint()
+                if is_last:
+                    return
+        finally:
+            self.close()
+            sweeping.cancel()
+
+    def _process_slice(self, topic: str, records: Sequence[ConsumerRecord], start: int) -> int:
+        handle, store, moves = self._services.handler.handle, self.store, self._moves
+        until_s = time.monotonic() + _SLICE_S
+        for index in range(start, len(records)):
+            handle(records[index], store, moves)
+            if time.monotonic() > until_s:
+                break
+        self.offsets[topic] = records[index].offset + 1
+        if moves or store.changed_bytes > _CHECKPOINT_BYTES:
+            self._checkpoint_due.set()
+        return index + 1
+
+    async def _has_room(self) -> bool:
+        """Wait until more may be held in memory. False if the partition closed meanwhile."""
+        await asyncio.sleep(0)
+        while self.is_open and (self._services.outbox.is_full or self._held_bytes() > 2 * _CHECKPOINT_BYTES):
+            self._checkpoint_due.set()
+            await asyncio.sleep(_SLICE_S)
+        return self.is_open
+
+    def _held_bytes(self) -> int:
+        moved = sum(len(value or b"") for records in self._moves.values() for _, value, _ in records)
+        return self.store.changed_bytes + moved
+
+    async def _wait_until_due(self) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(self._services.settings.checkpoint_interval_s):
+                await self._checkpoint_due.wait()
+        if self._moves:
+            await asyncio.sleep(_MOVE_DELAY_S)
+        self._checkpoint_due.clear()
+
+    async def _checkpoint(self) -> None:
+        offsets = {topic: at for topic, at in self.offsets.items() if at != self.committed[topic]}
+        if not offsets and not self.store.has_changes:
+            return
+        changes, moves = self.store.begin_checkpoint(), self._moves
+        self._moves = defaultdict(list)
+        await self._services.outbox.flush()
+        bookmark = await self._changelog.commit(changes, moves, offsets, self.store.copy.bookkeeping.bookmark)
+        self.store.end_checkpoint(bookmark)
+        self._services.metrics.checkpoints.inc()
+        if offsets:
+            self.committed |= offsets
+            self.progress_at_s = time.monotonic()
+
+    async def _sweep_for_ever(self) -> None:
+        """Expiry walks RocksDB itself, so it finds idle values and needs no memory of them."""
+        retention = self._services.retention
+        pause_s = max(1.0, min(retention.session_ttl_s, retention.project_ttl_s) / _SWEEPS_PER_LIFETIME)
+        place = None
+        try:
+            while await self._has_room():
+                place = self.store.drop_expired(place, _SWEEP_STEP_KEYS, retention, time.time())
+                await asyncio.sleep(pause_s if place is None else 0.001)
+        except Exception as fault:
+            self._fault = fault
+            self.close()
