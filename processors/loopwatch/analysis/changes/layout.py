@@ -1,0 +1,105 @@
+"""Tell changes of layout from changes of meaning.
+
+A hunk is layout when its two sides give the same tokens in the same syntax. A line diff may cut one
+rewrap into several hunks, so a hunk that differs is tried again together with those that follow it.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from operator import attrgetter
+
+from loopwatch.analysis.changes.comparison import Comparison, compare
+from loopwatch.analysis.changes.tokens import Token
+from loopwatch.analysis.lines import Hunk
+
+_MAX_JOINED_HUNKS = 8
+_MAX_JOINED_GAP_LINES = 30
+_QUOTED = re.compile(r""""[^"\n]{0,500}+"|'[^'\n]{0,500}+'""")
+
+
+def without_layout(path: str, before: str, after: str, hunks: list[Hunk]) -> list[Hunk]:
+    """Return those of `hunks` that change more than whitespace, wrapping and trailing commas."""
+    if not hunks:
+        return []
+    comparison = compare(path, before, after)
+    if comparison.reading == "binary":
+        return hunks
+    if comparison.reading == "oversize":
+        return [hunk for hunk in hunks if not _same_but_for_spaces(comparison, hunk)]
+    runs = layout_runs(comparison)
+    return [hunk for hunk in hunks if not _is_within(hunk, runs) and not _is_layout(comparison, hunk)]
+
+
+def layout_runs(comparison: Comparison) -> list[Hunk]:
+    hunks = comparison.hunks
+    runs: list[Hunk] = []
+    index = 0
+    while index < len(hunks):
+        first = hunks[index]
+        for end in range(index, min(index + _MAX_JOINED_HUNKS, len(hunks))):
+            if end > index and hunks[end].old_start - hunks[end - 1].old_end > _MAX_JOINED_GAP_LINES:
+                break
+            run = Hunk(first.old_start, hunks[end].old_end, first.new_start, hunks[end].new_end)
+            if _is_layout(comparison, run):
+                runs.append(run)
+                index = end
+                break
+        index += 1
+    return runs
+
+
+def _is_within(hunk: Hunk, runs: list[Hunk]) -> bool:
+    index = bisect_left(runs, hunk.old_end, key=attrgetter("old_end"))
+    return any(
+        run.old_start <= hunk.old_start and run.new_start <= hunk.new_start and hunk.new_end <= run.new_end
+        for run in runs[index : index + 1]
+    )
+
+
+def _is_layout(comparison: Comparison, hunk: Hunk) -> bool:
+    old = comparison.old.between(hunk.old_start, hunk.old_end)
+    new = comparison.new.between(hunk.new_start, hunk.new_end)
+    if _meaning(old) != _meaning(new):
+        return False
+    # Parentheses that come or go with a line break are wrapping; on one line they are a matter of style.
+    fillers = [[token.filler for token in side if token.filler in ("group", "wrap")] for side in (old, new)]
+    if len(fillers[0]) != len(fillers[1]) and "wrap" not in fillers[0] + fillers[1]:
+        return False
+    return not (old and _nests_next_line_differently(comparison, hunk))
+
+
+def _nests_next_line_differently(comparison: Comparison, hunk: Hunk) -> bool:
+    old = comparison.old.between(hunk.old_end, hunk.old_end + 1)
+    new = comparison.new.between(hunk.new_end, hunk.new_end + 1)
+    return bool(old and new) and old[0].indent != new[0].indent
+
+
+def _meaning(tokens: Sequence[Token]) -> list[object]:
+    code: list[tuple[str, str, int, int | None]] = []
+    for token in tokens:
+        if token.kind == "comment" or token.filler in ("comma", "group", "wrap"):
+            continue
+        quote = token.text[-1:] if token.kind == "string" else ""
+        if token.continues and code and code[-1][1]:
+            value, *rest = code[-1]
+            code[-1] = (value[:-1] + token.value.partition('"')[2], *rest)  # type: ignore[assignment]
+        else:
+            code.append((token.value, quote, token.shape, token.indent))
+    # A formatter may carry a comment past a bracket, so comments are compared apart.
+    return [code, [token.text for token in tokens if token.kind == "comment"]]
+
+
+def _same_but_for_spaces(comparison: Comparison, hunk: Hunk) -> bool:
+    """The test for a change too large to be read as tokens."""
+    old = comparison.old.lines[hunk.old_start : hunk.old_end]
+    new = comparison.new.lines[hunk.new_start : hunk.new_end]
+    dialect = comparison.dialect
+    if dialect.indentation != "free" or dialect.line_based:
+        return [line.rstrip() for line in old if line.strip()] == [
+            line.rstrip() for line in new if line.strip()
+        ]
+    before, after = "\n".join(old), "\n".join(new)
+    return "".join(before.split()) == "".join(after.split()) and _QUOTED.findall(before) == _QUOTED.findall(
+        after
+    )

@@ -1,0 +1,123 @@
+"""Tokens and statements: the one form in which parsed code and other text are compared."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+Kind = Literal["name", "keyword", "symbol", "number", "string", "comment"]
+
+
+def word_set(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+OPENERS = frozenset("([{")
+CLOSERS = frozenset(")]}")
+CONSTANTS = word_set("True False None true false null nil undefined NULL nullptr")
+
+_COMMENT_MARKS = re.compile(
+    r"""^\s*(?:#+|//[/!]?|/\*+|\*(?!/)|--|<!--|[rR]?(?:"{3}|'{3}))|(?:\*/|-->|"{3}|'{3})\s*$"""
+)
+_STRING = re.compile(r"""([A-Za-z]{0,3})("{3}|'{3}|["'`])(.*)\2""", re.DOTALL)
+
+
+@dataclass(slots=True, eq=False)
+class Statement:
+    """A simple statement, or the header of a block. In text that was not parsed, a line."""
+
+    parent: "Statement | None" = None
+    # The function that this statement stands in, or opens.
+    function: "Function | None" = None
+    tokens: "list[Token]" = field(default_factory=list)
+    children: "list[Statement]" = field(default_factory=list)
+    is_import: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Function:
+    name: str
+    start_line: int
+    end_line: int
+
+
+@dataclass(slots=True, eq=False)
+class Token:
+    """Never spans lines: a long string is a token a line, and a comment a token a word."""
+
+    kind: Kind
+    text: str
+    # Both from 0, in the whole file.
+    line: int
+    column: int
+    statement: Statement
+    # What is compared: for a string, its content without the choice of quotes.
+    value: str = ""
+    # Stands for the syntax that begins here. Equal text in another shape has another meaning.
+    shape: int = 0
+    # The nesting of the statement that begins here, where indentation decides it.
+    indent: int | None = None
+    # Punctuation that has no meaning of its own.
+    filler: Literal["", "comma", "group", "wrap", "block", "end"] = ""
+    # Where it stands. "entry" is in a literal list or map; "doc" is a docstring.
+    place: Literal["", "condition", "entry", "type", "doc"] = ""
+    # A name that is declared or assigned here.
+    binds: bool = False
+    # A string that goes on from the literal before it.
+    continues: bool = False
+
+    @property
+    def is_literal(self) -> bool:
+        return self.kind in ("string", "number") or self.text in CONSTANTS
+
+
+def string_value(text: str, free_quotes: bool) -> str:
+    match = _STRING.fullmatch(text) if free_quotes else None
+    if not match:
+        return text
+    prefix, quote, content = match[1].lower(), match[2], match[3]
+    if "r" in prefix:
+        content = content.replace("\\", "\\\\")
+    else:
+        content = re.sub(r"""\\(.)""", lambda escape: escape[1] if escape[1] in "'\"" else escape[0], content)
+    if "f" not in prefix and quote != "`":
+        content = content.replace("{", "{{").replace("}", "}}")
+    return f'{"b" * ("b" in prefix)}"{content}"'
+
+
+def string_lines(text: str, line: int, column: int, statement: Statement, free_quotes: bool) -> list[Token]:
+    if "\n" not in text:
+        return [Token("string", text, line, column, statement, string_value(text, free_quotes))]
+    return [
+        Token("string", piece, line + offset, 0 if offset else column, statement, piece + "\n")
+        for offset, piece in enumerate(text.split("\n"))
+    ]
+
+
+def comment_words(text: str, line: int, column: int, statement: Statement) -> Iterator[Token]:
+    for offset, piece in enumerate(text.split("\n")):
+        unmarked = _COMMENT_MARKS.sub(lambda mark: " " * len(mark[0]), piece)
+        for word in re.finditer(r"\S+", unmarked):
+            start = word.start() + (0 if offset else column)
+            yield Token("comment", word[0], line + offset, start, statement, word[0])
+
+
+def mark_trailing_commas(tokens: list[Token], has_tuples: bool) -> None:
+    """Mark each comma before a closing bracket, but for the one that makes `(a,)` or `x[a,]` a tuple."""
+    code = [token for token in tokens if token.kind != "comment"]
+    # For each open bracket, whether a comma in it would be the one that makes a tuple.
+    makes_tuple: list[bool] = []
+    for index, token in enumerate(code):
+        if token.kind != "symbol":
+            continue
+        previous = code[index - 1]
+        if token.text in OPENERS:
+            applied = previous.line == token.line and (previous.kind == "name" or previous.text in ")]!>")
+            makes_tuple.append(has_tuples and token.text == ("[" if applied else "("))
+        elif token.text in CLOSERS:
+            del makes_tuple[-1:]
+        elif token.text == ",":
+            is_last = index + 1 < len(code) and code[index + 1].text in CLOSERS and previous.text not in ",["
+            if is_last and makes_tuple[-1:] != [True]:
+                token.filler = "comma"
+            makes_tuple[-1:] = [False]
