@@ -1,0 +1,6 @@
+"""Where a failing line stands, and which other code is likely to cause its failure."""
+
+from loopwatch.analysis.scope.causes import LikelyCause, likely_causes
+from loopwatch.analysis.scope.regions import Region, enclosing_regions
+
+__all__ = ["LikelyCause", "Region", "enclosing_regions", "likely_causes"]

@@ -1,0 +1,51 @@
+"""The regions of a file that hold a line."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from loopwatch.analysis.languages import Language
+from loopwatch.analysis.scope.definitions import Definition
+from loopwatch.analysis.scope.outline import Outline, outline_of
+
+_MAX_REGIONS = 12
+
+
+@dataclass(frozen=True)
+class Region:
+    """`name` is None for the module and for an anonymous function."""
+
+    level: Literal["method", "class", "module"]
+    name: str | None
+    start_line: int
+    end_line: int
+
+
+def enclosing_regions(source: str, language: Language | None, line: int | None) -> list[Region]:
+    """Return the regions around `line`, innermost first. The last is always the module."""
+    line_count = max(source.count("\n") + (not source.endswith("\n")), 1)
+    module = Region("module", None, 1, line_count)
+    if language is None or line is None or not 1 <= line <= line_count + 1:
+        return [module]
+    outline = outline_of(source, language)
+    around = outline.enclosing(line)
+    if not around and line >= line_count and outline.is_broken:
+        # An unclosed block is reported at the end of the input, which may be past the last code.
+        last = max((n for n, code in enumerate(outline.code_lines, 1) if code.strip()), default=line)
+        around = outline.enclosing(last)
+    regions = [
+        Region("method" if d.kind == "function" else "class", d.name, d.start_line, d.end_line)
+        for d in around
+    ]
+    if around and around[-1].kind == "function" and around[-1].owner:
+        regions.append(_type_with_methods(outline, around[-1]))
+    return [*regions[:_MAX_REGIONS], module]
+
+
+def _type_with_methods(outline: Outline, method: Definition) -> Region:
+    """Go and C++ define methods outside their type; the class is the stretch that holds them all."""
+    parts = [
+        d
+        for d in outline.definitions
+        if d.owner == method.owner or (d.kind == "class" and d.name == method.owner)
+    ]
+    return Region("class", method.owner, parts[0].start_line, max(d.end_line for d in parts))
