@@ -1,7 +1,7 @@
 """What the commands that take files share: their argument, their bad records and their exit code."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -13,7 +13,7 @@ from loopwatch.errors import LoopwatchError
 from loopwatch.events.bad_input import BadInputError
 from loopwatch.events.outputs import Output
 from loopwatch.pipeline import Pipeline
-from loopwatch.readers.inputs import Entry, Problem, find_sources, read_events
+from loopwatch.readers.inputs import LOG_SUFFIXES, Entry, Problem, Skipped, find_sources, read_events
 from loopwatch.state.store import MemoryStore
 
 # Eviction goes by arrival, and a file's records all arrive at once.
@@ -27,12 +27,10 @@ def files_argument(*, required: bool) -> Callable[[Command], Command]:
 
 
 class Reading:
-    def __init__(self, paths: Iterable[Path], screen: Screen) -> None:
+    def __init__(self, paths: Sequence[Path], screen: Screen) -> None:
         self.sources = find_sources(paths)
         if not self.sources:
-            raise LoopwatchError(
-                f"found no .jsonl, .ndjson, .json, .traj or .md file in {', '.join(map(str, paths))}"
-            )
+            raise LoopwatchError(f"found no log ({' '.join(LOG_SUFFIXES)}) in {', '.join(map(str, paths))}")
         self.summary = Summary(files=len(self.sources))
         self.store = MemoryStore()
         self._screen = screen
@@ -42,6 +40,9 @@ class Reading:
             for item in read_events(self.sources, self._screen.advance):
                 if isinstance(item, Problem):
                     self._report(item)
+                elif isinstance(item, Skipped):
+                    self.summary.files -= 1
+                    self.summary.skipped_files += 1
                 else:
                     self.summary.events += 1
                     self.summary.sessions.add((item.event.header.project, item.event.header.session_id))

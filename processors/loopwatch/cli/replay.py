@@ -1,5 +1,6 @@
 """`loopwatch replay`: the pipeline over files, with no broker."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -7,14 +8,23 @@ import click
 from loopwatch.cli.display.screen import json_option, open_screen
 from loopwatch.cli.options import settings_options
 from loopwatch.cli.reading import Reading, files_argument
+from loopwatch.errors import LoopwatchError
+from loopwatch.events.outputs import Output
 from loopwatch.pipeline import Pipeline
+from loopwatch.readers.inputs import LOG_SUFFIXES
 
 
 @click.command()
 @files_argument(required=True)
 @json_option
+@click.option(
+    "--html",
+    "page",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also write a report with plots and diffs to this file, as one self-contained page.",
+)
 @settings_options("pipeline", Pipeline)
-def command(files: tuple[Path, ...], as_json: bool, pipeline: Pipeline) -> None:
+def command(files: tuple[Path, ...], as_json: bool, page: Path | None, pipeline: Pipeline) -> None:
     """Run the detectors over event files or agents' logs, with no broker.
 
     FILES may be files, folders, or - for standard input. The format of each is detected.
@@ -22,11 +32,35 @@ def command(files: tuple[Path, ...], as_json: bool, pipeline: Pipeline) -> None:
     """
     screen = open_screen(as_json)
     reading = Reading(files, screen)
+    if page:
+        _check_page(page, files)
     try:
-        for output in reading.outputs(pipeline):
+        for output in _outputs_and_page(reading, pipeline, page) if page else reading.outputs(pipeline):
             screen.show(output)
     except KeyboardInterrupt:
         screen.summarise(reading.summary)
         raise
     screen.summarise(reading.summary)
+    if page:
+        screen.note(f"The report is in {page}")
     reading.exit_if_any_was_bad()
+
+
+def _check_page(page: Path, files: tuple[Path, ...]) -> None:
+    # `--html a.jsonl b.jsonl` is an easy slip, and must not destroy a log.
+    is_input = page.exists() and any(file.exists() and file.samefile(page) for file in files)
+    if is_input or page.suffix.lower() in LOG_SUFFIXES:
+        raise LoopwatchError(f"--html takes the page to write, such as report.html; {page} looks like a log")
+    if not page.parent.is_dir():
+        raise LoopwatchError(f"cannot write {page}: there is no folder {page.parent}")
+
+
+def _outputs_and_page(reading: Reading, pipeline: Pipeline, page: Path) -> Iterator[Output]:
+    from loopwatch.cli.report.page import render_page
+    from loopwatch.cli.report.story import Stories
+
+    stories = Stories()
+    for entry, outputs in reading.replayed(pipeline):
+        stories.add(entry.event, outputs)
+        yield from outputs
+    page.write_bytes(render_page(stories, reading.summary))

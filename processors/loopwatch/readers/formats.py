@@ -18,6 +18,7 @@ from loopwatch.readers.text import text_lines, utf8_chunks
 HEAD_BYTES = 64 * 1024
 
 _ARRAY_START = re.compile(r'\[\s*(?:[{\[\]"]|(?:-?[\d.]+|null|true|false)\s*[,\]])')
+_EVENT_FIELD = re.compile(r'"(?:tool|envelope|patch_data|rebanker_raw|rebanker_result)"\s*:|patch_envelope')
 # Bad lines may come before the first record of JSON Lines, but a page of prose with one example is not that.
 _MAX_LINES_PER_OBJECT = 5
 
@@ -41,8 +42,11 @@ class UnknownFormatError(LoopwatchError):
         )
 
 
-def read_records(raw_chunks: Iterator[bytes], name: str) -> Iterator[Numbered]:
-    """Read no further ahead than it takes to tell the format, so that a live pipe is not kept waiting."""
+def read_records(raw_chunks: Iterator[bytes], name: str, is_doubtful: bool = False) -> Iterator[Numbered]:
+    """Read no further ahead than it takes to tell the format, so that a live pipe is not kept waiting.
+
+    JSON that `is_doubtful` is read only if it names a field of an event near its start.
+    """
     chunks = utf8_chunks(raw_chunks)
     start = b""
     while True:
@@ -54,6 +58,8 @@ def read_records(raw_chunks: Iterator[bytes], name: str) -> Iterator[Numbered]:
         whole = chain([start], chunks)
         if reader := next((reader for reader in LOG_READERS if reader.recognises(head)), None):
             return _within_limits(reader.read(text_lines(whole), name))
+        if is_doubtful and not _EVENT_FIELD.search(head):
+            raise UnknownFormatError
         lines = [line for line in head.split("\n") if line.strip()]
         first_line_is_json = bool(lines) and _is_json(lines[0])
         if first_line_is_json and head.startswith("{"):

@@ -22,7 +22,8 @@ from loopwatch.readers.text import CHUNK_BYTES, utf8_chunks
 
 STDIN = Path("-")
 
-_LOG_SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj", ".md")
+LOG_SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj", ".md")
+
 _SKIPPED_FOLDERS = frozenset({".git", ".venv", "node_modules", "__pycache__"})
 _ISO_TIMESTAMP = re.compile(rb'"timestamp"\s*:\s*"(\d{4}-[^"]{1,40})"')
 _EVENT_KEYS = frozenset({"tool", "envelope", "metadata", "patch_data", "patch_id", "session_id", "session"})
@@ -33,8 +34,8 @@ class Source:
     path: Path
     # The session of records that name none. No two files of a run share one.
     name: str
-    # Found in a folder, where files of other kinds are to be expected.
-    found: bool = False
+    # A .json or .md file that was found in a folder, where most such files are something else.
+    is_doubtful: bool = False
 
     def __str__(self) -> str:
         return self.name if self.path == STDIN else str(self.path)
@@ -59,6 +60,13 @@ class Problem:
         return f"{self.source}{'' if self.line is None else f':{self.line}'}: {self.cause}"
 
 
+@dataclass(frozen=True)
+class Skipped:
+    """A folder's file that is no log."""
+
+    source: Source
+
+
 def find_sources(paths: Iterable[Path]) -> list[Source]:
     sources = []
     owners: dict[str, str] = {}
@@ -68,7 +76,7 @@ def find_sources(paths: Iterable[Path]) -> list[Source]:
             name = "stdin" if file == STDIN else _as_unicode(file.name)
             if owners.setdefault(name, os.path.realpath(file)) != os.path.realpath(file):
                 name = f"{name} ({_as_unicode(file.parent.as_posix())[-500:]})"
-            sources.append(Source(file, name, is_folder))
+            sources.append(Source(file, name, is_folder and file.suffix.lower() in (".json", ".md")))
     return sources
 
 
@@ -90,14 +98,14 @@ def _files_under(folder: Path) -> Iterator[Path]:
     unreadable: list[OSError] = []
     for parent, folders, names in os.walk(folder, onerror=unreadable.append):
         folders[:] = sorted(set(folders) - _SKIPPED_FOLDERS)
-        yield from (Path(parent, name) for name in sorted(names) if name.lower().endswith(_LOG_SUFFIXES))
+        yield from (Path(parent, name) for name in sorted(names) if name.lower().endswith(LOG_SUFFIXES))
     # Opening these fails too, and is reported then.
     yield from (Path(error.filename) for error in unreadable)
 
 
 def read_events(
     sources: Iterable[Source], on_read: Callable[[int], None] = lambda size: None
-) -> Iterator[Entry | Problem]:
+) -> Iterator[Entry | Problem | Skipped]:
     """`on_read` is told the number of bytes of each read."""
     openings: Counter[bytes] = Counter()
     for source in sources:
@@ -106,10 +114,7 @@ def read_events(
         except OSError as error:
             yield Problem(source, None, f"cannot be read: {error.strerror or error}")
         except UnknownFormatError as error:
-            if source.found and source.path.suffix not in (".jsonl", ".ndjson"):
-                yield Problem(source, None, "skipped: not a log", is_error=False)
-            else:
-                yield Problem(source, 1, str(error))
+            yield Skipped(source) if source.is_doubtful else Problem(source, 1, str(error))
 
 
 def _chunks(source: Source, on_read: Callable[[int], None]) -> Iterator[bytes]:
@@ -125,7 +130,7 @@ def _file_events(
 ) -> Iterator[Entry | Problem]:
     timestamp_s = 0.0
     has_records = has_events = False
-    for line, record in read_records(_chunks(source, on_read), source.name):
+    for line, record in read_records(_chunks(source, on_read), source.name, source.is_doubtful):
         try:
             if isinstance(record, BadInputError):
                 raise record

@@ -59,7 +59,7 @@ def diff_of(before: str, after: str) -> list[DiffLine]:
     return lines + [DiffLine(" ", line) for line in old[position:]]
 
 
-def _place(file: str | None, start: int | None = None, end: int | None = None) -> str:
+def place(file: str | None, start: int | None = None, end: int | None = None) -> str:
     if start is None:
         return file or ""
     lines = str(start) if end in (None, start) else f"{start}-{end}"
@@ -70,33 +70,33 @@ def _hint(hint: RetryHint) -> Card:
     error = hint.rebanker_previous
     delta = {"first": "first failure", "same_error": "same error", "mutated": "another error"}[hint.delta]
     scope = f"start with the {hint.start_with_scope}" if hint.start_with_scope else ""
-    return Card("hint", _place(error.file, error.line), [delta, scope], error.hint, [], [])
+    return Card("hint", place(error.file, error.line), [delta, scope], error.hint, [], [])
 
 
 def _stuck(stuck: Stuck) -> Card:
     details = []
     if scope := stuck.scope:
-        where = _place(None, scope.start_line, scope.end_line)
+        where = place(None, scope.start_line, scope.end_line)
         details.append(
             ("scope", f"{scope.level} {scope.name or ''}".strip() + (f", {where}" if where else ""))
         )
     details += [
-        ("related", f"{cause.name}, {_place(cause.file, cause.start_line, cause.end_line)}")
+        ("related", f"{cause.name}, {place(cause.file, cause.start_line, cause.end_line)}")
         for cause in stuck.related
     ]
     facts = [stuck.kind, counted(stuck.stuck_count, "time"), stuck.strategy]
-    return Card("stuck", _place(stuck.file, stuck.line), facts, stuck.message, details, [])
+    return Card("stuck", place(stuck.file, stuck.line), facts, stuck.message, details, [])
 
 
 def _recovered(recovered: Recovered) -> Card:
     level = f"at {recovered.scope_level} level" if recovered.scope_level else ""
     facts = [f"after {counted(recovered.attempts, 'attempt')}", level]
-    return Card("recovered", _place(recovered.file), facts, "", [], [])
+    return Card("recovered", place(recovered.file), facts, "", [], [])
 
 
 def _overwrite(overwrite: Overwrite) -> Card:
-    place = _place(overwrite.file, overwrite.start_line, overwrite.end_line)
-    return Card("overwrite", place, [], overwrite.message, [], diff_of("", overwrite.user_content))
+    where = place(overwrite.file, overwrite.start_line, overwrite.end_line)
+    return Card("overwrite", where, [], overwrite.message, [], diff_of("", overwrite.user_content))
 
 
 def _lesson(lesson: Lesson) -> Card:
@@ -105,14 +105,14 @@ def _lesson(lesson: Lesson) -> Card:
 
 
 def _correction(correction: Correction) -> Card:
-    place, turn = _place(correction.file_path), f"turn {correction.turn_number}"
+    where, turn = place(correction.file_path), f"turn {correction.turn_number}"
     if correction.retracted:
-        return Card("retracted", place, [turn], "The agent's text is back.", [], [])
+        return Card("retracted", where, [turn], "The agent's text is back.", [], [])
     revision = f"revision {correction.revision}" if correction.revision > 1 else ""
     facts = [correction.pattern, correction.source, turn, f"confidence {correction.confidence:.2f}", revision]
     candidate = correction.correction_candidate
     if correction.source == "verbal" and not correction.file_path:
-        return Card("correction", place, facts, candidate.user_message, [], [])
+        return Card("correction", where, facts, candidate.user_message, [], [])
     advice = "" if candidate.correction_text == correction.diff_summary else candidate.correction_text
     diff = diff_of(correction.ai_content, correction.user_content)
-    return Card("correction", place, facts, correction.diff_summary, [("next time", advice)], diff)
+    return Card("correction", where, facts, correction.diff_summary, [("next time", advice)], diff)

@@ -22,6 +22,7 @@ def standing_corrections(outputs: Iterable[Output]) -> list[Correction]:
 @dataclass
 class Summary:
     files: int = 0
+    skipped_files: int = 0
     events: int = 0
     errors: int = 0
     sessions: set[tuple[str, str]] = field(default_factory=set)
@@ -45,7 +46,8 @@ class Summary:
     def extent(self) -> str:
         read = f"{counted(self.events, 'event')} of {counted(len(self.sessions), 'session')}"
         errors = f", and {counted(self.errors, 'error')}" if self.errors else ""
-        return f"{read} in {counted(self.files, 'file')}{errors}"
+        skipped = f" ({counted(self.skipped_files, 'other file')} skipped)" if self.skipped_files else ""
+        return f"{read} in {counted(self.files, 'file')}{skipped}{errors}"
 
     def rows(self) -> list[tuple[str, str, int, list[tuple[str, int]]]]:
         """Each kind of finding: its card's label, its name, its count and the count's parts."""

@@ -1,0 +1,1 @@
+"""The page of `replay --html`. It has no script and loads nothing."""
