@@ -1,0 +1,1 @@
+"""Publishes events and receives advice."""
