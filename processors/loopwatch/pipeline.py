@@ -11,6 +11,7 @@ from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.inputs import Envelope, Event, ToolUse
 from loopwatch.events.outputs import Output
+from loopwatch.masking import masked_outputs
 from loopwatch.state.retention import RetentionSettings
 from loopwatch.state.store import StorageError, Store
 from loopwatch.state.transaction import State
@@ -44,4 +45,4 @@ class Pipeline:
         context = Context(header, state, session.turn, starts_session, change)
         if isinstance(event, Envelope):
             hints.observe(event, context)
-        return context.outputs
+        return masked_outputs(event, context)

@@ -6,15 +6,13 @@ look a bounded way around each hit, so time is linear and most text never meets 
 
 from collections.abc import Iterable
 
-from loopwatch.analysis.secrets import assignments, key_blocks, phrases, tokens
+from loopwatch.analysis.secrets import assignments, key_blocks, known_values, phrases, tokens
 from loopwatch.analysis.secrets.values import MASK, Span
 
 __all__ = ["MASK", "mask_secrets", "secret_values"]
 
 # Masking one secret can change how the text beside it reads, so passes repeat until nothing is left.
 _MAX_PASSES = 4
-# A shorter value would also match ordinary words and numbers.
-_MIN_KNOWN_CHARS = 6
 
 
 def mask_secrets(text: str, known: Iterable[str] = ()) -> str:
@@ -22,29 +20,34 @@ def mask_secrets(text: str, known: Iterable[str] = ()) -> str:
 
     Mask BEFORE quoting a part of a text or cutting it short: a password is recognised by the
     `PASSWORD =` in front of it, and a summary that quotes only the value has lost that. Where the
-    part is already taken, pass `known=secret_values(whole)`; those values are masked wherever they stand.
+    part is already taken, pass `known=secret_values(whole)`; those values are masked wherever they stand,
+    whole or cut short.
     """
-    for value in known:
-        if len(value) >= _MIN_KNOWN_CHARS:
-            text = text.replace(value, MASK)
+    spans = _spans(text)
+    if known:
+        spans = _merged(text, [*spans, *known_values.spans(text, known)])
     for _ in range(_MAX_PASSES):
-        spans = _spans(text)
         if not spans:
             break
-        pieces: list[str] = []
-        done = 0
-        for start, end in spans:
-            # A bare word is not JSON, so a number stays a number.
-            is_number = text[start:end].isdigit() and text[max(start - 3, 0) : start].rstrip()[-2:] == '":'
-            pieces += text[done:start], "0" if is_number else MASK
-            done = end
-        text = "".join(pieces) + text[done:]
+        text = _replaced(text, spans)
+        spans = _spans(text)
     return text
 
 
 def secret_values(text: str) -> list[str]:
     """Return the secrets in `text`, longest first, for `mask_secrets(other_text, known=...)`."""
     return sorted(dict.fromkeys(text[start:end] for start, end in _spans(text)), key=len, reverse=True)
+
+
+def _replaced(text: str, spans: list[Span]) -> str:
+    pieces: list[str] = []
+    done = 0
+    for start, end in spans:
+        # A bare word is not JSON, so a number stays a number.
+        is_number = text[start:end].isdigit() and text[max(start - 3, 0) : start].rstrip()[-2:] == '":'
+        pieces += text[done:start], "0" if is_number else MASK
+        done = end
+    return "".join(pieces) + text[done:]
 
 
 def _spans(text: str) -> list[Span]:

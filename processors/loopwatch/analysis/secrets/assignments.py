@@ -12,6 +12,7 @@ from loopwatch.analysis.secrets.values import (
     looks_random,
     mixes_letters_and_digits,
     occurrences,
+    repeats_name,
     words_of,
 )
 
@@ -102,11 +103,9 @@ def _is_secret(value: str, name: str, strength: Strength) -> bool:
         # Under a plain `key`, hexadecimal text is usually a digest or an id.
         return len(value) >= 32 and value.isalnum() and is_hex(value) and name.isupper() and "_" in name
     words = words_of(value)
-    # The name of a field, a variable or a header: PASSWORD = "password", secret = "DB_SECRET".
-    names_itself = "".join(words) in "".join(words_of(name)) and not value.isdigit()
-    if names_itself or (
-        value.isupper() and value.isidentifier() and words[-1:] and words[-1] in SECRET_WORDS
-    ):
+    # As in secret = "DB_SECRET".
+    names_a_variable = value.isupper() and value.isidentifier() and not SECRET_WORDS.isdisjoint(words[-1:])
+    if names_a_variable or (repeats_name(value, name) and not value.isdigit()):
         return False
     if " " in value:
         is_sentence = _SENTENCE.search(value) or (value[0].isupper() and SECRET_WORDS.intersection(words))

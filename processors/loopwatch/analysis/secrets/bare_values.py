@@ -10,6 +10,7 @@ from loopwatch.analysis.secrets.values import (
     is_placeholder,
     looks_random,
     mixes_letters_and_digits,
+    repeats_name,
     words_of,
 )
 
@@ -76,7 +77,8 @@ def bare_span(text: str, at: int, name: str, strength: Strength, before: str) ->
 def _form(joint: re.Match[str], name: str, before: str) -> str:
     if joint["space"]:
         is_given = name.startswith("--") or before.endswith(("ENV ", "setenv ")) or "configure set " in before
-        return "flag" if is_given else "prose" if name.lower().endswith("password") else ""
+        is_spoken = " " in name or name.lower().endswith("password")
+        return "flag" if is_given else "prose" if is_spoken else ""
     if joint["tight"]:
         return "query" if before.endswith(("?", "&", ";")) else "flag" if name[0] == "-" else "setting"
     if joint["markup"]:
@@ -105,7 +107,7 @@ def _is_secret(value: str, name: str, strength: Strength, form: str, before: str
     if generated and (mixes_letters_and_digits(value) or is_literal):
         return True
     words = words_of(value)
-    if _TYPE.fullmatch(value) or "".join(words) in "".join(words_of(name)):
+    if _TYPE.fullmatch(value) or repeats_name(value, name):
         return False
     if value.replace(".", "").replace("_", "").isdigit():
         return strength is Strength.CERTAIN and value.isdigit() and len(value) >= 4 and form != "code"

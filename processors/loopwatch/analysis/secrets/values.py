@@ -28,6 +28,11 @@ def is_placeholder(value: str) -> bool:
     return value == MASK or bool(_PLACEHOLDER.fullmatch(value) or _TEMPLATE.search(value))
 
 
+def repeats_name(value: str, name: str) -> bool:
+    """Tell the name of a field or a header from a value: `PASSWORD = "password"`."""
+    return value.isascii() and "".join(words_of(value)) in "".join(words_of(name))
+
+
 def mixes_letters_and_digits(value: str) -> bool:
     return any(map(str.isdigit, value)) and any(map(str.isalpha, value))
 

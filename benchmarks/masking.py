@@ -1,0 +1,96 @@
+"""Measures secret masking: how much real source it changes, its speed, and its growth on awkward text.
+
+    python -m benchmarks.masking [--show] GIT_DIR...
+
+With detect-secrets installed, its default plugins scan a sample of the same files beside it.
+"""
+
+import argparse
+import subprocess
+import time
+from collections.abc import Callable, Iterator
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from loopwatch.analysis.languages import language_of
+from loopwatch.analysis.secrets import mask_secrets
+
+AWKWARD = [
+    *["a", " ", "password", "password=", 'password="', "password: a1\n", "token ", "key.", "://a:", "://"],
+    *["Bearer ", "cookie: a=", " -p", "mysql -p", "sk-", "eyJ", "eyJaaaaaaaaa-", "secret = {a", "pw=a."],
+    "-----BEGIN PRIVATE" + " KEY-----\n",
+    "-----END PRIVATE" + " KEY-----\n",
+]
+SAMPLE_STEP = 10
+
+
+def source_files(git_dir: str) -> Iterator[tuple[str, str]]:
+    git = ["git", "-C", git_dir]
+    paths = subprocess.check_output([*git, "ls-tree", "-rz", "--name-only", "HEAD"], text=True).split("\0")
+    for path in filter(language_of, paths):
+        yield path, subprocess.check_output([*git, "show", f"HEAD:{path}"]).decode(errors="replace")
+
+
+def cpu_s(work: Callable[[str], object], texts: list[str]) -> float:
+    start = time.process_time()
+    for text in texts:
+        work(text)
+    return time.process_time() - start
+
+
+def report_changes(git_dir: str, files: list[tuple[str, str]], show: bool) -> None:
+    changed = [
+        (path, line)
+        for path, text in files
+        for line, masked in zip(text.split("\n"), mask_secrets(text).split("\n"), strict=True)
+        if line != masked
+    ]
+    lines = sum(text.count("\n") for _, text in files)
+    outside_tests = sum("test" not in path.lower() for path, _ in changed)
+    print(f"{git_dir}: {len(changed)} of {lines} lines changed, {outside_tests} of them outside tests")
+    for path, line in changed if show else []:
+        print(f"  {path}: {line.strip()[:150]!r}")
+
+
+def compare_with_library(texts: list[str]) -> None:
+    scan_file = import_module("detect_secrets.core.scan").scan_file
+    with TemporaryDirectory() as folder, import_module("detect_secrets.settings").default_settings():
+        paths = [str(Path(folder, f"{index}.py")) for index in range(len(texts))]
+        for path, text in zip(paths, texts, strict=True):
+            Path(path).write_text(text)
+        theirs = cpu_s(lambda path: list(scan_file(path)), paths)
+    print(f"detect-secrets takes {theirs / cpu_s(mask_secrets, texts):.0f} times the CPU")
+
+
+def report_growth() -> None:
+    costs = {
+        unit: [cpu_s(mask_secrets, [unit * (size // len(unit))]) for size in (20_000, 200_000)]
+        for unit in AWKWARD
+    }
+    growth, unit = max((large / small, unit) for unit, (small, large) in costs.items())
+    print(f"ten times the awkward text takes at most {growth:.1f} times the CPU ({unit!r})")
+    slowest, unit = max((large, unit) for unit, (_, large) in costs.items())
+    print(f"the slowest takes {slowest * 5:.2f} s per MB ({unit!r})")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("git_dirs", nargs="*")
+    parser.add_argument("--show", action="store_true", help="print each changed line")
+    arguments = parser.parse_args()
+    texts: list[str] = []
+    for git_dir in arguments.git_dirs:
+        files = list(source_files(git_dir))
+        report_changes(git_dir, files, arguments.show)
+        texts += [text for _, text in files]
+    if texts:
+        print(f"source is masked at {sum(map(len, texts)) / cpu_s(mask_secrets, texts) / 1e6:.1f} MB/s")
+    if texts and find_spec("detect_secrets"):
+        compare_with_library(texts[::SAMPLE_STEP])
+    report_growth()
+
+
+if __name__ == "__main__":
+    main()

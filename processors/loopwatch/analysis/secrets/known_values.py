@@ -1,0 +1,49 @@
+"""Secrets that were recognised in one text, found again in another that quotes them bare or cut short."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from rapidfuzz.distance import Postfix, Prefix
+
+from loopwatch.analysis.secrets.names import SECRET_WORDS
+from loopwatch.analysis.secrets.values import Span, occurrences
+
+# Less of a value would also match ordinary words and numbers.
+_MIN_CHARS = 6
+# This much of a value is no coincidence, even with no sign of a cut.
+_TELLING_CHARS = 16
+_CUT_MARKS = ("\u2026", "...")
+_JOINED_BEFORE = re.compile(r"[\w/]")
+_JOINED_AFTER = re.compile(r"[\w/]|\.\w|://")
+
+
+def spans(text: str, values: Iterable[str]) -> Iterator[Span]:
+    for value in values:
+        if len(value) < _MIN_CHARS or value.lower() in SECRET_WORDS:
+            continue
+        yield from _pieces(text, value)
+        if "\\" in value or '"' in value:
+            yield from _pieces(text, value.replace("\\", "\\\\").replace('"', '\\"'))
+
+
+def _pieces(text: str, value: str) -> Iterator[Span]:
+    """Yield the value whole, its head where the rest was cut off, and its tail likewise."""
+    for start in occurrences(text, value[:_MIN_CHARS]):
+        end = start + Prefix.similarity(value, text[start : start + len(value)])
+        if end - start == len(value):
+            if not _is_part_of_a_name(text, start, end):
+                yield start, end
+        elif end - start >= _TELLING_CHARS or end == len(text) or text.startswith(_CUT_MARKS, end):
+            yield start, end
+    for at in occurrences(text, value[-_MIN_CHARS:]):
+        end = at + _MIN_CHARS
+        start = end - Postfix.similarity(value, text[max(end - len(value), 0) : end])
+        is_cut = end - start >= _TELLING_CHARS or start == 0 or text.endswith(_CUT_MARKS, 0, start)
+        if is_cut and end - start < len(value):
+            yield start, end
+
+
+def _is_part_of_a_name(text: str, start: int, end: int) -> bool:
+    """The password `postgres` must not spoil `db/postgres.py`."""
+    is_joined = (start and _JOINED_BEFORE.match(text, start - 1)) or _JOINED_AFTER.match(text, end)
+    return bool(is_joined) and end - start < _TELLING_CHARS and text[start:end].isalpha()
