@@ -45,6 +45,8 @@ class Finding:
     """What a summary calls this failure, if not `test`."""
     is_summary: bool = False
     """Dropped if the same subject was also printed in detail."""
+    may_be_logged: bool = False
+    """A stack that nothing marks as fatal. A test runner's verdict overrules it."""
 
 
 def _shortened(text: str, limit: int) -> str:

@@ -4,6 +4,7 @@ import heapq
 import re
 from collections.abc import Iterator
 from itertools import islice
+from typing import NamedTuple
 
 from loopwatch.analysis.failures.failure import Failure, Finding, to_failure
 from loopwatch.analysis.failures.identity import without_colour
@@ -15,13 +16,24 @@ MAX_FAILURES = 200
 _MAX_FINDINGS = 5 * MAX_FAILURES
 
 _CUES = tuple(dict.fromkeys(cue for tool in (*TOOLS, *FALLBACKS) for cue in tool.cues))
+_PASSING_VERDICT = re.compile(
+    r"\n(?:Ran [1-9]\d*+ tests? in .*+\n\nOK|(?:=++ )?\d++ passed(?!.*error)|test result: ok|[#\u2139] fail 0"
+    r"|(?:\[\w++\] )?Tests run: \d++, Failures: 0, Errors: 0| *+Tests:? ++(?:\d++ skipped, )?\d++ passed"
+    r"| ++\d++ passing)"
+)
+
+
+class _Found(NamedTuple):
+    tool: str
+    start: int
+    finding: Finding
 
 
 def _openings(rank: int, tool: Tool, text: str) -> Iterator[tuple[int, int, re.Match[str]]]:
     return ((match.start(), rank, match) for match in tool.opening.finditer(text))
 
 
-def _findings(tools: tuple[Tool, ...], cues: set[str], text: str) -> Iterator[tuple[str, Finding]]:
+def _findings(tools: tuple[Tool, ...], cues: set[str], text: str) -> Iterator[_Found]:
     lines = Lines(text)
     cued = [_openings(rank, tool, text) for rank, tool in enumerate(tools) if not cues.isdisjoint(tool.cues)]
     for start, rank, opening in heapq.merge(*cued):
@@ -30,7 +42,24 @@ def _findings(tools: tuple[Tool, ...], cues: set[str], text: str) -> Iterator[tu
             if lines.position < 0:
                 return
             for finding in tools[rank].read(opening, lines):
-                yield tools[rank].name, finding
+                yield _Found(tools[rank].name, start, finding)
+
+
+def _without_logged(found: list[_Found], text: str) -> list[_Found]:
+    """Drop the stacks that tests printed on their way: the runner says which of them failed."""
+    if not any(item.finding.may_be_logged for item in found):
+        return found
+    reports = [item for item in found if item.finding.test and not item.finding.may_be_logged]
+    failed = {item.finding.test for item in reports}
+    verdicts = [match.start() for match in _PASSING_VERDICT.finditer(text)]
+    # A bare list of failed tests leaves the stacks as the only account of why.
+    verdicts += [item.start for item in reports if not item.finding.is_summary]
+    last_verdict = max(verdicts, default=0)
+    return [
+        item
+        for item in found
+        if not item.finding.may_be_logged or item.start >= last_verdict or item.finding.test in failed
+    ]
 
 
 def read_failures(output: str, root: str | None = None) -> list[Failure]:
@@ -42,11 +71,11 @@ def read_failures(output: str, root: str | None = None) -> list[Failure]:
     if "\r" in output:
         output = output.replace("\r\n", "\n").replace("\r", "\n")
     text = "\n" + output.removeprefix("\ufeff") + "\n"
-    found = list(islice(_findings(TOOLS, cues, text), _MAX_FINDINGS))
+    found = _without_logged(list(islice(_findings(TOOLS, cues, text), _MAX_FINDINGS)), text)
     found = found or list(islice(_findings(FALLBACKS, cues, text), _MAX_FINDINGS))
-    detailed = {finding.subject or finding.test for _, finding in found if not finding.is_summary}
+    detailed = {finding.subject or finding.test for _, _, finding in found if not finding.is_summary}
     failures: dict[tuple[object, ...], Failure] = {}
-    for tool, finding in found:
+    for tool, _, finding in found:
         if finding.is_summary and (finding.subject or finding.test) in detailed:
             continue
         failure = to_failure(tool, finding, root)

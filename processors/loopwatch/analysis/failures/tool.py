@@ -47,6 +47,10 @@ class Lines:
     def skip(self) -> None:
         self.position = max(self.position, self.text.find("\n", self.position + 1))
 
+    def skip_until(self, stop: Callable[[str], object], limit: int = -1) -> None:
+        for _ in self.until(stop, limit):
+            pass
+
     def take(self, pattern: re.Pattern[str]) -> re.Match[str] | None:
         """Take the next line if it matches."""
         line = self.peek()

@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator
 
 from loopwatch.analysis.failures.failure import Error, Finding
-from loopwatch.analysis.failures.frames import frame_of
+from loopwatch.analysis.failures.frames import Frame, frame_of
 from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, PATH, Lines, Tool
 
 _PYTHON_PLACE = rf"{PATH}(?:(?<=\.py)|(?<=\.pyi)):{LINE}"
+_ESLINT_PROBLEM = re.compile(rf" ++{LINE}:{COLUMN} ++(?P<severity>error|warning) ++{MESSAGE}")
 _MYPY_CODE = re.compile(r"  \[([a-z-]++)\]$")
 
 
@@ -25,7 +26,16 @@ def _mypy(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     )
 
 
+def _eslint(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    while problem := lines.take(_ESLINT_PROBLEM):
+        if problem["severity"] == "error":
+            message, gap, rule = problem["message"].rpartition("  ")
+            place = Frame(opening["path"], int(problem["line"]), int(problem["column"]))
+            yield Finding(Error(rule, message) if gap else Error(None, rule), [place])
+
+
 TOOLS = (
+    Tool("eslint", ("  error  ",), r"(?P<path>\S.{0,400}+)(?=\n ++\d++:\d++ ++(?:error|warning)  )", _eslint),
     Tool("mypy", ("rror",), rf"{_PYTHON_PLACE}(?::{COLUMN}(?::\d++:\d++)?)?: error: {MESSAGE}", _mypy),
     # Ruff's concise format and Pylint's are flake8's.
     Tool(

@@ -16,6 +16,12 @@ _REPORT_END = re.compile(rf"{_SECTION_END.pattern}|{_CAPTURED.pattern}")
 _SESSION_END = re.compile(r"=++ .* in [\d.]++ ?s")
 _PLACE = re.compile(rf"{PATH}:{LINE}(?::(?: in (?P<function>\S++)| [\w.]++)?)?$")
 _PHASE = re.compile(r"ERROR (?:at (?:setup|teardown) of |(?P<collecting>collecting ))")
+_CRASH_LINE = re.compile(rf"(?=/|[A-Za-z]:){PATH}:{LINE}: {MESSAGE}")
+_SUMMARY = (
+    r"(?:FAILED|ERROR) (?P<path>(?:[A-Za-z]:)?+[^\s:]{1,400}+)"
+    r"(?:(?=::)|(?<=\.py)(?= - | *+$))(?P<rest>.{0,2000}+)"
+)
+_SUMMARY_LINE = re.compile(_SUMMARY)
 _MAX_MESSAGE_LINES = 40
 
 
@@ -29,12 +35,10 @@ def _error(explanation: list[str], source: str = "") -> Error:
 def _skip_captured(lines: Lines) -> None:
     """Pass what a test printed, which may be a whole pytest session of its own."""
     while True:
-        for _ in lines.until(_SECTION_END.match):
-            pass
+        lines.skip_until(_SECTION_END.match)
         if "test session starts" not in (lines.peek() or ""):
             return
-        for _ in lines.until(_SESSION_END.match):
-            pass
+        lines.skip_until(_SESSION_END.match)
         lines.skip()
 
 
@@ -120,15 +124,25 @@ def _summary(opening: re.Match[str], _lines: Lines) -> Iterator[Finding]:
     yield Finding(error, [Frame(path)], test or None, subject=test or path, is_summary=True)
 
 
+def _line_style(_opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    """--tb=line gives places without names; the summary names the tests in the same order."""
+    places = filter(None, map(_CRASH_LINE.match, lines.until(_BANNER.match)))
+    findings = [Finding(_error([place["message"]]), [frame_of(place)]) for place in places]
+    start = lines.position
+    lines.skip()
+    summaries = list(iter(lambda: lines.take(_SUMMARY_LINE), None))
+    if len(summaries) == len(findings):
+        for finding, summary in zip(findings, summaries, strict=True):
+            finding.test = next(_summary(summary, lines)).test
+    else:
+        lines.position = start
+    yield from findings
+
+
 TOOLS = (
+    Tool("pytest", ("FAIL",), r"=++ FAILURES =++$(?=\n(?:E   |/|[A-Za-z]:\\))", _line_style),
     Tool("pytest", ("==",), r"=++ (?:PASSES|XFAILURES|XPASSES|warnings summary)\b", _not_failures),
     Tool("pytest", ("_\n", "_ ", "_\r"), _TITLE, _section),
     Tool("pytest", ("E   ",), rf'E {{3,}}+(?=assert |File "|[\w.]++(?::|$)|fixture ){MESSAGE}', _headless),
-    Tool(
-        "pytest",
-        ("FAIL", "ERROR"),
-        r"(?:FAILED|ERROR) (?P<path>(?:[A-Za-z]:)?+[^\s:]{1,400}+)"
-        r"(?:(?=::)|(?<=\.py)(?= - | *+$))(?P<rest>.{0,2000}+)",
-        _summary,
-    ),
+    Tool("pytest", ("FAIL", "ERROR"), _SUMMARY, _summary),
 )

@@ -62,11 +62,9 @@ def _read_stack(first: re.Match[str], lines: Lines, announced: bool) -> Finding 
 def _next_in_chain(lines: Lines) -> re.Match[str] | None:
     """Take the lines up to the first frame of the exception that the last one led to, if any."""
     start = lines.position
-    for _ in lines.until(_MESSAGE_END.match, limit=4):
-        pass
+    lines.skip_until(_MESSAGE_END.match, limit=4)
     if lines.take(_CHAIN):
-        for _ in lines.until(FRAME.match, limit=3):
-            pass
+        lines.skip_until(FRAME.match, limit=3)
         if frame := lines.take(FRAME):
             return frame
     # At most eight lines are seen again.
@@ -88,6 +86,8 @@ def _traceback(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     finding = read_traceback(opening, lines, announced=above[0].endswith(_HEADER))
     is_example = above[1].lstrip().startswith((">>>", "...")) and opening["path"].startswith("<")
     if finding and not is_example and not above[1].startswith("Exception ignored"):
+        # An exception that nothing caught has passed through the top of a module.
+        finding.may_be_logged = finding.frames[0].function not in ("", "<module>", "_run_module_as_main")
         yield finding
 
 
@@ -107,8 +107,7 @@ def _last_traceback(lines: Lines) -> Finding | None:
 def _unittest(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     name, owner = opening["name"], opening["owner"]
     # The first line of the test's docstring may stand above the rule.
-    for _ in lines.until(_RULE.match, limit=1):
-        pass
+    lines.skip_until(_RULE.match, limit=1)
     finding = _last_traceback(lines) if lines.take(_RULE) else None
     if finding is None:
         finding = Finding(Error(None, f"{name} failed"), is_summary=True)
@@ -124,7 +123,19 @@ def _sympy(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
         yield finding
 
 
+def _doctest(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    report = list(lines.until(lambda line: not line or line.startswith("*****"), limit=200))
+    said = [report[0], report[-1]] if "Exception raised:" in report else report[:12]
+    yield Finding(Error(None, " ".join(said)), [frame_of(opening)], opening["test"])
+
+
 TOOLS = (
+    Tool(
+        "doctest",
+        ("Failed example:",),
+        rf'File "(?P<path>[^"\n]{{1,400}}+)", line {LINE}, in (?P<test>\S++)\nFailed example:',
+        _doctest,
+    ),
     Tool(
         "unittest",
         ("FAIL", "ERROR"),
@@ -134,7 +145,7 @@ TOOLS = (
     Tool(
         "sympy",
         ("___",),
-        r"_{40,}+ *+\n_*+ ?(?P<path>[^\s:]++)(?<=\.py)(?::(?P<test>\w++))? ?_*+ *+$",
+        r"_{40,}+ *+\n_*+ ?(?P<path>[^\s:]++)(?<=\.py)(?:::?(?P<test>\w++))? ?_*+ *+$",
         _sympy,
     ),
     Tool("python", ('File "',), _FRAME, _traceback),

@@ -1,0 +1,53 @@
+"""gcc, clang, linkers and failed assertions."""
+
+import re
+from collections.abc import Iterator
+
+from loopwatch.analysis.failures.failure import Error, Finding
+from loopwatch.analysis.failures.frames import frame_of
+from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, PATH, Lines, Tool
+
+_PLACE = rf"{PATH}:{LINE}(?::{COLUMN})?"
+# An error inside a template belongs to the line that used it: gcc names that above, clang below.
+_USED_ABOVE = re.compile(rf"{_PLACE}:   required (?:from|by)")
+_USED_BELOW = re.compile(rf"{_PLACE}: note: in instantiation of")
+_NOTE_OR_SOURCE = re.compile(rf"\s|{_PLACE}: note: ")
+_REFERENCE = re.compile(rf">>> (?:referenced by|defined at) {_PLACE}")
+
+
+def _compile_error(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    above = []
+    for line in lines.before(opening, 12):
+        if not (use := _USED_ABOVE.match(line)):
+            break
+        above.append(use)
+    notes = lines.until(lambda line: not _NOTE_OR_SOURCE.match(line) or ": error: " in line)
+    below = [use for line in notes if (use := _USED_BELOW.match(line))]
+    frames = [frame_of(match) for match in (*above, *reversed(below), opening)]
+    yield Finding(Error(None, opening["message"]), frames)
+
+
+def _lld(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    reference = lines.take(_REFERENCE)
+    yield Finding(Error(None, opening["message"]), [frame_of(reference)] if reference else [])
+
+
+TOOLS = (
+    Tool(
+        "linker",
+        ("undefined reference", "multiple definition"),
+        r"(?:\S{0,200}ld(?:\.\w++)?: )?(?:[^\s:]{1,400}+(?<=\.o):)?"
+        rf"{PATH}:(?:{LINE}|\([^)\n]{{1,400}}+\)|function [^\n]{{1,200}}?)(?::\([^)\n]{{1,400}}+\))?: (?:error: )?"
+        r"(?P<message>(?:undefined reference to|multiple definition of) [^;\n]{1,2000}+)",
+    ),
+    Tool(
+        "linker",
+        ("ld: ", "ld.gold: "),
+        r"(?:\S{0,200}/)?(?:ld(?:\.\w++)?|lld): (?:error: |(?=cannot find|library .{0,200}not found))"
+        + MESSAGE,
+        _lld,
+    ),
+    Tool("linker", ("Undefined symbols",), r'  (?P<message>"[^"\n]{1,2000}+", referenced from):'),
+    Tool("cc", ("rror",), rf"{_PLACE}: (?:fatal )?error: {MESSAGE}", _compile_error),
+    Tool("libc", ("Assertion `",), rf"[^\s:]{{1,200}}+: {_PLACE}: .{{1,400}}?: (?=Assertion `){MESSAGE}"),
+)

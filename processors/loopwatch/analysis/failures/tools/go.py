@@ -1,0 +1,69 @@
+"""The Go compiler, go vet, go test and panics."""
+
+import re
+from collections.abc import Iterator
+
+from loopwatch.analysis.failures.failure import Error, Finding
+from loopwatch.analysis.failures.frames import Frame, frame_of
+from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, PATH, Lines, Tool, headline
+
+_PLACE = rf"{PATH}(?<=\.go):{LINE}"
+_LOG = re.compile(rf"\s++{_PLACE}: ?{MESSAGE}")
+_STATUS = re.compile(r" *+(?:=== (?:RUN|CONT|NAME|PAUSE)|--- (?P<verdict>FAIL|PASS|SKIP):) ++(?P<test>\S++)")
+_PANIC = r"(?P<code>panic|fatal error): (?P<message>.{1,2000}+)"
+_RUN_END = re.compile(rf"(?:ok|FAIL|PASS)(?:\s|$)|{_PANIC}")
+_PANIC_LINE = re.compile(_PANIC)
+_FRAME = re.compile(rf"\t{_PLACE}")
+_COMPLAINT = re.compile(r"(?i)\b(?:got|want|expect|unexpect|error|fail|mismatch|should|must)")
+_MAX_LOG_LINES = 12
+
+_Log = tuple[Frame, list[str]]
+
+
+def _panic(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    lines.skip_until(lambda line: line.startswith("goroutine ") or _RUN_END.match(line), limit=12)
+    frames = []
+    if (lines.peek() or "").startswith("goroutine "):
+        stack = lines.until(lambda line: not line or line.startswith("exit status") or _RUN_END.match(line))
+        frames = [frame_of(match) for line in stack if (match := _FRAME.match(line))]
+    if frames or opening["code"] == "panic":
+        yield Finding(Error(opening["code"], opening["message"].partition(" [recovered")[0]), frames[::-1])
+
+
+def _failed_test(test: str, logs: list[_Log]) -> Finding:
+    """t.Log and t.Error print alike, so take the first line that complains, or else the last."""
+    if not logs:
+        return Finding(Error(None, f"{test} failed"), test=test, is_summary=True)
+    frame, said = next((log for log in logs if _COMPLAINT.search(" ".join(log[1]))), logs[-1])
+    return Finding(Error(None, headline(text for text in said if "Error Trace:" not in text)), [frame], test)
+
+
+def _test_run(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    logs: dict[str, list[_Log]] = {}
+    failed: dict[str, None] = {}
+    current: list[_Log] = []
+    lines.position = opening.start()
+    for line in lines.until(_RUN_END.match):
+        if status := _STATUS.match(line):
+            current = logs.setdefault(status["test"], [])
+            if status["verdict"] == "FAIL":
+                failed[status["test"]] = None
+        elif log := _LOG.match(line):
+            current.append((frame_of(log), [log["message"]]))
+        elif current and line.startswith(" ") and len(current[-1][1]) < _MAX_LOG_LINES:
+            current[-1][1].append(line)
+    parents = {test.rpartition("/")[0] for test in failed}
+    tests = [test for test in failed if test not in parents]
+    panic = lines.take(_PANIC_LINE)
+    panics = list(_panic(panic, lines)) if panic else []
+    if panics and tests and "test timed out" not in panics[0].error.message:
+        panics[0].test = tests.pop()
+    yield from (_failed_test(test, logs[test]) for test in tests)
+    yield from panics
+
+
+TOOLS = (
+    Tool("go test", ("--- FAIL",), r"(?:=== RUN| {0,40}+--- FAIL:) ++\S", _test_run),
+    Tool("go", ("panic: ", "fatal error: "), _PANIC, _panic),
+    Tool("go", (".go:",), rf"(?:vet: )?{_PLACE}:{COLUMN}: (?=\S){MESSAGE}"),
+)

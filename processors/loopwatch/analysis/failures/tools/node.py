@@ -1,0 +1,150 @@
+"""JavaScript stacks, alone and in the reports of node:test, Jest and Vitest."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from loopwatch.analysis.failures.failure import Error, Finding
+from loopwatch.analysis.failures.frames import Frame, frame_of
+from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, Lines, Tool, headline
+
+_AT = re.compile(r"\s*+(?:at|\u276f) (?:async )?")
+_PLACE = re.compile(rf"(?P<path>.{{1,400}}?):{LINE}:{COLUMN}\)?(?: \{{|,)?$")
+_ERROR = re.compile(
+    r"(?:Uncaught |\[cause\]: )?(?P<code>[\w.]*+)(?:(?<=Error)|(?<=Exception))"
+    r"(?: \[\w++\])?(?:: ?(?P<message>.*+)|$)"
+)
+# Babel and esbuild name the place in the message.
+_BABEL = re.compile(rf"(?P<path>.{{1,400}}?\.\w{{2,4}}): (?P<message>.{{1,300}}) \({LINE}:{COLUMN}\):?$")
+_ESBUILD = re.compile(rf"(?P<path>.{{1,400}}?):{LINE}:{COLUMN}: ERROR: {MESSAGE}")
+# Quoted source, and frames that have no place.
+_NOT_MESSAGE = re.compile(r">? *+\d*+ ?\||at .*\)$")
+_COMPARED = re.compile(r"(?:Expected|Received)[\w ]{0,30}+:|[-+] (?!Expected|Received)")
+_REPORT_END = re.compile(r"\s*+(?:[●✖✔▶\u2139⎯]|FAIL |PASS |Test Suites:|Test Files |Node\.js v|test at )")
+_TAP_FIELD = re.compile(r"(?P<name>\w++):(?: (?P<value>.*+))?$")
+_VITEST_TITLE = r" FAIL  (?:\|[^|\n]{1,80}+\| )?(?P<path>\S++) (?:> (?P<test>.{1,400}+)|\[ .*+)"
+_NEXT_VITEST_TITLE = re.compile(_VITEST_TITLE)
+_MAX_MESSAGE_LINES = 40
+
+
+def _frame(text: str) -> Frame | None:
+    """Read `function (place)`, Vitest's `function place`, or a bare place."""
+    function, bracket, place = text.partition(" (")
+    if not bracket:
+        function, _, place = ("", "", text) if "/" in text.partition(" ")[0] else text.rpartition(" ")
+    match = _PLACE.match(place)
+    return frame_of(match)._replace(function=function) if match else None
+
+
+def _finding(said: list[str], innermost_first: list[Frame]) -> Finding:
+    if said[0].startswith("Jest encountered") and "Details:" in said[:-1]:
+        said = said[said.index("Details:") + 1 :]
+        said = next((said[index:] for index, text in enumerate(said) if _ERROR.match(text)), said)
+    error = _ERROR.match(said[0])
+    first = (error["message"] or "") if error else said[0]
+    message = headline([first, *said[1:]])
+    frames = innermost_first[::-1]
+    if place := _BABEL.match(first) or next(filter(None, map(_ESBUILD.match, said[:3])), None):
+        message, frames = place["message"], [*frames, frame_of(place)]
+    elif first.startswith("expect("):
+        # Jest's first line names only the matcher.
+        message = " ".join([first.partition(" //")[0], *list(filter(_COMPARED.match, said))[:8]])
+    return Finding(Error(error["code"] if error else None, message), frames)
+
+
+def _stack_frame(line: str) -> Frame | None:
+    at = _AT.match(line)
+    return _frame(line[at.end() :]) if at else None
+
+
+def _read_error(lines: Lines, above: Iterable[str] = ()) -> Finding:
+    """Read the rest of a message, then its stack, then the properties and causes in braces."""
+    texts = (line.strip() for line in lines.until(lambda line: _REPORT_END.match(line) or _stack_frame(line)))
+    said = [text for text in (*above, *texts) if text and not _NOT_MESSAGE.match(text)][:_MAX_MESSAGE_LINES]
+    stack: list[str] = []
+    for line in lines.until(lambda line: not line.startswith(" ") or _REPORT_END.match(line)):
+        stack.append(line)
+        if _AT.match(line) and line.endswith("{"):
+            break
+    finding = _finding(said or [""], list(filter(None, map(_stack_frame, stack))))
+    properties = lines.until(lambda line: not line.startswith(" ") or _REPORT_END.match(line))
+    finding.causes = "\n".join(line for line in properties if _ERROR.match(line.lstrip()))
+    return finding
+
+
+def _uncaught(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    finding = _read_error(lines)
+    # A syntax error's stack is all Node's, and a thrown string has none.
+    if finding.error.code == "SyntaxError" or not finding.frames:
+        finding.frames.append(frame_of(opening))
+    yield finding
+
+
+def _printed_stack(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    if not _stack_frame(opening["frame"].rstrip()):
+        return
+    above = [line.strip() for line in lines.before(opening, _MAX_MESSAGE_LINES)]
+    said: list[str] = []
+    for text in above:
+        if _stack_frame(text) or text.startswith(("Trace", "(node:")):
+            break
+        said.insert(0, text)
+        if _ERROR.match(text) or text.startswith("expect("):
+            lines.position = opening.start()
+            finding = _read_error(lines, said)
+            finding.may_be_logged = True
+            yield finding
+            return
+    lines.skip_until(lambda line: not _AT.match(line))
+
+
+def _test(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    finding = _read_error(lines)
+    if finding.error.message or finding.error.code:
+        test = opening.groupdict().get("test")
+        finding.test = None if test == "Test suite failed to run" else test
+        yield finding
+
+
+def _vitest(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    # Tests that fail alike share one report.
+    titles = [opening]
+    while title := lines.take(_NEXT_VITEST_TITLE):
+        titles.append(title)
+    shared = _read_error(lines)
+    for title in titles:
+        yield Finding(shared.error, shared.frames[-50:] or [Frame(title["path"])], title["test"])
+
+
+def _tap(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    margin = opening["margin"] + "  "
+    fields: dict[str, list[str]] = {}
+    values: list[str] = []
+    for line in lines.until(lambda line: line and not line.startswith(margin)):
+        if field := _TAP_FIELD.match(line, len(margin)):
+            value = field["value"] or "|"
+            values = fields[field["name"]] = [] if value[0] == "|" else [value.removesuffix(value[0])[1:]]
+        elif len(values) < _MAX_MESSAGE_LINES and line != margin + "...":
+            values.append(line.strip())
+    if fields.get("failureType") != ["subtestsFailed"] and "error" in fields:
+        stack = fields.get("stack") or fields.get("location", [])
+        frames = [frame for text in reversed(stack) if (frame := _frame(text))]
+        code = next(iter(fields.get("name", [])), None)
+        yield Finding(Error(code, headline(fields["error"])), frames, opening["test"])
+
+
+TOOLS = (
+    Tool("jest", ("●",), r"  ● (?!Console$|Deprecation|Validation Warning)(?P<test>.{1,400}+)", _test),
+    Tool("vitest", ("FAIL",), _VITEST_TITLE, _vitest),
+    Tool(
+        "vitest", ("⎯",), r"⎯++ (?:Unhandled (?:Rejection|Error)|Uncaught Exception|Startup Error) ⎯", _test
+    ),
+    Tool("node:test", ("✖",), r" *+✖ (?P<test>.{1,400}) \([\d.]++ms\)$(?=\n  )", _test),
+    Tool("node:test", ("not ok ",), r"(?P<margin> *+)not ok \d++ - (?P<test>(?:(?! # ).){1,400}+)$", _tap),
+    Tool(
+        "node",
+        ("^",),
+        rf"(?P<path>(?:/|[A-Za-z]:\\|file:|node:|\[)[^\n]{{1,400}}?):{LINE}\n.*+\n[ \t]*+\^++\n(?=\n*+[\w\[])",
+        _uncaught,
+    ),
+    Tool("node", ("  at ",), r"(?P<frame> {2,40}+at .{1,600}+)$", _printed_stack),
+)
