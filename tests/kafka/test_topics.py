@@ -7,7 +7,7 @@ from aiokafka.admin import NewTopic
 from loopwatch.errors import LoopwatchError
 from loopwatch.kafka.connection import admin_client, connection_options
 from loopwatch.kafka.settings import TopicSettings
-from loopwatch.kafka.topics import Topics, ensure_topics, partition_counts, topic_problems
+from loopwatch.kafka.topics import Topics, ensure_topics, partition_counts, setting_problems
 
 ONE = TopicSettings(partitions=1)
 
@@ -29,7 +29,7 @@ async def test_racing_creators_agree_on_one_partition_count(kafka_settings, topi
 
     async with admin_client(kafka_settings) as admin:
         counts = await partition_counts(admin, topics)
-        assert await topic_problems(admin, topics, counts) == []
+        assert await setting_problems(admin, topics, counts) == []
     assert len(counts) == 8
     assert len({*agreed, *counts.values()}) == 1
 

@@ -1,7 +1,6 @@
 """Starts and stops one Kafka process."""
 
 import base64
-import fcntl
 import os
 import re
 import socket
@@ -14,8 +13,9 @@ from pathlib import Path
 from typing import IO, Self
 
 from loopwatch.broker.child import Child
+from loopwatch.broker.folder_lock import lock_for_jvm, lock_for_starter
 from loopwatch.broker.jars import fetch_jars, pinned_jars
-from loopwatch.broker.java import find_java
+from loopwatch.broker.java import bring_java
 from loopwatch.broker.properties import HOST, JVM_OPTIONS, Properties, render, server_properties
 from loopwatch.errors import LoopwatchError
 from loopwatch.settings import setting
@@ -37,14 +37,14 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-def require_free_port(port: int, option: str) -> None:
-    with socket.socket() as probe:
+def require_free_port(port: int, option: str, host: str = HOST) -> None:
+    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
-            probe.bind((HOST, port))
+            probe.bind((host, port))
         except OSError as error:
             raise LoopwatchError(
-                f"Cannot listen on {HOST}:{port}: {error.strerror}. Choose another port with {option}."
+                f"Cannot listen on {host}:{port}: {error.strerror}. Choose another port with {option}."
             ) from None
 
 
@@ -70,6 +70,7 @@ class LocalBroker:
         self._format_arguments = format_arguments
         self._maven_repository = maven_repository
         self._child: Child | None = None
+        self._lock: IO[bytes] | None = None
 
     @property
     def address(self) -> str:
@@ -86,23 +87,12 @@ class LocalBroker:
 
     def start(self) -> None:
         """Return once Kafka takes requests."""
+        if "," in str(self.folder):
+            raise LoopwatchError(f"Kafka cannot keep data under a path with a comma: {self.folder}")
+        self._lock = self._lock or lock_for_starter(self.folder)
         console_file = self.folder / "console.log"
-        with self._lock_folder() as lock:
-            require_free_port(self.port, "--port")
-            java = self.java_command()
-            config = self._write_config()
-            if not (self.folder / "data" / "meta.properties").exists():
-                self._format(java, config)
-            with console_file.open("wb") as console:
-                # The JVM inherits the lock, so the folder is taken for exactly as long as it lives.
-                self._child = Child(
-                    [*java, "kafka.Kafka", config],
-                    cwd=self.folder,
-                    stdout=console,
-                    stderr=console,
-                    pass_fds=[lock.fileno()],
-                )
         try:
+            self._launch(console_file)
             self._wait_until_started(console_file)
         except BaseException:
             self.kill()
@@ -111,11 +101,13 @@ class LocalBroker:
     def stop(self) -> None:
         if self._child:
             self._child.stop()
+        self._unlock()
 
     def kill(self) -> None:
         """End it as a crash would."""
         if self._child:
             self._child.kill()
+        self._unlock()
 
     def restart(self) -> None:
         self.stop()
@@ -130,7 +122,7 @@ class LocalBroker:
 
     def java_command(self) -> list[str]:
         """Add a class name and its arguments to run the server or one of Kafka's tools."""
-        java = find_java().path.absolute()
+        java = bring_java().path.absolute()
         jars = fetch_jars(pinned_jars(), self._maven_repository)
         classpath = os.pathsep.join(str(jar.absolute()) for jar in jars)
         return [
@@ -141,24 +133,27 @@ class LocalBroker:
             classpath,
         ]
 
-    def _lock_folder(self) -> IO[bytes]:
-        if "," in str(self.folder):
-            raise LoopwatchError(f"Kafka cannot keep data under a path with a comma: {self.folder}")
-        try:
-            # The topics hold source code.
-            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self.folder.mkdir(mode=0o700, exist_ok=True)
-            lock = (self.folder / "lock").open("wb")
-        except OSError as error:
-            raise LoopwatchError(f"Cannot write to {self.folder}: {error.strerror}.") from None
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            lock.close()
-            raise LoopwatchError(
-                f"Another Kafka is using {self.folder}. Stop it, or choose another --data-dir."
-            ) from None
-        return lock
+    def _unlock(self) -> None:
+        if self._lock:
+            self._lock.close()
+            self._lock = None
+
+    def _launch(self, console_file: Path) -> None:
+        # Each JVM inherits this lock, so the folder is taken for exactly as long as one lives.
+        with lock_for_jvm(self.folder) as lock:
+            require_free_port(self.port, "--port")
+            java = self.java_command()
+            config = self._write_config()
+            if not (self.folder / "data" / "meta.properties").exists():
+                self._format(java, config, lock)
+            with console_file.open("wb") as console:
+                self._child = Child(
+                    [*java, "kafka.Kafka", config],
+                    cwd=self.folder,
+                    stdout=console,
+                    stderr=console,
+                    pass_fds=[lock.fileno()],
+                )
 
     def _write_config(self) -> Path:
         config = self.folder / "server.properties"
@@ -166,7 +161,7 @@ class LocalBroker:
         config.write_text(render(properties))
         return config
 
-    def _format(self, java: list[str], config: Path) -> None:
+    def _format(self, java: list[str], config: Path, lock: IO[bytes]) -> None:
         cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         arguments = ["format", f"--cluster-id={cluster_id}", f"--config={config}", *self._format_arguments]
         result = subprocess.run(
@@ -175,6 +170,7 @@ class LocalBroker:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
+            pass_fds=[lock.fileno()],
         )
         if result.returncode != 0:
             raise LoopwatchError(f"Kafka could not set up {self.folder}: {_cause(result.stdout)}")

@@ -17,8 +17,11 @@ from loopwatch.errors import LoopwatchError
 # Each is `command` in the module of its name.
 COMMANDS: tuple[str, ...] = (
     "broker",
+    "dead-letters",
+    "doctor",
     "replay",
     "run",
+    "up",
 )
 
 # What shells report for a program that SIGPIPE or SIGINT ended.

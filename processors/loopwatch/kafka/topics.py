@@ -80,9 +80,12 @@ async def ensure_topics(kafka: KafkaSettings, settings: TopicSettings) -> int:
     topics = Topics.under(kafka.topic_prefix)
     async with admin_client(kafka) as admin:
         counts = await partition_counts(admin, topics)
-        if settings.create_topics and not any(_unequal_partitions(topics, counts)):
+        if settings.create_topics and not any(unequal_partitions(topics, counts)):
             counts = await _create_missing(admin, topics, settings, counts)
-        problems = await topic_problems(admin, topics, counts)
+        problems = list(unequal_partitions(topics, counts))
+        if missing := [name for name in topics.kinds if name not in counts]:
+            problems.append(Problem(_missing(missing)))
+        problems += await setting_problems(admin, topics, counts)
     if fatal := [problem.message for problem in problems if problem.fatal]:
         raise LoopwatchError(" ".join(fatal))
     for problem in problems:
@@ -108,12 +111,10 @@ async def partition_counts(admin: AIOKafkaAdminClient, topics: Topics) -> dict[s
     return {name: visible[name] for name in topics.kinds if visible.get(name)}
 
 
-async def topic_problems(
+async def setting_problems(
     admin: AIOKafkaAdminClient, topics: Topics, counts: Mapping[str, int]
 ) -> list[Problem]:
-    problems = list(_unequal_partitions(topics, counts))
-    if missing := [name for name in topics.kinds if name not in counts]:
-        problems.append(Problem(_missing(missing)))
+    problems = []
     configs = await _configs(admin, counts)
     if unreadable := ", ".join(name for name in counts if name not in configs):
         problems.append(Problem(f"Cannot check the settings of {unreadable}: grant DescribeConfigs.", False))
@@ -128,7 +129,7 @@ def _missing(names: list[str]) -> str:
     )
 
 
-def _unequal_partitions(topics: Topics, counts: Mapping[str, int]) -> Iterator[Problem]:
+def unequal_partitions(topics: Topics, counts: Mapping[str, int]) -> Iterator[Problem]:
     shared = {name: counts[name] for name in topics.co_partitioned if name in counts}
     if len(set(shared.values())) > 1:
         listing = ", ".join(f"{name} has {count}" for name, count in shared.items())

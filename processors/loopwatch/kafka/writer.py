@@ -30,9 +30,10 @@ class Record(NamedTuple):
 class Writer:
     """Connects on first use. Calls that wait at the same time share a request."""
 
-    def __init__(self, settings: KafkaSettings, timeout_s: float) -> None:
+    def __init__(self, settings: KafkaSettings, timeout_s: float, compression: str | None = None) -> None:
         self._settings = settings
         self._timeout_s = timeout_s
+        self._compression = compression
         self._producer: AIOKafkaProducer | None = None
         self._waiting: deque[tuple[Sequence[Record], asyncio.Future[None]]] = deque()
         self._draining: asyncio.Task[None] | None = None
@@ -91,6 +92,7 @@ class Writer:
             self._producer = AIOKafkaProducer(
                 client_id="loopwatch",
                 acks="all",
+                compression_type=self._compression,
                 max_batch_size=BATCH_BYTES,
                 request_timeout_ms=int(self._timeout_s * 1000),
                 **connection_options(self._settings),

@@ -1,0 +1,1 @@
+"""What an operator does to a running installation: check it, and deal with dead letters."""
