@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from loopwatch.events.outputs import Recovered as Recovered
     from loopwatch.events.outputs import RetryHint as RetryHint
     from loopwatch.events.outputs import Stuck as Stuck
+    from loopwatch.history import detect_stuck_pattern as detect_stuck_pattern
+    from loopwatch.history import get_pattern_insights as get_pattern_insights
     from loopwatch.kafka.probe import KafkaUnavailableError as KafkaUnavailableError
     from loopwatch.kafka.settings import KafkaSettings as KafkaSettings
     from loopwatch.kafka.settings import TopicSettings as TopicSettings
@@ -39,6 +41,7 @@ _EXPORTS = {
         "RetryHint",
         "Stuck",
     ),
+    "history": ("detect_stuck_pattern", "get_pattern_insights"),
     "kafka.probe": ("KafkaUnavailableError",),
     "kafka.settings": ("KafkaSettings", "TopicSettings"),
 }

@@ -7,6 +7,7 @@ from loopwatch.detectors.context import Context
 from loopwatch.detectors.corrections.settings import CorrectionSettings
 from loopwatch.detectors.files import track_file
 from loopwatch.detectors.sessions import SESSIONS
+from loopwatch.detectors.stuck import envelopes, usage
 from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.inputs import Envelope, Event, ToolUse
@@ -45,4 +46,7 @@ class Pipeline:
         context = Context(header, state, session.turn, starts_session, change)
         if isinstance(event, Envelope):
             hints.observe(event, context)
+            envelopes.observe(event, context, self.stuck)
+        else:
+            usage.observe(event, context, self.stuck)
         return masked_outputs(event, context)

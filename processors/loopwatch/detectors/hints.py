@@ -1,37 +1,31 @@
 """Retry hints: each failed attempt's error, worded for the next attempt."""
 
-from msgspec import Struct
-
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.stuck.attempts import ATTEMPTS
+from loopwatch.detectors.stuck.learning import learned_level
+from loopwatch.detectors.stuck.packets import MAX_CODE_CHARS, PacketDigest, digest_packet
 from loopwatch.events.inputs import Envelope, ErrorPacket
 from loopwatch.events.outputs import Delta, PreviousError, RetryHint
-from loopwatch.state.table import Table
-
-MAX_MESSAGE_CHARS = 4000
-
-
-class LastError(Struct):
-    code: str | None = None
-    message: str = ""
-
-
-LAST_ERRORS = Table("last-errors", LastError)
 
 
 def observe(event: Envelope, context: Context) -> None:
-    session_id, failure = event.header.session_id, event.failure
-    if event.passed:
-        context.state.put(LAST_ERRORS, session_id, value=None)
-    if failure is None:
+    if event.failure is None:
         return
-    error = LastError(failure.code, failure.message[:MAX_MESSAGE_CHARS])
-    previous = context.state.get(LAST_ERRORS, session_id)
-    delta: Delta = "first" if previous is None else "same_error" if previous == error else "mutated"
-    context.state.put(LAST_ERRORS, session_id, value=error)
-    context.emit(RetryHint(rebanker_previous=_previous_error(failure, error.message), delta=delta))
+    digest = digest_packet(event.failure)
+    # Kept with the session's histories, which a pass clears: one stored value serves both detectors.
+    attempts = context.state.edit(ATTEMPTS, event.header.session_id)
+    previous, attempts.last_error = attempts.last_error, digest.error
+    delta: Delta = "first" if previous is None else "same_error" if previous == digest.error else "mutated"
+    context.emit(
+        RetryHint(
+            rebanker_previous=_previous_error(event.failure, digest),
+            delta=delta,
+            start_with_scope=learned_level(context.state, digest.error),
+        )
+    )
 
 
-def _previous_error(failure: ErrorPacket, message: str) -> PreviousError:
+def _previous_error(failure: ErrorPacket, digest: PacketDigest) -> PreviousError:
     place = ""
     if failure.line is not None:
         place = f" at line {failure.line}" + ("" if failure.column is None else f", column {failure.column}")
@@ -39,8 +33,8 @@ def _previous_error(failure: ErrorPacket, message: str) -> PreviousError:
         file=failure.file,
         line=failure.line,
         column=failure.column,
-        error_code=failure.code,
-        error_message=message,
-        severity=failure.severity,
-        hint=f"Previous patch failed{place}: {message or failure.code or 'no message'}",
+        error_code=digest.code,
+        error_message=digest.message,
+        severity=failure.severity and failure.severity[:MAX_CODE_CHARS],
+        hint=f"Previous patch failed{place}: {digest.message or digest.code or 'no message'}",
     )

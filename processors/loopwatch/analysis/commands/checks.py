@@ -1,0 +1,78 @@
+"""A check is a program and what it is pointed at. Flags that only change its report are left out."""
+
+import re
+from hashlib import blake2b
+from typing import NamedTuple
+
+_MAX_TARGETS = 8
+_MAX_TARGET_CHARS = 160
+
+# These check everything when they are given no target.
+_TOOLS = re.compile(
+    r"py\.?test|unittest|tox|nox|ruff|flake8|pylint|mypy|pyright|tsc|eslint|jest|vitest|mocha|rspec|phpunit"
+    r"|ctest|runtests(?:\.py)?|test|(?:go|cargo|dotnet|deno|bun) (?:test|build|check|vet|clippy)"
+    r"|(?:npm|pnpm|yarn|make|mvnw?|gradlew?)(?: (?:test|build|check|lint|typecheck|compile|verify|all)\S*)?"
+)
+_HAVE_SUBCOMMANDS = re.compile(r"go|cargo|dotnet|deno|bun|npm|pnpm|yarn|make|mvnw?|gradlew?|git|pip3?|docker")
+_TAKE_A_VALUE = re.compile(
+    r"-[pnjWo]|--(?:tb|verbosity|settings|parallel|maxfail|color|reporter|timeout|config)"
+)
+_FILTERS = re.compile(
+    r"-[kmt]|-run|--(?:grep|deselect|ignore|lf|last-failed|collect-only|co|version|help)(?:=.*)?"
+)
+_EVERYTHING = ("", ".", "...", "run", "check")
+
+
+class Check(NamedTuple):
+    program: str
+    targets: tuple[str, ...]
+
+    @property
+    def is_test_or_build(self) -> bool:
+        return bool(_TOOLS.fullmatch(self.program))
+
+    def covers(self, other: "Check", subject: str) -> bool:
+        """Whether this run would show a failure of `subject`, a test or file, which `other` showed."""
+        if self.program != other.program:
+            return False
+        if self.targets == other.targets:
+            return True
+        if not self.is_test_or_build or any(target.startswith("-") for target in self.targets):
+            return False
+        return (
+            not self.targets
+            or self._includes(subject)
+            or (bool(other.targets) and all(map(self._includes, other.targets)))
+        )
+
+    def _includes(self, name: str) -> bool:
+        return any(
+            name.startswith(target) and name[len(target) : len(target) + 1] in ("", "/", ":", ".", "[")
+            for target in self.targets
+        )
+
+
+def check_of(program: str, arguments: list[str], script: str) -> Check:
+    targets = []
+    for previous, word in zip(["", *arguments], arguments, strict=False):
+        if _FILTERS.fullmatch(word) or not (word.startswith("-") or _TAKE_A_VALUE.fullmatch(previous)):
+            target = word.removeprefix("./").removesuffix("/...").rstrip("/")
+            if target not in _EVERYTHING or (target == "check" and program != "ruff"):
+                targets.append(target)
+    if targets and _HAVE_SUBCOMMANDS.fullmatch(program):
+        program = f"{program} {targets.pop(0)}"
+    elif targets and program in ("python", "bash", "sh", "node") and not script:
+        program = targets.pop(0).rpartition("/")[2]
+    if script:
+        targets = [script]
+    if len(targets) > _MAX_TARGETS:
+        targets[_MAX_TARGETS - 1 :] = [_digest(" ".join(targets))]
+    return Check(_short(program), tuple(map(_short, targets)))
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= _MAX_TARGET_CHARS else _digest(text)
+
+
+def _digest(text: str) -> str:
+    return blake2b(text.encode(), digest_size=8).hexdigest()

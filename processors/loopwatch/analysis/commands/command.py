@@ -1,0 +1,83 @@
+"""Sorts the parts of a command line into checks, edits and mere looking."""
+
+import re
+from dataclasses import dataclass, field
+
+from loopwatch.analysis.commands.checks import Check, check_of
+from loopwatch.analysis.commands.words import Simple, program_and_arguments, simple_commands
+from loopwatch.analysis.probes import adds_debug_output, is_probe_file
+
+_MAX_COMMAND_CHARS = 100_000
+_MAX_CHECKS = 4
+
+# Their output is a file's content or the like, and their exit code no verdict on the code.
+_NOT_CHECKS = re.compile(
+    r"|cat|tac|nl|bat|less|more|head|tail|[ef]?grep|rg|ag|find|fd|ls|tree|wc|sed|awk|cut|sort|uniq|tr|jq|diff|cmp"
+    r"|echo|printf|tee|cd|pushd|popd|pwd|which|type|command|file|stat|du|df|ps|pgrep|date|export|set|unset|source"
+    r"|\.|true|false|exit|\[\[?|for|done|fi|sleep|wait|mkdir|touch|chmod|rm|cp|mv|ln|patch|apply_patch|kill|xxd|od"
+    r"|git(?! (?:push|pull|fetch|clone|commit|merge|rebase)).*|conda activate"
+)
+_WAITS = re.compile(r"\b(?:sleep|wait|watch|Start-Sleep)\b(?![./_-])", re.IGNORECASE)
+_IN_PLACE = re.compile(r"-[a-zA-Z]{0,3}i|--in-place")
+_WRITES_FILES = re.compile(r"""open\([^\n]{0,200}?["'](?:w|a|r\+)b?["']|\.write_text\(|writeFileSync\(""")
+_REVERTS = re.compile(r"git (?:stash(?! (?:pop|apply|list|show|drop))|checkout(?! -b)|restore|reset)")
+_NOT_SOURCE = re.compile(r"^/dev/|\.(?:log|out|txt|diff|patch|bak|orig)$")
+
+
+@dataclass(slots=True)
+class Command:
+    checks: list[Check] = field(default_factory=list)
+    waits: bool = False
+    # It changes the code in the hope of mending it.
+    repairs: bool = False
+    # It changes something in order to look: debug output, a probe script, a revert.
+    probes: bool = False
+    # The files it is seen to change.
+    paths: list[str] = field(default_factory=list)
+
+    def _changes(self, paths: list[str], is_probe: bool) -> None:
+        if is_probe or (paths and all(map(is_probe_file, paths))):
+            self.probes = True
+        else:
+            self.repairs = True
+            self.paths += paths
+
+
+def read_command(text: str) -> Command:
+    command = Command()
+    for simple in simple_commands(text[:_MAX_COMMAND_CHARS]):
+        program, arguments = program_and_arguments(simple.words)
+        is_shell = program in ("bash", "sh", "zsh") and arguments[:1] in (["-c"], ["-lc"])
+        for part in simple_commands(" ".join(arguments[1:2])) if is_shell else [simple]:
+            _take(part, command)
+    # In `python fix.py && pytest`, the verdict is pytest's.
+    tools = [check for check in command.checks if check.is_test_or_build]
+    command.checks = (tools or command.checks)[-_MAX_CHECKS:]
+    return command
+
+
+def _take(simple: Simple, command: Command) -> None:
+    program, arguments = program_and_arguments(simple.words)
+    opening = " ".join([program, *arguments[:2]])
+    script = simple.here_document or (arguments[1] if arguments[:-1][:1] in (["-c"], ["-e"]) else "")
+    command.waits = command.waits or bool(_WAITS.search(" ".join([program, *arguments[:8]])[:300]))
+    if program in ("sed", "perl") and any(map(_IN_PLACE.match, arguments)):
+        command._changes(arguments[-1:], adds_debug_output(" ".join(arguments[:-1])))
+    elif program in ("patch", "apply_patch") or opening.startswith(("git apply", "git stash pop")):
+        command._changes([], adds_debug_output(script))
+    elif _REVERTS.match(opening):
+        command.probes = True
+    elif program in ("cat", "tee", "echo", "printf", "cp", "mv"):
+        named = arguments[-1:] if program in ("tee", "cp", "mv") else simple.redirects
+        if paths := [path for path in named if not _NOT_SOURCE.search(path)]:
+            command._changes(paths, bool(_WRITES_FILES.search(script)) and adds_debug_output(script))
+    elif script and _WRITES_FILES.search(script):
+        command._changes([], adds_debug_output(script))
+    elif _is_check(program, opening, simple):
+        command.checks.append(check_of(program, arguments, script))
+
+
+def _is_check(program: str, opening: str, simple: Simple) -> bool:
+    if simple.words[:1] == ["test"] or (simple.is_piped_into and not simple.words[1:]):
+        return False
+    return not _NOT_CHECKS.fullmatch(opening if program in ("git", "conda") else program)

@@ -1,0 +1,46 @@
+"""Telling investigation from repair: debug prints, and scripts that only try something out."""
+
+import re
+from collections import Counter
+
+_DEBUG_CALL = (
+    r"(?:p?print|printf|fprintf|puts|e?println!?|dbg!|console\.\w+|fmt\.F?[Pp]rint\w*|log\.Print\w*|t\.Logf?"
+    r"|System\.(?:out|err)\.print\w*|sys\.std(?:out|err)\.(?:write|flush)|traceback\.print_\w+|pprint\.pprint"
+    r"|(?:self\.)?_?(?:log|logger|logging|LOG|LOGGER)\.(?:debug|trace|info|warning)|breakpoint|i?pdb\.set_trace)\("
+)
+_DEBUG_LINE = re.compile(
+    rf"(?:import \w+; ?)?(?:if [^:]{{1,200}}: )?{_DEBUG_CALL}|debugger\b|(?:std::)?c(?:out|err) ?<<"
+)
+_DEBUG_SUPPORT = re.compile(
+    r'import (?:sys|traceback|pprint|i?pdb|logging)$|"fmt"$|#include <(?:stdio|iostream)'
+)
+_COMMENT = re.compile(r"#(?![a-z\[!])|//")
+_DEBUG_IN_SCRIPT = re.compile(rf"(?:\\n|[\\\"'/]|\d[ia]) *+{_DEBUG_CALL}|DEBUG\b(?! ?=)|/p?print\b")
+_PROBE_NAME = re.compile(
+    r"(?:^|/)(?:test_)?(?:repro|debug|probe|inspect_|investigate|scratch|explore|verify_|check_|try_|te?mp[_.\d])"
+    r"[^/]*$|^/tmp/[^/]*$"
+)
+
+
+def is_probe_file(path: str) -> bool:
+    return bool(_PROBE_NAME.search(path[-200:]))
+
+
+def is_probe_edit(before: str, after: str) -> bool:
+    """Whether the edit only adds, changes or removes debug output."""
+    old, new = Counter(before.split("\n")), Counter(after.split("\n"))
+    has_debug_line = False
+    for changed in (old - new, new - old):
+        open_brackets = 0
+        for line in map(str.strip, changed):
+            if open_brackets > 0 or _DEBUG_LINE.match(line):
+                has_debug_line = True
+                open_brackets += line.count("(") - line.count(")")
+            elif line and not (_DEBUG_SUPPORT.match(line) or _COMMENT.match(line)):
+                return False
+    return has_debug_line
+
+
+def adds_debug_output(script: str) -> bool:
+    """Whether an editing script, for sed or Python, holds debug output as the text to put in or take out."""
+    return bool(_DEBUG_IN_SCRIPT.search(script))

@@ -1,0 +1,28 @@
+"""Event text as it may stand in advice: masked, on one line, and short."""
+
+import json
+from functools import lru_cache
+
+from loopwatch.analysis.secrets import mask_secrets
+
+MAX_EXCERPT_CHARS = 200
+
+
+def excerpt(text: str, limit: int = MAX_EXCERPT_CHARS) -> str:
+    return _remembered_excerpt(text, limit) if len(text) <= 2 * MAX_EXCERPT_CHARS else _excerpt(text, limit)
+
+
+def quote(text: str, limit: int = MAX_EXCERPT_CHARS) -> str:
+    """Return a JSON string, so that the text cannot close its own quotation."""
+    return json.dumps(excerpt(text, limit), ensure_ascii=False)
+
+
+def _excerpt(text: str, limit: int) -> str:
+    # Masked first: a secret cut in half is no longer recognised.
+    line = " ".join(mask_secrets(text).split(maxsplit=limit))
+    if len(line) > limit:
+        line = line[: limit - 1] + "…"
+    return line if line.isprintable() else "".join(char if char.isprintable() else " " for char in line)
+
+
+_remembered_excerpt = lru_cache(maxsize=2048)(_excerpt)

@@ -1,0 +1,69 @@
+"""What a session has been doing. Moments are given as call numbers, since logs often have no times."""
+
+from hashlib import blake2b
+
+from msgspec import Struct
+
+from loopwatch.detectors.stuck.loop import MAX_OPEN_LOOPS, Loop, Sighting
+from loopwatch.state.table import Table
+
+_MAX_EDITED_PATHS = 3
+# A loop that has not shown for this many calls no longer speaks for what the agent does.
+_ACTIVE_CALLS = 12
+
+
+class Call(Struct, array_like=True):
+    # Digests: of what was asked, and of that with its result.
+    request: str
+    whole: str
+    waits: bool
+    sighting: Sighting
+
+
+class Activity(Struct):
+    calls: int = 0
+    repaired_at: int = 0
+    # A repair that lines cannot be followed through.
+    blindly_repaired_at: int = 0
+    probed_at: int = 0
+    refused_at: int = 0
+    # A program that is no known check, and so may have changed anything.
+    ran_unknown_at: int = 0
+    # With only a failure hook set up, nothing but failed commands is ever seen.
+    shows_only_failures: bool = True
+    # Oldest first.
+    edited_paths: list[str] = []
+    latest_calls: list[Call] = []
+    # For cycles of 1, 2 and 3 calls: how many calls in a row have equalled the one a cycle earlier.
+    repeats: list[int] = []
+    # Reported, and not yet ended by a pass.
+    loops: list[Loop] = []
+    # The subject of the loop that showed last, and when.
+    active_subject: str = ""
+    active_at: int = 0
+
+    def note_repair(self, paths: list[str], *, is_followed: bool) -> None:
+        self.repaired_at = self.calls
+        if not is_followed:
+            self.blindly_repaired_at = self.calls
+        edited = dict.fromkeys(path[-300:] for path in reversed(self.edited_paths + paths))
+        self.edited_paths = list(edited)[:_MAX_EDITED_PATHS][::-1]
+
+    def loop_named(self, subject: str) -> Loop | None:
+        return next((loop for loop in self.loops if loop.subject == subject), None)
+
+    def active_loop(self) -> Loop | None:
+        """The loop that the agent is in. Another rule that fits now describes the same trouble."""
+        return self.loop_named(self.active_subject) if self.calls - self.active_at <= _ACTIVE_CALLS else None
+
+    def activate(self, loop: Loop) -> None:
+        others = [other for other in self.loops if other.subject != loop.subject]
+        self.loops = [*others[1 - MAX_OPEN_LOOPS :], loop]
+        self.active_subject, self.active_at = loop.subject, self.calls
+
+
+ACTIVITY = Table("activity", Activity)
+
+
+def digest(*parts: str | None) -> str:
+    return blake2b("\0".join(part or "" for part in parts).encode(), digest_size=8).hexdigest()

@@ -1,0 +1,96 @@
+"""The failures that a session's checks still show, each with the attempts it has survived."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from loopwatch.analysis.commands import Check
+from loopwatch.analysis.failures import Failure
+from loopwatch.analysis.lines import Hunk, map_line
+from loopwatch.detectors.stuck.loop import Sighting
+from loopwatch.detectors.stuck.usage.activity import digest
+from loopwatch.state.table import Table
+
+MAX_STREAKS = 40
+
+_SYNTAX = re.compile(r"SyntaxError|IndentationError|TabError|E999|invalid-syntax|syntax|TS1\d{3}$")
+_ASSERTION = re.compile(r"assert|expect|\bwant\b", re.IGNORECASE)
+_NUMBER = re.compile(r"-?\d++(?:\.\d++)?")
+
+
+class Streak(Struct, kw_only=True):
+    error: str
+    # Equal for two wordings of one mistake; see `likeness`.
+    likeness: str
+    path: str | None
+    test: str | None
+    is_environmental: bool
+    started_at: int
+    line: int | None = None
+    # The attempts that count, oldest first.
+    sightings: list[Sighting] = []
+    # Where this error stood before it moved to this file.
+    trail: list[tuple[str, Sighting]] = []
+    # Of the latest run that showed it.
+    seen_at: int = 0
+    seen_s: float = 0.0
+    command: str = ""
+    checks: list[Check] = []
+    # The fewest failures that those checks have shown beside it, itself included.
+    fewest: int = 0
+    # The subject of the loop that it is part of.
+    loop: str = ""
+
+    def is_covered_by(self, checks: Sequence[Check]) -> bool:
+        subject = self.test or self.path or ""
+        return all(any(check.covers(own, subject) for check in checks) for own in self.checks)
+
+    def distance_to(self, failure: Failure) -> int:
+        return abs((self.line or 0) - (failure.line or 0))
+
+    def move_to(self, line: int | None) -> None:
+        self.line = line
+        for sighting in self.sightings:
+            sighting.line = line
+
+
+class Streaks(Struct):
+    # The latest seen comes last.
+    open: list[Streak] = []
+    # By subject, the checks that must pass for a loop to be over. Its failures may have ended before that.
+    awaited: dict[str, Streak] = {}
+
+    def follow(self, path: str, hunks: Sequence[Hunk]) -> None:
+        for streak in self.open:
+            if streak.line and is_same_file(streak.path, path):
+                streak.line = map_line(hunks, streak.line)
+                for sighting in streak.sightings:
+                    sighting.line = sighting.line and map_line(hunks, sighting.line)
+
+
+STREAKS = Table("streaks", Streaks)
+
+
+def is_same_file(one: str | None, other: str | None) -> bool:
+    """A container or a subfolder sees the checkout under another root."""
+    if one is None or other is None:
+        return one == other
+    return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
+
+
+def is_syntax_error(failure: Failure) -> bool:
+    return bool(_SYNTAX.match(failure.code or ""))
+
+
+def is_assertion(failure: Failure) -> bool:
+    return bool(_ASSERTION.search(f"{failure.code or ''} {failure.message[:40]}"))
+
+
+def likeness(failure: Failure) -> str:
+    """A syntax error stays one whatever the parser calls it, and an assertion whatever number it got."""
+    if is_syntax_error(failure):
+        return "syntax"
+    return (
+        digest(failure.code, _NUMBER.sub("0", failure.message)) if is_assertion(failure) else failure.identity
+    )
