@@ -20,6 +20,9 @@ COMMANDS: tuple[str, ...] = (
     "dead-letters",
     "doctor",
     "replay",
+    "publish",
+    "tail",
+    "divergences",
     "run",
     "up",
 )

@@ -32,12 +32,15 @@ class Reading:
         if not self.sources:
             raise LoopwatchError(f"found no log ({' '.join(LOG_SUFFIXES)}) in {', '.join(map(str, paths))}")
         self.summary = Summary(files=len(self.sources))
-        self.store = MemoryStore()
         self._screen = screen
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self, before_waiting: Callable[[], None] = lambda: None) -> Iterator[Entry]:
+        def on_read(size_bytes: int) -> None:
+            before_waiting()
+            self._screen.advance(size_bytes)
+
         with self._screen.reading(self.sources):
-            for item in read_events(self.sources, self._screen.advance):
+            for item in read_events(self.sources, on_read):
                 if isinstance(item, Problem):
                     self._report(item)
                 elif isinstance(item, Skipped):
@@ -49,9 +52,10 @@ class Reading:
                     yield item
 
     def replayed(self, pipeline: Pipeline) -> Iterator[tuple[Entry, list[Output]]]:
+        store = MemoryStore()
         for entry in self.entries():
             try:
-                outputs = pipeline.process(entry.event, self.store, ARRIVAL_S)
+                outputs = pipeline.process(entry.event, store, ARRIVAL_S)
             except BadInputError as error:
                 self.refuse(entry, error)
                 continue

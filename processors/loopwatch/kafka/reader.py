@@ -31,6 +31,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         follow: bool,
         timeout_s: float,
         group: str | None = None,
+        backlog: int = 0,
     ) -> None:
         self._settings = settings
         self._topics = list(topics)
@@ -49,6 +50,8 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             **connection_options(settings),
         )
         self._from_beginning = from_beginning
+        # Records before each partition's end at which to start.
+        self._backlog = backlog
         self._ends: dict[TopicPartition, int] = {}
         self._fetched: deque[ConsumerRecord] = deque()
         self._in_hand: ConsumerRecord | None = None
@@ -79,7 +82,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
                 mine = consumer.assignment()
                 new = [one for one in mine if not self._group or await consumer.committed(one) is None]
                 for partition in new:
-                    consumer.seek(partition, self._ends[partition])
+                    consumer.seek(partition, max(0, self._ends[partition] - self._backlog))
                 if self._group and new:
                     await consumer.commit({partition: self._ends[partition] for partition in new})
                 return

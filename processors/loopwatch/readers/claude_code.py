@@ -12,12 +12,13 @@ from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.json_codec import Json
 from loopwatch.readers.claude_tools import Call, content_text, tool_records, without_tag
 
-_FIRST_LINE = re.compile(
+_ENTRY_START = re.compile(
     r'\{\s*"(?:parentUuid|isSidechain)"\s*:'
     r'|\{\s*"type"\s*:\s*"(?:summary|file-history-snapshot|queue-operation|permission-mode|last-prompt|'
     r'custom-title|ai-title|agent-name)"'
 )
-_ENTRY_KEYS = ('"sessionId"', '"uuid"', '"type"', '"message"')
+_ENTRY_KEYS = ('"sessionId"', '"uuid"', '"type"', '"message"', '"role"')
+_OWN_FIELD = re.compile(r'(?<!\\)"(?:session_id|envelope|tool)"\s*:')
 _NOTICE_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
 _NOT_TYPED = re.compile(
     r"<(?:command-(?:name|message|args)|local-command-\w+|task-notification|teammate-message|[\w-]+-hook)\b"
@@ -31,13 +32,16 @@ _HOOK_NOTICE = re.compile(r"\S+ \[(.{1,1000}?)\] (?:completed|failed)")
 
 
 def recognises(head: str) -> bool:
-    if not head.startswith("{") or re.search(
-        r'(?<!\\)"(?:session_id|envelope)"\s*:', head.partition("\n")[0][:200]
-    ):
-        return False
-    return bool(_FIRST_LINE.match(head)) or any(
-        all(key in line for key in _ENTRY_KEYS) and '"role"' in line for line in head.split("\n")
-    )
+    # The first line may be damaged, as in a transcript's tail.
+    for line in head.split("\n"):
+        if _OWN_FIELD.search(line[:200]):
+            return False
+        if _ENTRY_START.match(line) or (line.startswith("{") and all(key in line for key in _ENTRY_KEYS)):
+            return True
+        if not head.startswith("{") and line.startswith(("#", ">")):
+            # Markdown, which may quote a transcript.
+            return False
+    return False
 
 
 def read(lines: Iterable[str], name: str) -> Iterator[tuple[int, Json | BadInputError]]:

@@ -106,7 +106,7 @@ def _files_under(folder: Path) -> Iterator[Path]:
 def read_events(
     sources: Iterable[Source], on_read: Callable[[int], None] = lambda size: None
 ) -> Iterator[Entry | Problem | Skipped]:
-    """`on_read` is told the number of bytes of each read."""
+    """`on_read` is told each read's size in bytes once it is used up, before the next read can block."""
     openings: Counter[bytes] = Counter()
     for source in sources:
         try:
@@ -121,8 +121,8 @@ def _chunks(source: Source, on_read: Callable[[int], None]) -> Iterator[bytes]:
     is_stdin = source.path == STDIN
     with open(sys.stdin.fileno() if is_stdin else source.path, "rb", 0, closefd=not is_stdin) as file:
         while chunk := file.read(CHUNK_BYTES):
-            on_read(len(chunk))
             yield chunk
+            on_read(len(chunk))
 
 
 def _file_events(
@@ -147,7 +147,9 @@ def _file_events(
         has_events = has_events or "message" in record or "content" in record
         header = event.header
         if not header.names_event_id:
-            event = replace(event, header=replace(header, event_id=ids.next(header.session_id, record)))
+            # As the processor will see it once `publish` has written the id in.
+            made_up = ids.next(header.session_id, record)
+            event = replace(event, header=replace(header, event_id=made_up, names_event_id=True))
         timestamp_s = header.timestamp_s
         yield Entry(source, line, record, event)
     if has_records and not has_events:

@@ -20,6 +20,10 @@ class Screen:
     def show(self, output: Output) -> None:
         print_json_line(encode_output(output))
 
+    def show_brief(self, output: Output) -> None:
+        """For people, leave out the diff."""
+        self.show(output)
+
     def report(self, problem: Problem) -> None:
         click.echo(one_line(str(problem)), err=True)
 

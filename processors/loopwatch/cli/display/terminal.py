@@ -50,9 +50,12 @@ class Terminal(Screen):
         self._progress_from_s = 0.0
 
     def show(self, output: Output) -> None:
-        self.show_card(output, with_diff=True)
+        self._show_card(output, with_diff=True)
 
-    def show_card(self, output: Output, *, with_diff: bool) -> None:
+    def show_brief(self, output: Output) -> None:
+        self._show_card(output, with_diff=False)
+
+    def _show_card(self, output: Output, *, with_diff: bool) -> None:
         card = describe(output)
         # Time 0 stands for events that gave none.
         when = f"{output.timestamp:%H:%M:%S} " if output.timestamp.timestamp() else ""

@@ -1,0 +1,118 @@
+"""Outputs from Kafka: those that it holds, and those to come."""
+
+from collections import OrderedDict
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from operator import itemgetter
+
+from loopwatch.cli.display.screen import Screen
+from loopwatch.cli.filters import Filter
+from loopwatch.client.client import Client
+from loopwatch.client.subscription import REMEMBERED_IDS, Selection
+from loopwatch.events.outputs import Ack, Output
+from loopwatch.kafka.connection import wait_for_kafka
+from loopwatch.kafka.reader import Reader
+from loopwatch.kafka.settings import KafkaSettings, TopicSettings
+from loopwatch.kafka.topics import Topics, require_topics
+
+_TIMEOUT_S = 30.0
+_SORTED_AT_ONCE = 10_000
+
+# An output, and when it reached Kafka in milliseconds.
+Arrival = tuple[int, Output]
+
+
+async def stored_corrections(kafka: KafkaSettings, wanted: Filter) -> list[Output]:
+    topic = Topics.under(kafka.topic_prefix).corrections
+    await wait_for_kafka(kafka, timeout_s=0)
+    await require_topics(kafka, TopicSettings(create_topics=False), [topic])
+    arrivals = [arrival async for arrival in _stored(kafka, [topic], wanted, backlog=None)]
+    return [output for _, output in sorted(arrivals, key=itemgetter(0))]
+
+
+async def show_outputs(
+    kafka: KafkaSettings,
+    topics: TopicSettings,
+    screen: Screen,
+    wanted: Filter,
+    last: int | None,
+    follow: bool,
+) -> None:
+    """Show the `last` outputs, or all for None, and then new ones."""
+    async with Client.from_settings(kafka, topics) as client:
+        # Its start is fixed first, so that nothing falls between the old and the new.
+        new = await client.subscribe(shadow=True)
+        shown: OrderedDict[str, None] = OrderedDict()
+
+        def show_once(output: Output) -> None:
+            if output.id not in shown:
+                shown[output.id] = None
+                if len(shown) > REMEMBERED_IDS:
+                    shown.popitem(last=False)
+                screen.show(output)
+
+        if last != 0:
+            await _show_earlier(kafka, screen, wanted, last, show_once)
+        if not follow:
+            if not shown:
+                screen.note("No outputs.")
+            return
+        screen.note(f"Following {kafka.broker}. Ctrl-C stops.")
+        async for output in new:
+            if wanted.takes(output):
+                show_once(output)
+
+
+async def _show_earlier(
+    kafka: KafkaSettings, screen: Screen, wanted: Filter, last: int | None, show: Callable[[Output], None]
+) -> None:
+    names = Topics.under(kafka.topic_prefix)
+    # With a filter, the last matches may lie any distance back.
+    backlog = last + 1 if last and wanted == Filter() else None
+    held: list[Arrival] = []
+    left_out = False
+
+    def settle(is_final: bool) -> None:
+        nonlocal left_out
+        held[:] = sorted({output.id: (at_ms, output) for at_ms, output in held}.values(), key=itemgetter(0))
+        if last and len(held) > last:
+            del held[:-last]
+            left_out = True
+        if is_final and left_out:
+            screen.note(f"The last {last:,}; --from-beginning shows all.")
+        if is_final or not last:
+            for _, output in held:
+                show(output)
+            held.clear()
+
+    async with aclosing(
+        _stored(kafka, [names.recommendations, names.corrections], wanted, backlog)
+    ) as stored:
+        async for arrival in stored:
+            held.append(arrival)
+            if len(held) >= (last or 0) + _SORTED_AT_ONCE:
+                settle(is_final=False)
+    settle(is_final=True)
+
+
+async def _stored(
+    kafka: KafkaSettings, topics: list[str], wanted: Filter, backlog: int | None
+) -> AsyncGenerator[Arrival, None]:
+    """Up to `backlog` records of each partition, or all for None."""
+    reader = Reader(
+        kafka,
+        topics,
+        from_beginning=backlog is None,
+        follow=False,
+        timeout_s=_TIMEOUT_S,
+        backlog=backlog or 0,
+    )
+    everything = Selection(None, None, shadow=True, acks_topic="")
+    try:
+        await reader.open()
+        while record := await reader.next():
+            output = everything.take(record)
+            if output is not None and not isinstance(output, Ack) and wanted.takes(output):
+                yield record.timestamp, output
+    finally:
+        await reader.close()
