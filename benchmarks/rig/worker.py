@@ -68,9 +68,12 @@ class WorkerProcess:
     def log(self) -> str:
         return self.log_file.read_text(errors="replace")
 
-    def start(self) -> Self:
+    def start(self, *wrapper: str) -> Self:
+        """`wrapper` is a command that executes the worker's."""
         with self.log_file.open("ab") as log:
-            self._process = subprocess.Popen(self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            self._process = subprocess.Popen(
+                [*wrapper, *self._command], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
         return self
 
     def stop(self) -> int:

@@ -1,0 +1,1 @@
+"""Seeded faults on real Kafka, with `loopwatch replay` as the oracle."""

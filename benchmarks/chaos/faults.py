@@ -1,0 +1,186 @@
+"""The faults. Each strikes under load and returns with the first worker alone and healthy."""
+
+import contextlib
+import os
+import shutil
+import signal
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import orjson
+
+from benchmarks.chaos.stage import Stage
+from benchmarks.rig.worker import WorkerProcess, wait_until
+
+_TEN_YEARS_S = 10 * 365 * 86400
+
+
+def kill(stage: Stage) -> None:
+    stage.workers[0].kill()
+    stage.resume_on(stage.workers[0])
+
+
+def kill_and_wipe(stage: Stage) -> None:
+    worker = stage.workers[0]
+    worker.kill()
+    shutil.rmtree(worker.data_dir)
+    stage.resume_on(worker)
+
+
+def kill_while_restoring(stage: Stage) -> None:
+    worker = stage.workers[0]
+    worker.stop()
+    shutil.rmtree(worker.data_dir)
+    worker.start()
+    wait_until(lambda: worker.is_healthy() or "restoring" in worker.get("/healthz")[1], lambda: "a restore")
+    stage.pause(0, 15 * stage.proxy.round_trip_s)
+    kill(stage)
+
+
+def kill_one_of_two(stage: Stage) -> None:
+    survivor, victim = stage.workers[:2]
+    stage.settle(survivor, victim)
+    stage.pause(0, 2)
+    victim.kill()
+    stage.resume_on(survivor)
+
+
+def grow_and_shrink(stage: Stage) -> None:
+    first, second, third = stage.workers
+    second.start()
+    stage.pause(0, 2)
+    stage.settle(first, second, third)
+    for worker in (third, second):
+        stage.pause(0, 2)
+        worker.stop()
+    stage.settle(first)
+
+
+def freeze(stage: Stage) -> None:
+    sleeper, other = stage.workers[:2]
+    stage.settle(sleeper, other)
+    stage.pause(0, 2)
+    os.kill(sleeper.pid, signal.SIGSTOP)
+    stage.settle(other)
+    stage.pause(0, 3)
+    os.kill(sleeper.pid, signal.SIGCONT)
+    stage.pause(2, 3)
+    stage.settle(sleeper, other)
+    other.stop()
+    stage.settle(sleeper)
+
+
+def kill_broker(stage: Stage) -> None:
+    stage.broker.kill()
+    stage.pause(0, 5)
+    stage.broker.start()
+    stage.settle(stage.workers[0])
+
+
+def reject_outputs(stage: Stage) -> None:
+    _reject(stage, stage.remote.topics.recommendations)
+
+
+def reject_changelog(stage: Stage) -> None:
+    _reject(stage, stage.remote.topics.changelog)
+
+
+def _reject(stage: Stage, topic: str) -> None:
+    worker = stage.workers[0]
+    faults = worker.metric("kafka_faults_total")
+    stage.remote.configure(topic, {"max.message.bytes": "100"})
+    # Stock Faust counts no faults; it gets the same few seconds.
+    with contextlib.suppress(TimeoutError):
+        wait_until(lambda: worker.metric("kafka_faults_total") > faults, str, timeout_s=6)
+    stage.pause(0, 2)
+    stage.remote.configure(topic, {})
+    stage.settle(worker)
+
+
+def fill_disk(stage: Stage) -> None:
+    worker = stage.workers[0]
+    _restart_with_mount(worker, 'mount -t tmpfs -o size=256m disk "$0"')
+    stage.settle(worker)
+    filler = Path(f"/proc/{worker.pid}/root{worker.data_dir}/filler")
+    with contextlib.suppress(OSError), filler.open("wb", buffering=0) as file:
+        while True:
+            file.write(bytes(1 << 16))
+    _expect_exit(stage, worker)
+
+
+def read_only_disk(stage: Stage) -> None:
+    worker = stage.workers[0]
+    _restart_with_mount(worker, 'mount --bind "$0" "$0" && mount -o remount,bind,ro "$0"')
+    _expect_exit(stage, worker)
+
+
+def _restart_with_mount(worker: WorkerProcess, mount: str) -> None:
+    """The mount is in a namespace of the worker's own, and goes when it ends."""
+    worker.stop()
+    worker.start(
+        "unshare", "--map-root-user", "--mount", "sh", "-c", f'{mount} && exec "$@"', str(worker.data_dir)
+    )
+
+
+def _expect_exit(stage: Stage, worker: WorkerProcess) -> None:
+    def has_ended() -> bool:
+        # Only a write finds the disk full, and RocksDB has room set aside for some.
+        stage.probes.begin()
+        time.sleep(1)
+        return not worker.is_running
+
+    wait_until(has_ended, lambda: "the worker to give up on its disk", timeout_s=60)
+    if str(worker.data_dir) not in worker.log.splitlines()[-1]:
+        raise RuntimeError(f"the worker did not name its disk as the cause:\n{worker.log[-500:]}")
+    stage.settle(worker)
+
+
+def resend(stage: Stage) -> None:
+    sent = stage.feeder.sent
+    stage.remote.publish(stage.feeder.records[max(0, sent - 1000) : sent])
+
+
+def abort_transaction(stage: Stage) -> None:
+    """The aborted events have ids of their own, so any output of theirs is unexpected."""
+    records = stage.feeder.records[stage.feeder.sent :][:500]
+    stage.remote.publish_and_abort(
+        (key, value.replace(b'"event_id":"', b'"event_id":"x')) for key, value in records
+    )
+
+
+def wrong_clock(stage: Stage) -> None:
+    """A session with nothing to report joins every project, ten years ahead."""
+    ahead_s = time.time() + _TEN_YEARS_S
+    for project in sorted({record.key for record in stage.feeder.records[:200]}):
+        event = {"session_id": "wrong-clock", "project": project.decode(), "timestamp": ahead_s, "ack": True}
+        stage.remote.publish_dated(project, orjson.dumps(event | {"metadata": {}}), ahead_s)
+
+
+def compact_changelog(stage: Stage) -> None:
+    remote, changelog = stage.remote, stage.remote.topics.changelog
+
+    def is_compacted() -> bool:
+        # A segment closes only with a later write.
+        stage.probes.begin()
+        return not written <= {(record.partition, record.offset) for record in remote.read(changelog)}
+
+    written = {(record.partition, record.offset) for record in remote.read(changelog)}
+    eager = {"segment.ms": "200", "min.cleanable.dirty.ratio": "0", "delete.retention.ms": "200"}
+    remote.configure(changelog, eager)
+    wait_until(is_compacted, lambda: "compaction")
+    stage.pause(3, 5)
+    remote.configure(changelog, {})
+    stage.rng.choice((kill, kill_and_wipe))(stage)
+
+
+Fault = Callable[[Stage], None]
+
+FAULTS: dict[str, Fault] = {
+    fault.__name__: fault
+    for fault in (
+        *(kill, kill_and_wipe, kill_while_restoring, kill_one_of_two, grow_and_shrink, freeze),
+        *(kill_broker, reject_outputs, reject_changelog, fill_disk, read_only_disk),
+        *(resend, abort_transaction, wrong_clock, compact_changelog),
+    )
+}

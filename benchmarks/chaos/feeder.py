@@ -1,0 +1,54 @@
+"""Publishes the load at a steady rate, in order, whatever happens to Kafka."""
+
+import asyncio
+import threading
+import time
+from collections.abc import Sequence
+from typing import Self
+
+from benchmarks.rig.remote import Remote
+from benchmarks.rig.workload import Record
+from loopwatch.processor.clients import KAFKA_FAULTS, started
+from loopwatch.processor.records import send_all
+
+_TICK_S = 0.02
+
+
+class Feeder:
+    def __init__(self, remote: Remote, records: Sequence[Record]) -> None:
+        self.records = records
+        self.sent = 0
+        self._remote = remote
+        self._released = 0
+        self._step = 1
+        self._is_closed = False
+        self._thread = threading.Thread(target=lambda: asyncio.run(self._feed()), daemon=True)
+
+    def __enter__(self) -> Self:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._is_closed = True
+        self._thread.join(5)
+
+    def release(self, count: int, over_s: float) -> None:
+        self._step = max(1, round(count * _TICK_S / over_s))
+        self._released = min(self._released + count, len(self.records))
+
+    def wait_until_sent(self) -> None:
+        while self.sent < self._released and self._thread.is_alive():
+            time.sleep(_TICK_S)
+
+    async def _feed(self) -> None:
+        while not self._is_closed:
+            try:
+                async with started(self._remote.producer(request_timeout_ms=5000)) as producer:
+                    while not self._is_closed:
+                        lot = self.records[self.sent : min(self.sent + self._step, self._released)]
+                        await send_all(producer, self._remote.addressed(lot))
+                        self.sent += len(lot)
+                        await asyncio.sleep(_TICK_S)
+            except KAFKA_FAULTS:
+                # Part of the lot may have arrived. Sending it again is a resend, which must change nothing.
+                await asyncio.sleep(0.2)

@@ -1,0 +1,1 @@
+"""Loopwatch beside plain Faust and Quix Streams, on one real broker."""

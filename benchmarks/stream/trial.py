@@ -1,0 +1,107 @@
+"""One processor on topics of its own, and what a load costs it."""
+
+import asyncio
+import contextlib
+import sys
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from benchmarks.rig.baseline import decoded, outputs_of
+from benchmarks.rig.oracle import compare, published_outputs
+from benchmarks.rig.remote import Remote
+from benchmarks.rig.worker import LOOPWATCH, WorkerProcess
+from benchmarks.rig.workload import Record
+from loopwatch.kafka.settings import KafkaSettings, TopicSettings
+from loopwatch.kafka.topics import Topics
+from loopwatch.state.store import MemoryStore
+
+PROGRAMS = {
+    "loopwatch": LOOPWATCH,
+    "plain_faust": (sys.executable, "-m", "benchmarks.rig.plain_faust"),
+    "quix": (sys.executable, "-m", "benchmarks.stream.quix"),
+}
+_WARM_UP_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class Load:
+    """Records, and what the pure pipeline makes of them."""
+
+    warm_up: Sequence[Record]
+    measured: Sequence[Record]
+    outputs: list[bytes]
+    pipeline_cpu_s: float
+
+    @classmethod
+    def of(cls, records: Sequence[Record]) -> "Load":
+        store, topics, cut = MemoryStore(), Topics.under("pure"), int(len(records) * _WARM_UP_SHARE)
+
+        def process(part: Sequence[Record]) -> list[bytes]:
+            return [output for _, value in part for *_, output in outputs_of(decoded(value), store, topics)]
+
+        outputs = process(records[:cut])
+        started_s = time.process_time()
+        outputs += process(records[cut:])
+        return cls(records[:cut], records[cut:], outputs, time.process_time() - started_s)
+
+
+@dataclass(frozen=True)
+class Cost:
+    cpu_us_per_event: float
+    events_per_s: float
+    peak_memory_mb: float
+
+
+@dataclass(frozen=True)
+class Trial:
+    remote: Remote
+    worker: WorkerProcess
+
+    def warm_up(self, load: Load) -> None:
+        self.remote.publish(load.warm_up)
+        self.remote.wait_until_processed()
+
+    def measure(self, load: Load) -> Cost:
+        """CPU counts from the first record until its offset and state are committed; start-up does not."""
+        process, mail = psutil.Process(self.worker.pid), self.remote.addressed(load.measured)
+        self.warm_up(load)
+        cpu_s, started_s = sum(process.cpu_times()[:2]), time.monotonic()
+        self.remote.send(mail)
+        peak_bytes = asyncio.run(self._peak_memory_until(len(load.outputs), process))
+        wall_s = time.monotonic() - started_s
+        self.remote.wait_until_processed()
+        cpu_s = sum(process.cpu_times()[:2]) - cpu_s
+        self.check(load)
+        return Cost(cpu_s / len(load.measured) * 1e6, len(load.measured) / wall_s, peak_bytes / 1e6)
+
+    def check(self, load: Load) -> None:
+        if not (comparison := compare(load.outputs, published_outputs(self.remote))).is_equal:
+            raise RuntimeError(f"the outputs differ from the pure pipeline's: {comparison}")
+
+    async def _peak_memory_until(self, output_count: int, process: psutil.Process) -> int:
+        topics, peak_bytes = self.remote.topics, 0
+        partitions = self.remote.partitions_of(topics.recommendations, topics.corrections)
+        async with self.remote.consumer() as consumer, asyncio.timeout(180):
+            while sum((await consumer.end_offsets(partitions)).values()) < output_count:
+                peak_bytes = max(peak_bytes, process.memory_info().rss)
+                await asyncio.sleep(0.05)
+        return max(peak_bytes, process.memory_info().rss)
+
+
+@contextlib.contextmanager
+def trial(broker: str, folder: Path, name: str = "loopwatch") -> Iterator[Trial]:
+    prefix = f"{name}-{uuid.uuid4().hex[:8]}".replace("_", "-")
+    remote = Remote(KafkaSettings(broker=broker, topic_prefix=prefix), TopicSettings.partitions)
+    remote.create_topics()
+    options = f"--partitions={remote.partitions}"
+    with WorkerProcess(remote.kafka, folder / prefix, options, program=PROGRAMS[name]) as worker:
+        try:
+            yield Trial(remote, worker)
+        except Exception as error:
+            error.add_note(f"The log of {name}:\n{worker.log[-3000:]}")
+            raise
