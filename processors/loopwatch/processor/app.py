@@ -9,7 +9,7 @@ import faust
 from faust.app.base import BootStrategy as FaustBoot
 
 from loopwatch.processor.guards import FAUST_LOG
-from loopwatch.processor.guards.compaction import accept_emptied_markers
+from loopwatch.processor.guards.batches import accept_every_batch
 from loopwatch.processor.guards.consumer import Batch, BatchConsumer
 from loopwatch.processor.guards.tables import CheckpointedTables
 from loopwatch.processor.worker import Worker
@@ -39,7 +39,7 @@ class _Batches(faust.Schema[Any, Any]):
 
 
 def build_app(worker: Worker, state_dir: Path) -> faust.App:
-    accept_emptied_markers()
+    accept_every_batch()
     topics = worker.cluster.topics
     app = _App(
         topics.processor_group,

@@ -14,17 +14,20 @@ from loopwatch.events.outputs import Ack, Correction, encode_output
 from loopwatch.kafka import dead_letters
 from loopwatch.kafka.dead_letters import Headers
 from loopwatch.kafka.partitioning import partition_of
+from loopwatch.kafka.topic_kinds import OUTPUT
 from loopwatch.kafka.topics import Topics
 from loopwatch.pipeline import Pipeline
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.origin import Origin, fallbacks_for, headers_with_origin, origin_of
 from loopwatch.processor.records import Mail
-from loopwatch.state.store import Store
+from loopwatch.state.store import StorageError, Store
 
 log = logging.getLogger(__name__)
 
 # A compressed record can hold any amount of key and headers, which no topic would take again.
 MAX_KEY_AND_HEADER_BYTES = 512 * 1024
+# Detectors stay far below this. Kafka would refuse a larger output for ever, and all behind it would wait.
+_MAX_OUTPUT_BYTES = OUTPUT.needs_bytes - 16 * 1024
 _LOG_INTERVAL_S = 1.0
 
 
@@ -64,6 +67,13 @@ class Handler:
                 self._metrics.moved_records.inc()
         except BadInputError as error:
             self._send_dead_letter(record, origin, error)
+        except (StorageError, MemoryError):
+            raise
+        except Exception as error:
+            # Whatever else a record sets off would be set off again after every restart.
+            bad_input = BadInputError(Cause.DETECTOR_ERROR, f"{type(error).__name__}: {error!s:.200}")
+            bad_input.__cause__ = error
+            self._send_dead_letter(record, origin, bad_input)
 
     def _process(self, event: Event, store: Store) -> None:
         header, topics = event.header, self._topics
@@ -73,7 +83,9 @@ class Handler:
         session_id, key = header.session_id, header.session_id.encode()
         for output in outputs:
             topic = topics.corrections if isinstance(output, Correction) else topics.recommendations
-            self._sender.put(topic, session_id, key, encode_output(output))
+            if len(value := encode_output(output)) > _MAX_OUTPUT_BYTES:
+                raise BadInputError(Cause.TOO_LARGE, f"it gives an output of {len(value)} bytes")
+            self._sender.put(topic, session_id, key, value)
         if header.ack:
             ack = Ack(session_id=session_id, caused_by=header.event_id, output_ids=[o.id for o in outputs])
             self._sender.put(topics.acks, session_id, key, encode_output(ack))

@@ -1,0 +1,123 @@
+"""Starting, stopping, expiry and health."""
+
+import dataclasses
+import resource
+import sys
+import time
+
+import orjson
+import pytest
+
+from benchmarks.chaos.proxy import DelayProxy
+from benchmarks.rig.oracle import published_outputs
+from benchmarks.rig.remote import Remote
+from benchmarks.rig.worker import WorkerProcess, wait_until
+from tests.driver import failure
+
+# Runs `loopwatch run` with a detector that raises or takes seconds, as the event asks.
+WITH_FAULTY_DETECTOR = """
+import sys, time
+from loopwatch.__main__ import main
+from loopwatch.pipeline import Pipeline
+
+detect = Pipeline._detect
+
+def faulty(self, event, state):
+    outputs = detect(self, event, state)
+    if event.header.event_id == "raises":
+        raise KeyError("a bug")
+    until = time.monotonic() + (5 if event.header.event_id == "slow" else 0)
+    while time.monotonic() < until:
+        pass
+    return outputs
+
+Pipeline._detect = faulty
+sys.argv.insert(1, "run")
+main()
+"""
+
+
+@pytest.fixture
+def remote(kafka_settings):
+    return Remote(kafka_settings, partitions=2)
+
+
+def fail(remote, *event_ids):
+    remote.publish((b"s", orjson.dumps(failure(session_id="s", event_id=name))) for name in event_ids)
+
+
+def advice(remote):
+    remote.wait_until_processed()
+    outputs = {output["id"]: output for output in map(orjson.loads, published_outputs(remote))}
+    return [(output["caused_by"], output["type"]) for output in outputs.values()]
+
+
+def test_state_outlasts_a_restart_and_then_expires_while_idle(remote, start_processor):
+    first = start_processor().wait_until_healthy()
+    fail(remote, "1", "2")
+    remote.wait_until_processed()
+    assert first.stop() == 0
+
+    second = start_processor().wait_until_healthy()
+    fail(remote, "3")
+    assert advice(remote)[-2:] == [("3", "retry_hint"), ("3", "stuck")]
+    assert second.stop() == 0
+
+    third = start_processor("--session-ttl-s=1").wait_until_healthy()
+    wait_until(lambda: third.metric("state_keys") == 0, lambda: "the state to expire")
+    latest = {record.key: record.value for record in remote.read(remote.topics.changelog)}
+    assert [key for key, value in latest.items() if value is not None] == [b"\x00checkpoint"]
+
+
+def test_it_waits_for_kafka_and_says_so(broker, kafka_settings, start_processor):
+    proxy = DelayProxy(broker.port)
+    worker = start_processor(kafka=dataclasses.replace(kafka_settings, broker=f"127.0.0.1:{proxy.port}"))
+    wait_until(lambda: "Waiting for Kafka at" in worker.log, lambda: worker.log)
+    assert worker.get("/healthz") == (503, "waiting for Kafka\n")
+    assert worker.get("/livez")[0] == 200
+    with proxy:
+        worker.wait_until_healthy()
+
+
+def test_a_refused_output_holds_the_commit_and_fails_the_health_check(remote, start_processor):
+    worker = start_processor("--stall-timeout-s=2").wait_until_healthy()
+    remote.configure(remote.topics.recommendations, {"max.message.bytes": "100"})
+    time.sleep(0.5)  # The broker applies a setting shortly after it accepts it.
+    fail(remote, "1")
+    wait_until(lambda: "no progress" in worker.get("/healthz")[1], lambda: "/healthz to fail")
+    with pytest.raises(TimeoutError):
+        remote.wait_until_processed(timeout_s=0)
+    remote.configure(remote.topics.recommendations, {})
+    assert advice(remote) == [("1", "retry_hint")]
+    worker.wait_until_healthy()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit a running process")
+def test_a_disk_fault_ends_the_worker_and_makes_no_dead_letter(remote, start_processor):
+    worker = start_processor().wait_until_healthy()
+    limit = 32 * 1024
+    resource.prlimit(worker.pid, resource.RLIMIT_FSIZE, (limit, limit))
+    write = {"tool": "Write", "actor": "agent", "file_path": "a.txt", "content_after": "line\n" * limit}
+    remote.publish([(b"s", orjson.dumps(write))])
+    fail(remote, "1", "2")
+    assert worker.wait() == 1
+    assert "cannot use the state in" in worker.log.splitlines()[-1]
+
+    worker.start().wait_until_healthy()
+    fail(remote, "3")
+    assert advice(remote) == [*((name, "retry_hint") for name in "123"), ("3", "stuck")]
+    assert remote.read(remote.topics.dead_letters) == []
+
+
+def test_a_detector_that_raises_or_is_slow_costs_no_partition(remote, tmp_path):
+    options = ("--partitions=2", "--group-timeout-s=3", "--stall-timeout-s=2", "--checkpoint-interval-s=0.1")
+    program = (sys.executable, "-c", WITH_FAULTY_DETECTOR)
+    with WorkerProcess(remote.kafka, tmp_path, *options, program=program) as worker:
+        worker.wait_until_healthy()
+        fail(remote, "1", "raises", "slow", "3")
+        wait_until(lambda: worker.get("/livez")[0] == 503, lambda: "/livez to notice")
+        assert advice(remote) == [*((name, "retry_hint") for name in ("1", "slow", "3")), ("3", "stuck")]
+        (letter,) = remote.read(remote.topics.dead_letters)
+        assert dict(letter.headers)["loopwatch.cause"] == b"detector_error"
+        worker.wait_until_healthy()
+        assert worker.log.count("Assigned partitions") == 1
