@@ -79,20 +79,20 @@ def kill_broker(stage: Stage) -> None:
 
 
 def reject_outputs(stage: Stage) -> None:
-    _reject(stage, stage.remote.topics.recommendations)
+    _reject(stage, stage.remote.topics.recommendations, during="send")
 
 
 def reject_changelog(stage: Stage) -> None:
-    _reject(stage, stage.remote.topics.changelog)
+    _reject(stage, stage.remote.topics.changelog, during="checkpoint")
 
 
-def _reject(stage: Stage, topic: str) -> None:
+def _reject(stage: Stage, topic: str, during: str) -> None:
     worker = stage.workers[0]
-    faults = worker.metric("kafka_faults_total")
+    faults = worker.metric("kafka_faults_total", during=during)
     stage.remote.configure(topic, {"max.message.bytes": "100"})
     # Stock Faust counts no faults; it gets the same few seconds.
     with contextlib.suppress(TimeoutError):
-        wait_until(lambda: worker.metric("kafka_faults_total") > faults, str, timeout_s=6)
+        wait_until(lambda: worker.metric("kafka_faults_total", during=during) > faults, str, timeout_s=6)
     stage.pause(0, 2)
     stage.remote.configure(topic, {})
     stage.settle(worker)

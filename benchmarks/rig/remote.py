@@ -1,13 +1,13 @@
 """Blocking calls for what a test does to Kafka from outside: publish, read, and change topics."""
 
 import asyncio
-import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 
+from benchmarks.rig.worker import wait_until
 from loopwatch.kafka.connection import admin_client
 from loopwatch.kafka.partitioning import partition_of
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
@@ -108,22 +108,20 @@ class Remote:
     def partitions_of(self, *topics: str) -> list[TopicPartition]:
         return [TopicPartition(topic, number) for topic in topics for number in range(self.partitions)]
 
-    def wait_until_processed(self, timeout_s: float = 120) -> None:
-        """Return once the group has committed all that was published."""
+    def uncommitted(self) -> int:
+        """How many offsets of the inputs the processors' group has yet to commit."""
 
-        async def wait() -> None:
-            deadline_s = time.monotonic() + timeout_s
+        async def count() -> int:
+            total = 0
             async with self.consumer() as consumer, admin_client(self.kafka) as admin:
-                # Moved records appear only with the commit of the inputs they came from.
+                # Moved records appear with the commit of their inputs, so their topic is looked at last.
                 for topic in self.topics.sources:
-                    while True:
-                        commits = await admin.list_consumer_group_offsets(self.topics.processor_group)
-                        ends = await consumer.end_offsets(self.partitions_of(topic))
-                        lag = sum(end - (commits[p].offset if p in commits else 0) for p, end in ends.items())
-                        if lag <= 0:
-                            break
-                        if time.monotonic() > deadline_s:
-                            raise TimeoutError(f"after {timeout_s:.0f} s, {topic} has {lag} uncommitted")
-                        await asyncio.sleep(0.1)
+                    commits = await admin.list_consumer_group_offsets(self.topics.processor_group)
+                    ends = await consumer.end_offsets(self.partitions_of(topic))
+                    total += sum(end - (commits[p].offset if p in commits else 0) for p, end in ends.items())
+            return total
 
-        asyncio.run(wait())
+        return asyncio.run(count())
+
+    def wait_until_processed(self, timeout_s: float = 120) -> None:
+        wait_until(lambda: not self.uncommitted(), lambda: f"{self.uncommitted()} offsets' commit", timeout_s)

@@ -7,7 +7,7 @@ from pathlib import Path
 import orjson
 import pytest
 from aiokafka import AIOKafkaProducer
-from aiokafka.producer import message_accumulator
+from aiokafka.producer import message_accumulator, producer
 from aiokafka.record.default_records import _DefaultRecordBatchBuilderPy
 
 from benchmarks.rig import workload
@@ -36,8 +36,8 @@ class Running:
 
     async def send(self, value, key=None, headers=None, compression_type=None):
         options = {"max_request_size": 32 << 20, "compression_type": compression_type}
-        async with AIOKafkaProducer(bootstrap_servers=self.remote.kafka.broker, **options) as producer:
-            await producer.send_and_wait(self.remote.topics.envelopes, value, key, headers=headers)
+        async with AIOKafkaProducer(bootstrap_servers=self.remote.kafka.broker, **options) as client:
+            await client.send_and_wait(self.remote.topics.envelopes, value, key, headers=headers)
 
 
 @pytest.fixture(scope="module")
@@ -150,6 +150,7 @@ class Latin1Name(str):
 
 def test_a_header_name_that_is_not_utf8_blocks_nothing(running, monkeypatch):
     monkeypatch.setattr(message_accumulator, "DefaultRecordBatchBuilder", _DefaultRecordBatchBuilderPy)
+    monkeypatch.setattr(producer, "DefaultRecordBatchBuilder", _DefaultRecordBatchBuilderPy)
     key, value = record("latin")
     asyncio.run(running.send(value, key, [(Latin1Name("café"), b"1")], "gzip"))
     assert [output["type"] for output in running.outputs("latin")] == ["retry_hint"]

@@ -85,8 +85,7 @@ def test_a_refused_output_holds_the_commit_and_fails_the_health_check(remote, st
     time.sleep(0.5)  # The broker applies a setting shortly after it accepts it.
     fail(remote, "1")
     wait_until(lambda: "no progress" in worker.get("/healthz")[1], lambda: "/healthz to fail")
-    with pytest.raises(TimeoutError):
-        remote.wait_until_processed(timeout_s=0)
+    assert remote.uncommitted() == 1
     remote.configure(remote.topics.recommendations, {})
     assert advice(remote) == [("1", "retry_hint")]
     worker.wait_until_healthy()
