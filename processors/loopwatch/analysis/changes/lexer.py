@@ -131,7 +131,7 @@ class _Outline:
         closed_width = width
         while self._open and self._open[-1][0] >= width:
             closed_width, closed = self._open.pop()
-            if closed.function and closed.function is not (closed.parent and closed.parent.function):
+            if closed.function and closed.opens_function:
                 closed.function.end_line = line - 1
         parent = self._open[-1][1] if self._open else None
         statement = Statement(parent, parent.function if parent else None)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 Kind = Literal["name", "keyword", "symbol", "number", "string", "comment"]
@@ -22,7 +23,7 @@ _COMMENT_MARKS = re.compile(
 _STRING = re.compile(r"""([A-Za-z]{0,3})("{3}|'{3}|["'`])(.*)\2""", re.DOTALL)
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class Statement:
     """A simple statement, or the header of a block. In text that was not parsed, a line."""
 
@@ -32,6 +33,30 @@ class Statement:
     tokens: "list[Token]" = field(default_factory=list)
     children: "list[Statement]" = field(default_factory=list)
     is_import: bool = False
+
+    def descendants(self) -> "list[Statement]":
+        """This statement and all below it, in the order of the text."""
+        found, pending = [], [self]
+        while pending:
+            found.append(pending.pop())
+            pending += reversed(found[-1].children)
+        return found
+
+    @cached_property
+    def code(self) -> "list[Token]":
+        """The tokens without optional commas, and without the punctuation that ends them."""
+        code = [token for token in self.tokens if token.filler not in ("comma", "end")]
+        while code and (code[-1].filler == "block" or code[-1].text in (":", ";")):
+            code.pop()
+        return code
+
+    @cached_property
+    def words(self) -> tuple[str, ...]:
+        return tuple(token.value for token in self.code if not token.filler)
+
+    @property
+    def opens_function(self) -> bool:
+        return self.function is not None and self.function is not (self.parent and self.parent.function)
 
 
 @dataclass(slots=True, eq=False)

@@ -1,0 +1,102 @@
+"""Error handling that came or went as whole statements: handlers, guards and checks."""
+
+from loopwatch.analysis.changes import roles
+from loopwatch.analysis.changes.findings.finding import Finding, Lesson
+from loopwatch.analysis.changes.quoting import Source, listing, quote
+from loopwatch.analysis.changes.scene import Scene
+from loopwatch.analysis.changes.tokens import Statement
+from loopwatch.events.outputs import Pattern
+
+# A person who adds a handler has mostly done that, whatever else had to change for it.
+_WEIGHT = 2
+
+
+def is_handling(statement: Statement) -> bool:
+    parent = statement.parent
+    in_test = statement.function is not None and statement.function.name.lower().startswith("test")
+    return (
+        roles.is_handler(statement)
+        or roles.is_guard(statement)
+        or roles.handles_errors(statement)
+        or roles.raises(statement)
+        or (roles.is_check(statement) and not in_test)
+        or (parent is not None and roles.handles_errors(parent))
+    )
+
+
+def added_handling(scene: Scene, statement: Statement) -> Finding:
+    source = scene.new
+    text = source.text(statement.code)
+    catch, covered = _catch_of(statement)
+    if catch:
+        header = source.text(catch.code)
+        what = f"{quote(header)}{_reaction(source, catch)}"
+        around = listing([quote(source.text(each.code), 70) for each in covered], 1)
+        summary = f"added {quote(header)} round {around}" if around else f"added {quote(header)}"
+        advice = f"handle a failure of {around} with {what}" if around else f"handle failures with {what}"
+        lesson = Lesson("handler", "", _caught(source, catch), f"handle failures with {quote(header)}")
+    else:
+        wrapped = [child for child in statement.children if child in scene.counterpart]
+        summary = f"added the check {quote(text)}" if statement.children else f"added {quote(text)}"
+        if wrapped:
+            advice = f"run {quote(source.text(wrapped[0].code))} only {quote(text)}"
+        elif statement.children:
+            advice = f"check {quote(text)}{_reaction(source, statement)}{beside(source, statement)}"
+        else:
+            advice = f"add {quote(text)}{beside(source, statement)}"
+        form = source.outline(statement.code)
+        lesson = Lesson("guard", "", form, f"do not leave out checks such as {quote(text)}")
+    return Finding("error_handling", summary, advice, statement, _WEIGHT, lesson, after=text)
+
+
+def removed_handling(scene: Scene, statement: Statement) -> Finding:
+    source = scene.old
+    catch, covered = _catch_of(statement)
+    text = source.text((catch or statement).code)
+    around = "".join(f" round {quote(source.text(each.code), 70)}" for each in covered[:1])
+    if catch:
+        lesson = Lesson("handler", _caught(source, catch), "", f"do not add {quote(text)} unasked")
+        advice = f"do not put {quote(text)}{around}: let the error through"
+    else:
+        lesson = Lesson(
+            "guard", source.outline(statement.code), "", f"leave out checks such as {quote(text)}"
+        )
+        advice = f"leave out the check {quote(text)}"
+    # To take a condition away changes what runs; it adds no safety.
+    pattern: Pattern = "error_handling" if catch else "bug_fix"
+    weight = _WEIGHT if catch else 1
+    return Finding(pattern, f"removed {quote(text)}{around}", advice, statement, weight, lesson, before=text)
+
+
+def beside(source: Source, statement: Statement) -> str:
+    """Say where a statement stands by its neighbour."""
+    parent = statement.parent
+    siblings = [each for each in parent.children if each.code] if parent else [statement]
+    index = siblings.index(statement)
+    if index:
+        return f" after {quote(source.text(siblings[index - 1].code), 60)}"
+    return "".join(f" before {quote(source.text(each.code), 60)}" for each in siblings[1:2])
+
+
+def _catch_of(statement: Statement) -> tuple[Statement | None, list[Statement]]:
+    """The catching clause of a `try`, and the statements that it covers."""
+    if not roles.is_handler(statement):
+        return None, []
+    block = statement if roles.keyword_of(statement) == "try" else statement.parent or statement
+    is_try = roles.keyword_of(block) == "try"
+    covered = [child for child in block.children if is_try and child.code and not roles.is_handler(child)]
+    clauses = [child for child in statement.children if roles.is_handler(child)]
+    catching = [child for child in clauses if roles.keyword_of(child) != "try"]
+    return catching[0] if catching else statement, covered
+
+
+def _caught(source: Source, catch: Statement) -> str:
+    return (
+        source.text([token for token in catch.code if token.kind != "symbol" and token.text[0].isupper()])
+        or "any"
+    )
+
+
+def _reaction(source: Source, statement: Statement) -> str:
+    last = [child for child in statement.children if child.code and not child.children][-1:]
+    return "".join(f" (then {quote(source.text(child.code), 70)})" for child in last)

@@ -1,0 +1,99 @@
+"""A rename changes a name where it is declared and wherever that declaration is seen."""
+
+import re
+from collections.abc import Sequence
+
+from loopwatch.analysis.changes.dialects import Dialect, comments_and_strings
+from loopwatch.analysis.changes.edits import Edit
+from loopwatch.analysis.changes.findings.finding import Finding, Lesson
+from loopwatch.analysis.changes.quoting import quote
+from loopwatch.analysis.changes.roles import CATCHES, LOOPS, keyword_of
+from loopwatch.analysis.changes.scene import Scene
+from loopwatch.analysis.changes.tokens import Statement, Token
+
+# Each costs a search of its scope, which may be the file.
+_MAX_RENAMES = 20
+_NAME = re.compile(r"\w+")
+
+Renames = dict[str, tuple[Token, Token]]
+
+
+def find_renames(scene: Scene) -> Renames:
+    """Return, by old name, the old and new token of each declaration that was consistently renamed."""
+    declared: Renames = {}
+    for edit in scene.all_edits if scene.is_code else ():
+        for old_run, new_run in edit.swaps:
+            for old, new in zip(old_run, new_run, strict=True) if len(old_run) == len(new_run) else ():
+                if old.binds and new.binds and old.text != "_" and len(declared) < _MAX_RENAMES:
+                    declared.setdefault(old.text, (old, new))
+    comparison = scene.comparison
+    return {
+        name: (old, new)
+        for name, (old, new) in declared.items()
+        if not _is_seen(name, new, comparison.new.lines, comparison.dialect)
+        and not _is_seen(new.text, old, comparison.old.lines, comparison.dialect)
+    }
+
+
+def is_renaming(edit: Edit, renames: Renames) -> bool:
+    """Whether the renames explain the whole edit, also where a name stands inside a string."""
+
+    def renamed(token: Token) -> str:
+        return _NAME.sub(
+            lambda name: renames[name[0]][1].text if name[0] in renames else name[0], token.value
+        )
+
+    return (
+        bool(renames)
+        and len(edit.old) == len(edit.new)
+        and all(new.value in (old.value, renamed(old)) for old, new in zip(edit.old, edit.new, strict=True))
+    )
+
+
+def rename_findings(scene: Scene, renames: Renames) -> list[Finding]:
+    findings = []
+    asked = {token.text for edit in scene.edits for token in edit.removed}
+    for name, (old, new) in renames.items():
+        if name in asked:
+            before, after = scene.old.text([old]), scene.new.text([new])
+            advice = f"use the name {quote(after)} instead of {quote(before)}"
+            findings.append(
+                Finding(
+                    "variable_rename",
+                    f"renamed {quote(before)} to {quote(after)}",
+                    advice,
+                    None if names_function(new) else new.statement,
+                    lesson=Lesson("name", before, after, advice),
+                    before=scene.old.text(old.statement.code),
+                    after=scene.new.text(new.statement.code),
+                )
+            )
+    return findings
+
+
+def names_function(token: Token) -> bool:
+    function = token.statement.function
+    return function is not None and token.statement.opens_function and function.name == token.text
+
+
+def _is_seen(name: str, declaration: Token, lines: Sequence[str], dialect: Dialect) -> bool:
+    """Whether `name` is used in the scope of `declaration`."""
+    statement = declaration.statement
+    index = statement.tokens.index(declaration)
+    is_attribute = index > 0 and statement.tokens[index - 1].text == "."
+    scope = None if is_attribute or names_function(declaration) else _local_scope(statement)
+    text = "\n".join(lines[scope] if scope else lines)
+    if name not in text:
+        return False
+    # `x.name`, `f(name=…)` and `{name: …}` are not the variable.
+    word = re.escape(name)
+    use = rf"\.{word}\b" if is_attribute else rf"(?<![\w.]){word}\b(?!=[^=\s]|: )"
+    return re.search(use, comments_and_strings(dialect).sub(" ", text)) is not None
+
+
+def _local_scope(statement: Statement) -> slice | None:
+    if statement.children and keyword_of(statement) in LOOPS | CATCHES:
+        lines = [token.line for inner in statement.descendants() for token in inner.tokens]
+        return slice(min(lines), max(lines) + 1)
+    function = statement.function
+    return slice(function.start_line, function.end_line + 1) if function else None

@@ -1,0 +1,112 @@
+"""Quote code in a sentence. Every quote is cut from masked lines, so no part of a secret is shown."""
+
+import re
+from collections.abc import Container, Sequence
+
+from rapidfuzz.distance import Postfix, Prefix
+
+from loopwatch.analysis.changes.tokens import CLOSERS, CONSTANTS, OPENERS, Token
+from loopwatch.analysis.secrets import mask_secrets
+
+MAX_QUOTE_CHARS = 100
+_CONTEXT_CHARS = 24
+_MAX_QUOTED_TOKENS = 400
+# Lines are masked a block at a time, with enough round them to see where a private key begins and ends.
+_BLOCK_LINES = 128
+_BLANKS = re.compile(r"…(?:(?:\.|, |->)…)+")
+
+
+class Source:
+    """One version of a file, as it may be shown."""
+
+    def __init__(self, lines: Sequence[str], secrets: Sequence[str]) -> None:
+        self._lines = lines
+        self._secrets = secrets
+        self._blocks: dict[int, list[str]] = {}
+
+    def line(self, index: int) -> str:
+        block = index // _BLOCK_LINES
+        start = max(block - 1, 0) * _BLOCK_LINES
+        if block not in self._blocks:
+            text = "\n".join(self._lines[start : (block + 2) * _BLOCK_LINES])
+            self._blocks[block] = mask_secrets(text, self._secrets).split("\n")
+        return self._blocks[block][index - start]
+
+    def text(self, tokens: Sequence[Token]) -> str:
+        """The tokens on one line, spaced as they were written."""
+        runs: list[list[Token]] = []
+        for token in tokens[:_MAX_QUOTED_TOKENS]:
+            if runs and self._follows(runs[-1][-1], token):
+                runs[-1].append(token)
+            else:
+                runs.append([token])
+        text, last = "", None
+        for run in runs:
+            first = run[0]
+            if last and last.text == "{" and first.text == "}":
+                text += " … "
+            elif last and last.text not in OPENERS and first.text not in CLOSERS and first.text != ".":
+                text += " "
+            last = run[-1]
+            text += self._cut(first.line, first.column, last.column + len(last.text))
+        return text + "…" * (len(tokens) > _MAX_QUOTED_TOKENS)
+
+    def outline(self, tokens: Sequence[Token], shown: Container[Token] = ()) -> str:
+        """Like `text`, with `…` for the names and values that are neither called nor in `shown`."""
+        tokens = tokens[:_MAX_QUOTED_TOKENS]
+        text = ""
+        for index, token in enumerate(tokens):
+            previous = tokens[index - 1]
+            if index and (previous.line, previous.column + len(previous.text)) != (token.line, token.column):
+                text += " " * (previous.text not in OPENERS and token.text not in CLOSERS)
+            is_called = index + 1 < len(tokens) and tokens[index + 1].text == "("
+            is_operand = token.kind in ("name", "string", "number") and token.text not in CONSTANTS
+            text += "…" if is_operand and not is_called and token not in shown else self.text([token])
+        return _BLANKS.sub("…", text)
+
+    def _follows(self, left: Token, right: Token) -> bool:
+        between = self._lines[left.line][left.column + len(left.text) : right.column]
+        return left.line == right.line and left.column < right.column and not between.strip()
+
+    def _cut(self, index: int, start: int, end: int) -> str:
+        plain, masked = self._lines[index], self.line(index)
+        if plain == masked:
+            return plain[start:end]
+        head, tail = _common_ends(plain, masked)
+        resumes = len(plain) - tail
+        hidden = masked[head : len(masked) - tail] if start < resumes and end > head else ""
+        return plain[start : min(end, head)] + hidden + plain[max(start, resumes) : end]
+
+
+def quote(masked: str, limit: int = MAX_QUOTE_CHARS) -> str:
+    text = masked.strip() or masked
+    if len(text) > limit:
+        text = text[: limit - 1].rstrip() + "…"
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+def contrast(old: str, new: str) -> tuple[str, str]:
+    """Quote two masked texts so that their difference shows, however long they are."""
+    if max(len(old), len(new)) > MAX_QUOTE_CHARS:
+        head, tail = _common_ends(old, new)
+        start, dropped = max(head - _CONTEXT_CHARS, 0), max(tail - _CONTEXT_CHARS, 0)
+        if start:
+            start = old.find(" ", start, head) + 1 or start
+        old, new = (
+            "…" * bool(start) + text[start : len(text) - dropped] + "…" * bool(dropped) for text in (old, new)
+        )
+    return quote(old), quote(new)
+
+
+def listing(quotes: Sequence[str], limit: int = 3) -> str:
+    shown = list(dict.fromkeys(quotes))
+    if len(shown) > limit:
+        shown[limit:] = [f"{len(shown) - limit} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def _common_ends(left: str, right: str) -> tuple[int, int]:
+    head = Prefix.similarity(left, right)
+    return head, Postfix.similarity(left[head:], right[head:])

@@ -1,0 +1,75 @@
+"""Make a summary, advice and rules of the weightiest findings."""
+
+from collections.abc import Sequence
+from hashlib import sha256
+
+from loopwatch.analysis.changes.change import Rule
+from loopwatch.analysis.changes.findings.finding import Finding
+from loopwatch.analysis.changes.quoting import quote
+from loopwatch.analysis.secrets import mask_secrets
+
+MAX_TEXT_CHARS = 500
+MAX_RULES = 5
+_MAX_CLAUSES = 3
+_MAX_EXAMPLE_CHARS = 200
+
+
+def summary_of(findings: Sequence[Finding]) -> str:
+    clauses: dict[str, str] = {}
+    for finding in findings:
+        function = _function(finding)
+        clauses.setdefault(
+            finding.summary, f"{finding.summary} in {function}" if function else finding.summary
+        )
+    shown = _fitting(list(clauses.values()))
+    rest = len(clauses) - len(shown)
+    return "; ".join([*shown, f"and {rest} more"] if rest else shown)
+
+
+def advice_of(findings: Sequence[Finding]) -> str:
+    sentences: dict[str, str] = {}
+    named = ""
+    for finding in findings:
+        if finding.advice not in sentences:
+            function = _function(finding)
+            place = f"in {function}, " if function and function != named else ""
+            sentences[finding.advice], named = sentence(place + finding.advice), function
+    return " ".join(_fitting(list(sentences.values())))
+
+
+def rules_of(findings: Sequence[Finding]) -> tuple[Rule, ...]:
+    rules: dict[str, Rule] = {}
+    for finding in findings:
+        if lesson := finding.lesson:
+            key, opposite = (
+                _key(lesson.topic, lesson.old, lesson.new),
+                _key(lesson.topic, lesson.new, lesson.old),
+            )
+            before, after = finding.before[:_MAX_EXAMPLE_CHARS], finding.after[:_MAX_EXAMPLE_CHARS]
+            rules.setdefault(key, Rule(key, opposite, finding.pattern, sentence(lesson.text), before, after))
+    # What one change does in both directions is no rule.
+    return tuple(rule for rule in rules.values() if rule.opposite not in rules)[:MAX_RULES]
+
+
+def sentence(clause: str) -> str:
+    return f"{clause[:1].upper()}{clause[1:]}."
+
+
+def _function(finding: Finding) -> str:
+    function = finding.at.function if finding.at else None
+    return quote(mask_secrets(function.name), 60) if function else ""
+
+
+def _fitting(clauses: list[str]) -> list[str]:
+    """Whole clauses, with room left for what joins them."""
+    room = MAX_TEXT_CHARS - 24
+    shown = [clauses[0] if len(clauses[0]) <= room else clauses[0][: room - 1] + "…"]
+    for clause in clauses[1:_MAX_CLAUSES]:
+        if sum(map(len, shown)) + len(clause) <= room:
+            shown.append(clause)
+    return shown
+
+
+def _key(*parts: str) -> str:
+    plain = "\0".join("".join(part.split()).replace("'", '"') for part in parts)
+    return sha256(plain.encode(errors="replace")).hexdigest()[:16]
