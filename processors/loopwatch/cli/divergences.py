@@ -8,6 +8,7 @@ import click
 import msgspec
 
 from loopwatch.cli.display.screen import Screen, json_option, open_screen
+from loopwatch.cli.display.summary import standing_corrections
 from loopwatch.cli.filters import Filter, project_option, session_option
 from loopwatch.cli.gathering import gathered_corrections
 from loopwatch.cli.options import settings_options
@@ -46,7 +47,8 @@ def command(
     if generate_corrections and (as_list or show_diff):
         raise click.UsageError("--generate-corrections prints JSON: leave out --list and --show-diff.")
     screen = open_screen(as_json)
-    with gathered_corrections(files, Filter(session, project), screen, kafka, pipeline) as corrections:
+    with gathered_corrections(files, Filter(session, project), screen, kafka, pipeline) as revisions:
+        corrections = standing_corrections(revisions)
         if generate_corrections:
             _print_candidates(corrections, as_json)
         else:

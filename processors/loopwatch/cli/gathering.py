@@ -1,14 +1,13 @@
-"""The corrections that stand: from Kafka, from logs, or from outputs that were saved with --json."""
+"""Corrections in all their revisions: from Kafka, from logs, or from outputs saved with --json."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import orjson
 
 from loopwatch.cli.display.screen import Screen
-from loopwatch.cli.display.summary import standing_corrections
 from loopwatch.cli.filters import Filter
 from loopwatch.cli.reading import Reading
 from loopwatch.client.decoding import decode_output
@@ -26,16 +25,20 @@ def gathered_corrections(
     if not files:
         from loopwatch.cli.receiving import stored_corrections
 
-        yield standing_corrections(asyncio.run(stored_corrections(kafka, wanted)))
+        yield _corrections(asyncio.run(stored_corrections(kafka, wanted)))
         return
     reading = Reading(files, screen)
-    yield standing_corrections(filter(wanted.takes, _found_or_saved(reading, pipeline)))
+    yield _corrections(filter(wanted.takes, _found_or_saved(reading, pipeline)))
     reading.exit_if_any_was_bad()
+
+
+def _corrections(outputs: Iterable[Output]) -> list[Correction]:
+    return [output for output in outputs if isinstance(output, Correction)]
 
 
 def _found_or_saved(reading: Reading, pipeline: Pipeline) -> Iterator[Output]:
     for entry, outputs in reading.replayed(pipeline):
-        if entry.record.get("type") != "correction":
+        if entry.record.get("type") != "correction" or "divergence_id" not in entry.record:
             yield from outputs
             continue
         try:

@@ -85,7 +85,9 @@ def _name_environment_variable(error: click.BadParameter) -> None:
         error.param_hint = f"'{max(option.opts, key=len)}' or {option.envvar}"
 
 
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(__version__)
 def loopwatch() -> None:
     """Tells coding agents when they are stuck, and when a person has corrected their code.

@@ -1,6 +1,7 @@
 """What the commands that take files share: their argument, their bad records and their exit code."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import click
 from loopwatch.cli.display.screen import Screen
 from loopwatch.cli.display.summary import Summary
 from loopwatch.cli.options import Command
+from loopwatch.detectors.sessions import Session
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.bad_input import BadInputError
 from loopwatch.events.outputs import Output
@@ -52,12 +54,18 @@ class Reading:
                     yield item
 
     def replayed(self, pipeline: Pipeline) -> Iterator[tuple[Entry, list[Output]]]:
+        """Each event that counts, with its outputs."""
         store = MemoryStore()
+        sessions: dict[tuple[str, str], Session] = defaultdict(Session)
         for entry in self.entries():
             try:
                 outputs = pipeline.process(entry.event, store, ARRIVAL_S)
             except BadInputError as error:
                 self.refuse(entry, error)
+                continue
+            header = entry.event.header
+            if not sessions[header.project, header.session_id].admit(entry.event) and not outputs:
+                self.summary.resends += 1
                 continue
             for output in outputs:
                 self.summary.add(output)

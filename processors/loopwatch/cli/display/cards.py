@@ -62,8 +62,8 @@ def diff_of(before: str, after: str) -> list[DiffLine]:
 def place(file: str | None, start: int | None = None, end: int | None = None) -> str:
     if start is None:
         return file or ""
-    lines = str(start) if end in (None, start) else f"{start}-{end}"
-    return f"{file}:{lines}" if file else f"line {lines}"
+    noun, lines = ("line", str(start)) if end in (None, start) else ("lines", f"{start}-{end}")
+    return f"{file}:{lines}" if file else f"{noun} {lines}"
 
 
 def _hint(hint: RetryHint) -> Card:
@@ -85,7 +85,9 @@ def _stuck(stuck: Stuck) -> Card:
         for cause in stuck.related
     ]
     facts = [stuck.kind, counted(stuck.stuck_count, "time"), stuck.strategy]
-    return Card("stuck", place(stuck.file, stuck.line), facts, stuck.message, details, [])
+    # The message introduces itself to the agent.
+    text = stuck.message.removeprefix("Loopwatch: ")
+    return Card("stuck", place(stuck.file, stuck.line), facts, text, details, [])
 
 
 def _recovered(recovered: Recovered) -> Card:

@@ -24,6 +24,7 @@ class Summary:
     files: int = 0
     skipped_files: int = 0
     events: int = 0
+    resends: int = 0
     errors: int = 0
     sessions: set[tuple[str, str]] = field(default_factory=set)
     types: Counter[str] = field(default_factory=Counter)
@@ -45,9 +46,13 @@ class Summary:
     @property
     def extent(self) -> str:
         read = f"{counted(self.events, 'event')} of {counted(len(self.sessions), 'session')}"
-        errors = f", and {counted(self.errors, 'error')}" if self.errors else ""
-        skipped = f" ({counted(self.skipped_files, 'other file')} skipped)" if self.skipped_files else ""
-        return f"{read} in {counted(self.files, 'file')}{skipped}{errors}"
+        asides = [
+            (self.skipped_files, "other file", " skipped"),
+            (self.resends, "repeated event id", " ignored"),
+            (self.errors, "error", ""),
+        ]
+        rest = "".join(f", {counted(count, noun)}{fate}" for count, noun, fate in asides if count)
+        return f"{read} in {counted(self.files, 'file')}{rest}"
 
     def rows(self) -> list[tuple[str, str, int, list[tuple[str, int]]]]:
         """Each kind of finding: its card's label, its name, its count and the count's parts."""

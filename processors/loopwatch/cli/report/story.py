@@ -39,14 +39,10 @@ class Story:
     events: int = 0
     attempts: list[Attempt] = field(default_factory=list)
     _outputs: list[Output] = field(default_factory=list)
-    _event_ids: set[str] = field(default_factory=set)
     _failing_commands: set[str | None] = field(default_factory=set)
 
     def add(self, event: Event, outputs: Iterable[Output]) -> None:
         said = [output for output in outputs if not isinstance(output, RetryHint)]
-        if event.header.event_id in self._event_ids and not said:
-            return
-        self._event_ids.add(event.header.event_id)
         self.events += 1
         self.last_s = event.header.timestamp_s
         self._outputs += said
