@@ -16,7 +16,10 @@ from loopwatch.errors import LoopwatchError
 
 # Each is `command` in the module of its name.
 COMMANDS: tuple[str, ...] = (
+    "bridge",
     "broker",
+    "check",
+    "hook",
     "dead-letters",
     "doctor",
     "replay",

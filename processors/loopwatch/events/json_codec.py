@@ -17,9 +17,9 @@ MAX_DEPTH = 100
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def parse_object(raw: bytes) -> Json:
-    if len(raw) > MAX_RECORD_BYTES:
-        raise BadInputError(Cause.TOO_LARGE, f"{len(raw)} bytes; the limit is {MAX_RECORD_BYTES}")
+def parse_object(raw: bytes, max_bytes: int = MAX_RECORD_BYTES) -> Json:
+    if len(raw) > max_bytes:
+        raise BadInputError(Cause.TOO_LARGE, f"{len(raw)} bytes; the limit is {max_bytes}")
     try:
         value = orjson.loads(raw)
     except orjson.JSONDecodeError as error:

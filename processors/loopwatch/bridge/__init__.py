@@ -1,0 +1,1 @@
+"""Connects agents on this machine to Kafka. Hook calls load this package, so it imports nothing."""

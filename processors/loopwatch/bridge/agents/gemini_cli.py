@@ -1,0 +1,85 @@
+"""Gemini CLI's hook calls."""
+
+import re
+
+from loopwatch.bridge.calls import Agent, Phase, Tool, object_of, text_of
+from loopwatch.events.json_codec import Json
+from loopwatch.readers.claude_tools import content_text
+
+_NAMES = {"run_shell_command": "Bash", "replace": "Edit", "write_file": "Write", "read_file": "Read"}
+_QUOTING = frozenset({"grep_search", "search_file_content", "read_many_files"})
+_KNOWN_REACH = _QUOTING | {"Edit", "Write", "Read", "glob", "list_directory", "web_fetch", "write_todos"}
+
+_UNFINISHED = re.compile(r"Command (?:was (?:automatically )?cancelled|moved to background|is running in)")
+# What follows a command's output, one a line. The exit code is left out when it is 0.
+_TRAILER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (\S.*)")
+
+
+def _read_tool(payload: Json) -> Tool:
+    stated, arguments = text_of(payload, "tool_name"), object_of(payload, "tool_input")
+    if not stated:
+        raise ValueError("it has no `tool_name`")
+    name = _NAMES.get(stated, stated)
+    path = text_of(arguments, "file_path") or text_of(arguments, "absolute_path")
+    command = text_of(arguments, "command")
+    return Tool(
+        name,
+        key=f"{name} {path or command:.200}",
+        path=path or None,
+        command=command,
+        writes_anywhere=name not in _KNOWN_REACH,
+        in_background=bool(arguments.get("is_background")),
+        quotes_files=name in _QUOTING,
+    )
+
+
+def _read_result(payload: Json, tool: Tool) -> list[Json]:
+    arguments, response = object_of(payload, "tool_input"), object_of(payload, "tool_response")
+    text = content_text(response.get("llmContent"))
+    error = text_of(object_of(response, "error"), "message") or text_of(response, "error")
+    record: Json = {"tool": tool.name, "actor": "agent"}
+    if tool.name == "Bash":
+        return [record | {"command": tool.command} | _command_result(text, error)]
+    if tool.path:
+        record["file_path"] = tool.path
+    if tool.name not in ("Edit", "Write"):
+        return [record | {"input": arguments} | ({"error": error} if error else {"output": text})]
+    if tool.name == "Edit":
+        record |= {name: text_of(arguments, name) for name in ("old_string", "new_string")}
+    if error:
+        return [record | {"error": error}]
+    shown = object_of(response, "returnDisplay")
+    if "originalContent" in shown:
+        record["content_before"] = text_of(shown, "originalContent") or None
+    return [record]
+
+
+def _command_result(text: str, error: str) -> Json:
+    if _UNFINISHED.match(text):
+        return {}
+    lines, stated = text.rstrip("\n").split("\n"), {}
+    while lines and (trailer := _TRAILER.fullmatch(lines[-1])) and trailer[1] not in stated:
+        stated[trailer[1]] = trailer[2]
+        lines.pop()
+    output = "\n".join(lines).removeprefix("Output: ")
+    if code := re.fullmatch(r"-?\d{1,9}", stated.get("Exit Code", "")):
+        exit_code = int(code[0])
+    else:
+        exit_code = 1 if error or stated.get("Signal", "0") not in ("0", "(none)") else 0
+    return {"output": "" if output == "(empty)" else output or error, "exit_code": exit_code}
+
+
+GEMINI_CLI = Agent(
+    phases={
+        "SessionStart": Phase.START,
+        "BeforeAgent": Phase.PROMPT,
+        "BeforeTool": Phase.BEFORE_TOOL,
+        "AfterTool": Phase.AFTER_TOOL,
+        "AfterAgent": Phase.STOP,
+        "SessionEnd": Phase.STOP,
+    },
+    read_tool=_read_tool,
+    read_result=_read_result,
+    settings_file=".gemini/settings.json",
+    hook_timeout=10_000,
+)

@@ -1,0 +1,76 @@
+# ruff: noqa: PTH109, PTH111, PTH112, PTH116
+"""How a hook or a check talks to the bridge. Importing `socket` or `pathlib` would cost more than the call.
+
+The caller sends one line, `VERSION SOURCE`, then a JSON object, and closes its side. The bridge sends `BEAT`
+while it works, so that a caller can tell a slow answer from none; then the answer, then `END`.
+"""
+
+import _socket
+import os
+import time
+
+VERSION = b"1"
+BEAT = b"\0"
+END = b"\4"
+BEAT_EVERY_S = 0.1
+MAX_SILENCE_S = 0.75
+MAX_CALL_S = 8.0
+SOCKET_NAME = "socket"
+
+# The shortest limit, macOS's, is 104 with the final zero.
+_MAX_ADDRESS_BYTES = 103
+
+
+def bridge_folder(data_dir: str) -> str:
+    return f"{os.path.expanduser(data_dir)}/bridge"
+
+
+def attach(endpoint: _socket.socket, folder: str, listen: bool = False) -> None:
+    """Connect or bind to the socket in `folder`, however long its path is."""
+    use = endpoint.bind if listen else endpoint.connect
+    path = f"{folder}/{SOCKET_NAME}"
+    if len(os.fsencode(path)) <= _MAX_ADDRESS_BYTES:
+        use(path)
+    elif os.path.isdir("/proc/self/fd"):
+        handle = os.open(folder, os.O_RDONLY)
+        try:
+            use(f"/proc/self/fd/{handle}/{SOCKET_NAME}")
+        finally:
+            os.close(handle)
+    else:
+        previous = os.getcwd()
+        os.chdir(folder)
+        try:
+            use(SOCKET_NAME)
+        finally:
+            os.chdir(previous)
+
+
+def ask(data_dir: str, source: str, request: bytes) -> bytes:
+    """Return the bridge's answer. It is empty if there is no bridge, or none that answers in time."""
+    folder = bridge_folder(data_dir)
+    try:
+        # Source code must not go to a socket that someone else put there.
+        if os.stat(folder).st_uid != os.geteuid():
+            return b""
+        endpoint = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            endpoint.settimeout(MAX_SILENCE_S)
+            attach(endpoint, folder)
+            endpoint.sendall(b"%b %b\n%b" % (VERSION, source.encode(), request))
+            endpoint.shutdown(_socket.SHUT_WR)
+            return _answer(endpoint)
+        finally:
+            endpoint.close()
+    except OSError:
+        return b""
+
+
+def _answer(endpoint: _socket.socket) -> bytes:
+    deadline_s = time.monotonic() + MAX_CALL_S
+    received = b""
+    while time.monotonic() < deadline_s and (chunk := endpoint.recv(65536)):
+        received = (received + chunk).lstrip(BEAT)
+        if received.endswith(END):
+            return received.removesuffix(END)
+    return b""

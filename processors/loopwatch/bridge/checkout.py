@@ -1,0 +1,178 @@
+"""One workspace: its sessions, its files, and who changed them.
+
+A change that no edit tool reported gets its author from what was going on:
+
+    git accounts for it                       tool
+    a command was running                     agent if the command names the file, else unknown
+    every session was idle                    user
+    a session was working, but ran nothing    it waits for the next hook: user at a prompt (the turn ended
+                                              with no stop), unknown at a command or a stop. If the agent
+                                              reads or edits the file first, the processor infers the author.
+"""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePath
+
+from msgspec import Struct
+
+from loopwatch.analysis.failures import read_failures
+from loopwatch.bridge.calls import HookCall, Phase, Tool
+from loopwatch.bridge.edits import whole_edits
+from loopwatch.bridge.files import Files, Known, edit_record
+from loopwatch.bridge.sessions import Report, RunningTools, Session
+from loopwatch.bridge.workspace import Workspace
+from loopwatch.events.inputs import EDIT_TOOLS
+from loopwatch.events.json_codec import Json
+
+_MAX_SESSIONS = 100
+_MAX_FAILING_FILES = 5
+# A change this soon after the agent's own, within its turn, comes from a formatter hook.
+_FORMATTER_NS = 3 * 10**9
+
+
+class CheckoutState(Struct):
+    # Least recently heard first.
+    sessions: dict[str, Session] = {}
+    files: dict[str, Known] = {}
+    last_check_ns: int = 0
+    last_check_commit: str = ""
+
+
+class Checkout:
+    def __init__(self, workspace: Workspace, state: CheckoutState) -> None:
+        self.workspace = workspace
+        self.state = state
+        self.files = Files(workspace, state.files)
+        self._running = RunningTools()
+
+    def session(self, session_id: str) -> Session:
+        sessions = self.state.sessions
+        sessions[session_id] = sessions.pop(session_id, Session(session_id))
+        if len(sessions) > _MAX_SESSIONS:
+            del sessions[next(iter(sessions))]
+        return sessions[session_id]
+
+    def on_saves(self, now_s: float) -> list[Report]:
+        """The watcher's turn: files have been saved and have come to rest."""
+        if self._commands(now_s) or not self._working(now_s):
+            return list(self._changes(now_s, "user"))
+        return []
+
+    def on_call(self, call: HookCall, now_s: float) -> list[Report]:
+        session, tool = self.session(call.session_id), call.tool
+        path = self.workspace.admit(tool.path) if tool and tool.path else None
+        reports = list(self._earlier_changes(call, session, path, now_s))
+        records = call.records
+        if tool and tool.path:
+            earlier, records = self._file_records(call, session, path, now_s) if path else (None, [])
+            reports += [session.report(earlier)] if earlier else []
+        session.advance(call, now_s)
+        self._running.advance(call, now_s)
+        sources = [read for record in records for read in self.failing_files(record, call.cwd)]
+        return reports + [session.report(record) for record in sources + records]
+
+    def failing_files(self, record: Json, cwd: str) -> Iterator[Json]:
+        """Advice can name a function only in a file that the processor has seen."""
+        if record["tool"] != "Bash" or not record.get("output"):
+            return
+        root = self.workspace.root
+        named = dict.fromkeys(failure.path for failure in read_failures(record["output"], str(root)))
+        for name in [name for name in named if name][:_MAX_FAILING_FILES]:
+            file = next((file for file in (root / cwd / name, root / name) if file.is_file()), None)
+            if file is None or name in self.files.known:
+                continue
+            path = self.workspace.admit(file)
+            if path and path not in self.files.known and (read := self.files.whole_read(path)):
+                yield read
+
+    def _earlier_changes(
+        self, call: HookCall, session: Session, path: str | None, now_s: float
+    ) -> Iterator[Report]:
+        tool, working = call.tool, self._working(now_s)
+        has_run = tool is not None and call.phase is Phase.AFTER_TOOL
+        if tool and has_run and tool.writes_anywhere:
+            return self._changes(now_s, "unknown", ended=tool, reporter=session)
+        # What a finished edit did is told by the edit itself.
+        edited = path if tool and has_run and tool.name != "Read" else None
+        if not working or self._commands(now_s):
+            return self._changes(now_s, "user", but=edited)
+        if call.phase is Phase.PROMPT:
+            # Another session that does not announce its commands may be running one.
+            is_sure = all(one is session or one.reports_starts or not one.reports_prompts for one in working)
+            return self._changes(now_s, "user" if is_sure else "unknown")
+        if call.phase is Phase.STOP or (tool and tool.writes_anywhere):
+            return self._changes(now_s, "unknown")
+        return iter(())
+
+    def _changes(
+        self,
+        now_s: float,
+        author: str,
+        ended: Tool | None = None,
+        reporter: Session | None = None,
+        but: str | None = None,
+    ) -> Iterator[Report]:
+        """Report each saved file as changed by `author`, unless a tool or git accounts for it."""
+        commands = self._commands(now_s) + ([ended] if ended else [])
+        being_edited = [tool.path for tool in self._running.at(now_s) if tool.name != "Read" and tool.path]
+        for path, _ in self.files.saved():
+            file = self.workspace.root / path
+            if path == but or any((self.workspace.root / name).resolve() == file for name in being_edited):
+                continue
+            writer = self.files.known[path].writer
+            owner = reporter or (self.state.sessions.get(writer) or Session(writer) if writer else None)
+            if owner is None:
+                if not commands:
+                    self.files.forget(path)
+                continue
+            actor = command_author(path, [tool.command for tool in commands]) if commands else author
+            if record := self.files.change(path, actor, ask_git=actor != "agent"):
+                yield owner.report(record)
+
+    def _file_records(
+        self, call: HookCall, session: Session, path: str, now_s: float
+    ) -> tuple[Json | None, list[Json]]:
+        """Return a change that came before the call, and the call's records with the whole file."""
+        records = [
+            record | {"file_path": path} if "file_path" in record else record for record in call.records
+        ]
+        last = records[-1] if records else {}
+        is_edit = last.get("tool") in EDIT_TOOLS and not last.get("error")
+        known, noted = self.files.content(path), self.files.known.get(path)
+        stamp, now = self.files.read(path)
+        is_idle = not self._working(now_s)
+        age_ns = stamp[0] - noted.stamp[0] if stamp and noted and noted.stamp else _FORMATTER_NS
+        # Who changed the file since it was noted, if the processor is not left to infer it.
+        author = "user" if is_idle else "tool" if session.reports_prompts and age_ns < _FORMATTER_NS else None
+        author = author if noted and noted.writer else None
+        if is_edit:
+            records = whole_edits(records, known, now)
+            before = records[0].get("content_before")
+            if noted and before != known and self.files.is_explained_by_git(path, noted):
+                author = "tool"
+            self.files.note(path, stamp, now, session.id)
+            has_gap = None not in (known, before) and known != before
+            return edit_record(path, author, known, before) if author and has_gap else None, records
+        earlier = None
+        if noted and now != known and (author or self.files.is_explained_by_git(path, noted)):
+            earlier = self.files.change(path, author or "tool")
+        if last.get("tool") == "Read" and not last.get("error"):
+            self.files.note(path, stamp, now)
+            return earlier, [last | {"content_after": now, "output": None}]
+        if noted is None and stamp and call.phase is Phase.BEFORE_TOOL:
+            # The agent's report may not say what the file held before.
+            self.files.note(path, stamp, now)
+        return earlier, records
+
+    def _working(self, now_s: float) -> list[Session]:
+        return [session for session in self.state.sessions.values() if session.is_working(now_s)]
+
+    def _commands(self, now_s: float) -> list[Tool]:
+        return [tool for tool in self._running.at(now_s) if tool.writes_anywhere]
+
+
+def command_author(path: str, commands: list[str]) -> str:
+    """The person may also save a file while a command runs."""
+    name = re.compile(rf"(?<![\w.-]){re.escape(PurePath(path).name)}(?![\w.-])")
+    return "agent" if any(map(name.search, commands)) else "unknown"

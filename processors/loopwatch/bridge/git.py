@@ -1,0 +1,95 @@
+"""Runs git, and tells whether git made a change to a file."""
+
+import os
+import subprocess
+from pathlib import Path
+
+_TIMEOUT_S = 10
+# These would point git at another repository than the one asked for.
+_INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+NOT_RUN = -1
+
+
+def run_git(folder: Path, *arguments: str) -> tuple[int, bytes]:
+    """Return the exit code and stdout. It takes no lock that the person's own git could run into."""
+    environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
+    try:
+        done = subprocess.run(
+            ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
+            cwd=folder,
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_TIMEOUT_S,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return NOT_RUN, b""
+    return done.returncode, done.stdout
+
+
+def git_text(folder: Path, *arguments: str) -> str:
+    """Stdout, or nothing after a failure."""
+    code, output = run_git(folder, *arguments)
+    return "" if code else os.fsdecode(output).rstrip("\n")
+
+
+def modified_ns(path: Path) -> int:
+    try:
+        return path.stat().st_mtime_ns
+    except OSError:
+        return 0
+
+
+class Repository:
+    def __init__(self, root: Path, git_dir: Path, common_dir: Path) -> None:
+        self._root = root
+        self._git_dir = git_dir
+        self._objects = common_dir / "objects"
+        self._reflog = git_dir / "logs" / "HEAD"
+
+    def is_busy(self) -> bool:
+        return (self._git_dir / "index.lock").exists()
+
+    def position(self) -> int:
+        """How far HEAD's log has come, for `explains`."""
+        try:
+            return self._reflog.stat().st_size
+        except OSError:
+            return 0
+
+    def explains(self, path: str, since: int) -> bool:
+        """Whether git changed the file after `since`. To stage or commit a change does not explain it."""
+        return self._head_moved_over(path, since) or self._was_checked_out(path)
+
+    def _head_moved_over(self, path: str, since: int) -> bool:
+        """Checkout, pull, merge, rebase, reset."""
+        if self.position() <= since:
+            return False
+        with self._reflog.open("rb") as log:
+            log.seek(since)
+            entries = [os.fsdecode(line).partition("\t") for line in log.read().splitlines()]
+        moves = [ids.split()[:2] for ids, _, action in entries if not action.startswith("commit")]
+        moves = [
+            move for move in moves if len(move) == 2 and all(map(str.isalnum, move)) and move[0] != move[1]
+        ]
+        if not moves:
+            return False
+        first, last = moves[0][0], moves[-1][1]
+        return (
+            run_git(self._root, "diff-tree", "--quiet", "-r", first, last, "--", f":(literal){path}")[0] == 1
+        )
+
+    def _was_checked_out(self, path: str) -> bool:
+        """Stash, restore, conflicts: git wrote its index after the file, whose content it already had."""
+        written_ns = modified_ns(self._root / path)
+        if modified_ns(self._git_dir / "index") < written_ns:
+            return False
+        staged = git_text(self._root, "ls-files", "--stage", "--", f":(literal){path}")
+        if "\n" in staged and b"\n=======" in (self._root / path).read_bytes():
+            return True
+        blob = git_text(self._root, "hash-object", "--", path)
+        if not blob or run_git(self._root, "cat-file", "-e", blob)[0]:
+            return False
+        # `git add` also leaves the index newer, but stores the content only after it was saved.
+        was_added = blob in staged and modified_ns(self._objects / blob[:2] / blob[2:]) >= written_ns
+        return not was_added

@@ -1,0 +1,101 @@
+"""The bridge's connection to Kafka: it sends the spool in order, and fills the inbox."""
+
+import asyncio
+import contextlib
+import logging
+from collections.abc import AsyncIterator, Callable
+
+import orjson
+
+from loopwatch.bridge.inbox import Inbox
+from loopwatch.bridge.recorder import Recorded
+from loopwatch.bridge.storage import Storage
+from loopwatch.bridge.worker import Worker
+from loopwatch.client.client import Client
+from loopwatch.events.outputs import Ack, Output
+from loopwatch.kafka.settings import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+_TIMEOUT_S = 10
+_RETRY_EVERY_S = 0.5
+_REMIND_EVERY_S = 60
+
+
+class Link:
+    def __init__(self, kafka: KafkaSettings, storage: Storage, worker: Worker, inbox: Inbox) -> None:
+        self._kafka = kafka
+        self._storage = storage
+        self._worker = worker
+        self._inbox = inbox
+        self._has_events = asyncio.Event()
+        self._news = asyncio.Event()
+        # False once Kafka or the processor has failed to answer, so that only one call waits in vain.
+        self._is_answering = True
+        self._is_sending = False
+
+    async def run(self) -> None:
+        loop, remind_at_s = asyncio.get_running_loop(), 0.0
+        while True:
+            try:
+                async with (
+                    Client.from_settings(self._kafka, timeout_s=_TIMEOUT_S) as client,
+                    client.subscribe(acks=True, shadow=True) as outputs,
+                    asyncio.TaskGroup() as tasks,
+                ):
+                    log.info("The bridge is connected to Kafka at %s", self._kafka.broker)
+                    self._is_answering, remind_at_s = True, 0.0
+                    tasks.create_task(self._receive(outputs))
+                    tasks.create_task(self._send(client))
+            except* Exception as faults:
+                self._is_answering = False
+                self._announce()
+                if loop.time() >= remind_at_s:
+                    remind_at_s = loop.time() + _REMIND_EVERY_S
+                    log.warning("Events wait in the spool: %s", faults.exceptions[0])
+            await asyncio.sleep(_RETRY_EVERY_S)
+
+    def send_soon(self) -> None:
+        self._has_events.set()
+
+    async def wait_for_advice(self, recorded: Recorded, wait_s: float) -> None:
+        """Return once the processor has answered these events, or is not going to in time."""
+
+        def is_answered() -> bool:
+            return all(self._inbox.is_answered(recorded.session_id, one) for one in recorded.event_ids)
+
+        # Kafka takes an event within milliseconds if it is there at all.
+        await self._until(is_answered, wait_s / 2)
+        if not self._is_sending:
+            await self._until(is_answered, wait_s / 2)
+        if not is_answered():
+            self._is_answering = False
+
+    async def _until(self, condition: Callable[[], bool], timeout_s: float) -> None:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(timeout_s):
+                while self._is_answering and not condition():
+                    await self._news.wait()
+
+    def _announce(self) -> None:
+        self._news.set()
+        self._news = asyncio.Event()
+
+    async def _receive(self, outputs: AsyncIterator[Output | Ack]) -> None:
+        async for message in outputs:
+            if self._inbox.receive(message):
+                self._is_answering = True
+                self._announce()
+
+    async def _send(self, client: Client) -> None:
+        while True:
+            self._has_events.clear()
+            while batch := await self._worker.run(self._storage.oldest):
+                events = [orjson.loads(event) for _, event in batch]
+                for event in events:
+                    self._inbox.follow(event["session_id"])
+                self._is_sending = True
+                await client.publish_many(events)
+                self._is_sending = False
+                await self._worker.run(self._storage.remove_up_to, batch[-1][0])
+            await self._has_events.wait()

@@ -1,0 +1,150 @@
+"""Turns hook calls, checks and saves into events in the spool. One thread keeps their order."""
+
+import logging
+import os
+import re
+import time
+import uuid
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+import orjson
+
+from loopwatch.bridge.calls import HookCall, Tool
+from loopwatch.bridge.checkout import Checkout, CheckoutState
+from loopwatch.bridge.checks import Check, check_reports
+from loopwatch.bridge.files import Stamp
+from loopwatch.bridge.privacy import Masker
+from loopwatch.bridge.sessions import Report
+from loopwatch.bridge.settings import BridgeSettings
+from loopwatch.bridge.storage import Storage
+from loopwatch.bridge.workspace import locate
+from loopwatch.client.encoding import encode_event
+from loopwatch.events.bad_input import BadInputError
+from loopwatch.events.json_codec import Json
+
+log = logging.getLogger(__name__)
+
+_MAX_CHECKOUTS = 32
+_IDLE_S = 24 * 3600
+_RUNS_CHECK = re.compile(r"\bloopwatch['\"]? +check\b")
+
+
+class Recorded(NamedTuple):
+    session_id: str
+    # The events whose advice is worth waiting for.
+    event_ids: list[str]
+
+
+class Recorder:
+    def __init__(self, settings: BridgeSettings, storage: Storage, folder: Path) -> None:
+        self._settings = settings
+        self._storage = storage
+        self._empty_repository = folder / "empty.git"
+        # By root, least recently used first.
+        self._checkouts: dict[Path, Checkout] = {}
+        self._maskers: dict[Path, Masker] = {}
+        for root, stored in storage.workspaces():
+            self._restore(Path(os.fsdecode(root)), stored)
+
+    def hook(self, call: HookCall) -> Recorded:
+        checkout = self._checkout(call.cwd, call.session_id)
+        if call.tool and _RUNS_CHECK.search(call.tool.command):
+            # The check reports its own result, and would otherwise be advised on twice.
+            for record in call.records:
+                record.update(output=None, exit_code=None)
+        reports = checkout.on_call(call, time.time())
+        return self._spool(checkout, reports, call.session_id, call.tool if call.records else None)
+
+    def check(self, check: Check) -> Recorded:
+        checkout = self._checkout(check.cwd, check.session_id)
+        reports = check_reports(checkout, check, time.time())
+        return self._spool(checkout, reports, reports[-1].session_id)
+
+    def saves(self, root: Path) -> None:
+        if (checkout := self._checkouts.get(root)) and (reports := checkout.on_saves(time.time())):
+            self._spool(checkout, reports)
+
+    def watched(self) -> set[Path]:
+        return {
+            root / path
+            for root, checkout in self._checkouts.items()
+            for path, file in checkout.files.known.items()
+            if file.writer
+        }
+
+    def unpublished(self) -> dict[Path, list[tuple[str, Stamp]]]:
+        """Each workspace's saved files, except where git is at work."""
+        self._evict()
+        return {
+            root: saved
+            for root, checkout in self._checkouts.items()
+            if (saved := list(checkout.files.saved()))
+            and not (checkout.workspace.repository and checkout.workspace.repository.is_busy())
+        }
+
+    def _checkout(self, cwd: str, session_id: str | None) -> Checkout:
+        folder = Path(os.path.realpath(cwd))
+        root = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)
+        if root is None:
+            # Outside a repository, a session that changes folder keeps its workspace.
+            recent = reversed(self._checkouts.items())
+            root = next((root for root, one in recent if session_id in one.state.sessions), folder)
+        checkout = self._checkouts.get(root)
+        if checkout is None or (checkout.workspace.repository is None and (root / ".git" / "HEAD").exists()):
+            state = checkout.state if checkout else CheckoutState()
+            checkout = Checkout(locate(root, self._empty_repository), state)
+            root = checkout.workspace.root
+        self._checkouts.pop(root, None)
+        self._checkouts[root] = checkout
+        return checkout
+
+    def _spool(
+        self, checkout: Checkout, reports: list[Report], caller: str = "", tool: Tool | None = None
+    ) -> Recorded:
+        """The last report is that of `tool`, if one is given."""
+        workspace, events, awaited = checkout.workspace, [], []
+        masker = self._maskers.setdefault(workspace.root, Masker())
+        for index, (session_id, turn, record) in enumerate(reports, start=1):
+            own = tool if index == len(reports) and record["actor"] == "agent" else None
+            is_shadow = self._settings.is_shadow(session_id)
+            event: Json = {
+                **masker.masked(record, quotes_files=bool(own and own.quotes_files)),
+                "session_id": session_id,
+                "project": workspace.project,
+                "workspace": workspace.name,
+                "root": os.fsencode(workspace.root).decode(errors="replace"),
+                # A call that two hooks report counts once.
+                "event_id": (own and own.call_id) or uuid.uuid4().hex,
+                "turn_number": turn,
+                "shadow" if is_shadow else "ack": True,
+            }
+            try:
+                events.append(encode_event(event, require_actor=True).value)
+            except BadInputError as error:
+                log.warning("Left out a %.50s event: %s", record["tool"], error)
+                continue
+            if session_id == caller and not is_shadow:
+                awaited.append(event["event_id"])
+        self._storage.append(events)
+        self._storage.keep_workspace(
+            os.fsencode(workspace.root), orjson.dumps(msgspec.to_builtins(checkout.state))
+        )
+        return Recorded(caller, awaited)
+
+    def _restore(self, root: Path, stored: bytes) -> None:
+        try:
+            state = msgspec.json.decode(stored, type=CheckoutState)
+        except msgspec.DecodeError as error:
+            log.warning("Forgot what was known of %s: %s", root, error)
+            state = CheckoutState()
+        self._checkouts[root] = Checkout(locate(root, self._empty_repository), state)
+
+    def _evict(self) -> None:
+        for root, checkout in list(self._checkouts.items()):
+            heard_s = max((session.last_call_s for session in checkout.state.sessions.values()), default=0)
+            if len(self._checkouts) > _MAX_CHECKOUTS or time.time() - heard_s > _IDLE_S:
+                del self._checkouts[root]
+                self._maskers.pop(root, None)
+                self._storage.keep_workspace(os.fsencode(root), None)

@@ -1,0 +1,26 @@
+"""What can be tuned in the bridge."""
+
+from dataclasses import dataclass
+from hashlib import blake2b
+
+from loopwatch.settings import setting
+
+
+@dataclass(frozen=True)
+class BridgeSettings:
+    advice_wait_s: float = setting(
+        2.0, "The longest that a hook waits for advice. Later advice goes to the next.", minimum=0, maximum=7
+    )
+    debounce_s: float = setting(0.5, "How long a saved file must rest before it is published.", minimum=0)
+    spool_max_mb: float = setting(
+        256.0, "Events kept on disk while Kafka is away; beyond it the oldest are dropped.", minimum=0.01
+    )
+    shadow: bool = setting(False, "Record advice for all sessions, but deliver none.")
+    shadow_share: float = setting(
+        0.0, "The share of sessions whose advice is recorded but not delivered.", minimum=0, maximum=1
+    )
+
+    def is_shadow(self, session_id: str) -> bool:
+        """The same on every machine, and a larger share keeps the sessions of a smaller one."""
+        place = int.from_bytes(blake2b(session_id.encode(), digest_size=4).digest()) / 2**32
+        return self.shadow or place < self.shadow_share

@@ -1,0 +1,98 @@
+"""Notices saves of the files that agents wrote.
+
+Editors replace a file rather than write to it, so its folder is watched. A notification is only a reason
+to look: what counts is each file's stamp, and so one that is missed costs time and loses nothing.
+"""
+
+import asyncio
+import contextlib
+import logging
+import sqlite3
+from collections.abc import Callable
+from pathlib import Path
+
+from watchfiles import awatch
+
+from loopwatch.bridge.recorder import Recorder
+from loopwatch.bridge.worker import Worker
+
+log = logging.getLogger(__name__)
+
+_LOOK_EVERY_S = 2.0
+_STEP_MS = 50
+
+
+class Watcher:
+    def __init__(
+        self, recorder: Recorder, worker: Worker, debounce_s: float, on_events: Callable[[], None]
+    ) -> None:
+        self._recorder = recorder
+        self._worker = worker
+        self._debounce_s = debounce_s
+        self._on_events = on_events
+        self._look = asyncio.Event()
+        self._files: set[Path] = set()
+        self._folders_changed = asyncio.Event()
+        # Each workspace's unpublished saves, and since when they have been the same.
+        self._resting: dict[Path, tuple[object, float]] = {}
+
+    def look_soon(self) -> None:
+        self._look.set()
+
+    async def run(self) -> None:
+        # It would log every notification.
+        logging.getLogger("watchfiles").setLevel(logging.WARNING)
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(self._listen())
+            while True:
+                self._look.clear()
+                try:
+                    wait_s = await self._publish_what_rests()
+                except (OSError, sqlite3.Error) as error:
+                    log.warning("Could not record a save: %s", error)
+                    wait_s = _LOOK_EVERY_S
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._look.wait(), wait_s)
+                await asyncio.sleep(_STEP_MS / 1000)
+
+    async def _publish_what_rests(self) -> float:
+        """Return how long to wait before the next look."""
+        files = await self._worker.run(self._recorder.watched)
+        if _folders(files) != _folders(self._files):
+            self._folders_changed.set()
+        self._files = files
+        unpublished = await self._worker.run(self._recorder.unpublished)
+        now_s, wait_s = asyncio.get_running_loop().time(), _LOOK_EVERY_S
+        previous, self._resting = self._resting, {}
+        for root, saves in unpublished.items():
+            seen, since_s = previous.get(root, (None, now_s))
+            since_s = since_s if seen == saves else now_s
+            self._resting[root] = saves, since_s
+            if (left_s := since_s + self._debounce_s - now_s) > 0:
+                wait_s = min(wait_s, left_s)
+            else:
+                await self._worker.run(self._recorder.saves, root)
+                self._on_events()
+        return wait_s
+
+    async def _listen(self) -> None:
+        while True:
+            self._folders_changed = changed = asyncio.Event()
+            try:
+                if folders := [folder for folder in _folders(self._files) if folder.is_dir()]:
+                    async for _ in awatch(
+                        *folders,
+                        watch_filter=lambda _, path: Path(path) in self._files,
+                        debounce=_STEP_MS,
+                        step=_STEP_MS,
+                        recursive=False,
+                        stop_event=changed,
+                    ):
+                        self._look.set()
+            except (OSError, RuntimeError) as error:
+                log.warning("Saves are noticed only every %.0f s: %s", _LOOK_EVERY_S, error)
+            await changed.wait()
+
+
+def _folders(files: set[Path]) -> set[Path]:
+    return {file.parent for file in files}

@@ -1,0 +1,91 @@
+"""`loopwatch hook`. A hook call itself normally takes the short way, in `loopwatch.__main__`."""
+
+import json
+import os
+from pathlib import Path
+
+import click
+
+from loopwatch.bridge.agents import AGENTS
+from loopwatch.bridge.hook import run_hook
+from loopwatch.bridge.install import hook_command, hook_settings, set_hooks
+from loopwatch.cli.options import Command, data_dir_option
+from loopwatch.errors import LoopwatchError
+
+
+class _HookGroup(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.UsageError:
+            # Exit code 2, that of a usage error, would make an agent block its tool call.
+            known = ", ".join(self.commands)
+            raise LoopwatchError(f"`loopwatch hook` takes one of {known}, not {args[0]!r}.") from None
+
+
+@click.group("hook", cls=_HookGroup)
+def command() -> None:
+    """Take an agent's hook call, or set up its hooks."""
+
+
+def _add_hook_call(agent: str) -> None:
+    @command.command(agent, help=f"Take a {agent} hook call on stdin, and print any advice. Always exits 0.")
+    @data_dir_option
+    def hook_call(data_dir: Path) -> None:
+        run_hook(agent, ["--data-dir", str(data_dir)])
+
+
+for _agent in AGENTS:
+    _add_hook_call(_agent)
+
+
+def _settings_file_options(function: Command) -> Command:
+    function = click.option(
+        "--settings-file", type=click.Path(dir_okay=False, path_type=Path), help="Use this file instead."
+    )(function)
+    function = click.option(
+        "--scope",
+        type=click.Choice(["user", "project"]),
+        default="user",
+        show_default=True,
+        help="The agent's settings in your home folder, or in the current one.",
+    )(function)
+    return click.argument("agent", type=click.Choice(list(AGENTS)))(function)
+
+
+def _settings_file(agent: str, scope: str) -> Path:
+    relative = Path(AGENTS[agent].settings_file)
+    if scope == "project":
+        return relative.absolute()
+    if agent == "claude-code" and (folder := os.environ.get("CLAUDE_CONFIG_DIR")):
+        return Path(folder) / relative.name
+    return Path((agent == "gemini-cli" and os.environ.get("GEMINI_CLI_HOME")) or Path.home()) / relative
+
+
+@command.command()
+@_settings_file_options
+@click.option("--print", "only_print", is_flag=True, help="Print the hooks as JSON, and change no file.")
+@data_dir_option
+def install(agent: str, scope: str, settings_file: Path | None, only_print: bool, data_dir: Path) -> None:
+    """Add Loopwatch's hooks to an agent's settings. All else in the file stays."""
+    hook = hook_command(agent, data_dir)
+    if only_print:
+        click.echo(json.dumps({"hooks": hook_settings(agent, hook)}, indent=2))
+        return
+    file = settings_file or _settings_file(agent, scope)
+    click.echo(
+        f"Added the hooks to {file}" if set_hooks(file, agent, hook) else f"{file} has the hooks already"
+    )
+    click.echo("They work while `loopwatch up` or `loopwatch bridge` runs; `hook uninstall` removes them.")
+
+
+@command.command()
+@_settings_file_options
+def uninstall(agent: str, scope: str, settings_file: Path | None) -> None:
+    """Take Loopwatch's hooks out of an agent's settings."""
+    file = settings_file or _settings_file(agent, scope)
+    click.echo(
+        f"Removed the hooks from {file}" if set_hooks(file, agent, None) else f"{file} has no such hooks"
+    )
