@@ -86,6 +86,8 @@ _PATTERNS = {
 # A test that expects an outage, a passing test named after one, or source code that handles one.
 _ONLY_MENTIONS = re.compile(
     r"assert|\bexpect|\bwant\b|did not raise|\.\.\. ok$|\bpassed\b|warning:"
+    # A mistake about a name that happens to spell an outage.
+    r"|name '|no attribute|not defined|undefined|undeclared|cannot find|keyerror|syntaxerror"
     r"|^(?:[✓✔#+>]|//|--- pass|=== run|ok |raise |throw |except |if |return |with |class |def |\d++[:\t]"
     r"|[\w./-]++[:-]\d++[:-](?:  |\t|\w))"
 )

@@ -49,6 +49,11 @@ class Finding:
     """A stack that nothing marks as fatal. A test runner's verdict overrules it."""
 
 
+def named_only(test: str) -> Finding:
+    """A test that is known to have failed, but not why."""
+    return Finding(Error(None, f"{test} failed"), test=test, is_summary=True)
+
+
 def _shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 

@@ -34,7 +34,7 @@ def frame_of(match: re.Match[str]) -> Frame:
     line, column = groups.get("line"), groups.get("column")
     return Frame(
         groups["path"],
-        int(line) if line else None,
+        int(line or 0) or None,
         int(column) if column else None,
         groups.get("function") or "",
     )

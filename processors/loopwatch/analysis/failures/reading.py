@@ -62,15 +62,19 @@ def _without_logged(found: list[_Found], text: str) -> list[_Found]:
     ]
 
 
-def read_failures(output: str, root: str | None = None) -> list[Failure]:
-    """Return the distinct failures in a command's output, in order, with paths relative to `root`."""
-    output = without_colour(output)
-    cues = {cue for cue in _CUES if cue in output}
-    if not cues:
-        return []
+def _plain(output: str) -> str:
+    output = without_colour(output).removeprefix("\ufeff")
     if "\r" in output:
         output = output.replace("\r\n", "\n").replace("\r", "\n")
-    text = "\n" + output.removeprefix("\ufeff") + "\n"
+    return f"\n{output}\n".replace("\nINTERNALERROR> ", "\n")
+
+
+def read_failures(output: str, root: str | None = None) -> list[Failure]:
+    """Return the distinct failures in a command's output, in order, with paths relative to `root`."""
+    text = _plain(output)
+    cues = {cue for cue in _CUES if cue in text}
+    if not cues:
+        return []
     found = _without_logged(list(islice(_findings(TOOLS, cues, text), _MAX_FINDINGS)), text)
     found = found or list(islice(_findings(FALLBACKS, cues, text), _MAX_FINDINGS))
     detailed = {finding.subject or finding.test for _, _, finding in found if not finding.is_summary}

@@ -12,6 +12,7 @@ _PLACE = rf"{PATH}:{LINE}(?::{COLUMN})?"
 _USED_ABOVE = re.compile(rf"{_PLACE}:   required (?:from|by)")
 _USED_BELOW = re.compile(rf"{_PLACE}: note: in instantiation of")
 _NOTE_OR_SOURCE = re.compile(rf"\s|{_PLACE}: note: ")
+_SECTION = r"\([^)\n]{1,400}+\)"
 _REFERENCE = re.compile(rf">>> (?:referenced by|defined at) {_PLACE}")
 
 
@@ -37,7 +38,7 @@ TOOLS = (
         "linker",
         ("undefined reference", "multiple definition"),
         r"(?:\S{0,200}ld(?:\.\w++)?: )?(?:[^\s:]{1,400}+(?<=\.o):)?"
-        rf"{PATH}:(?:{LINE}|\([^)\n]{{1,400}}+\)|function [^\n]{{1,200}}?)(?::\([^)\n]{{1,400}}+\))?: (?:error: )?"
+        rf"{PATH}:(?:{LINE}|{_SECTION}|function .{{1,200}}?)(?::{_SECTION})?: (?:error: )?"
         r"(?P<message>(?:undefined reference to|multiple definition of) [^;\n]{1,2000}+)",
     ),
     Tool(
@@ -48,6 +49,6 @@ TOOLS = (
         _lld,
     ),
     Tool("linker", ("Undefined symbols",), r'  (?P<message>"[^"\n]{1,2000}+", referenced from):'),
-    Tool("cc", ("rror",), rf"{_PLACE}: (?:fatal )?error: {MESSAGE}", _compile_error),
+    Tool("cc", ("error: ",), rf"{_PLACE}: (?:fatal )?error: {MESSAGE}", _compile_error),
     Tool("libc", ("Assertion `",), rf"[^\s:]{{1,200}}+: {_PLACE}: .{{1,400}}?: (?=Assertion `){MESSAGE}"),
 )

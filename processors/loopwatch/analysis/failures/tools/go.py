@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from itertools import takewhile
 
-from loopwatch.analysis.failures.failure import Error, Finding
+from loopwatch.analysis.failures.failure import Error, Finding, named_only
 from loopwatch.analysis.failures.frames import Frame, frame_of
 from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, PATH, Lines, Tool, headline
 
@@ -33,7 +34,7 @@ def _panic(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
 def _failed_test(test: str, logs: list[_Log]) -> Finding:
     """t.Log and t.Error print alike, so take the first line that complains, or else the last."""
     if not logs:
-        return Finding(Error(None, f"{test} failed"), test=test, is_summary=True)
+        return named_only(test)
     frame, said = next((log for log in logs if _COMPLAINT.search(" ".join(log[1]))), logs[-1])
     return Finding(Error(None, headline(text for text in said if "Error Trace:" not in text)), [frame], test)
 
@@ -42,6 +43,10 @@ def _test_run(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     logs: dict[str, list[_Log]] = {}
     failed: dict[str, None] = {}
     current: list[_Log] = []
+    if opening["test"]:
+        # With -v the log stands above the verdict, and a cut may have taken the line that opened it.
+        above = takewhile(bool, map(_LOG.match, lines.before(opening, _MAX_LOG_LINES)))
+        logs[opening["test"]] = [(frame_of(log), [log["message"]]) for log in above if log][::-1]
     lines.position = opening.start()
     for line in lines.until(_RUN_END.match):
         if status := _STATUS.match(line):
@@ -63,7 +68,7 @@ def _test_run(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
 
 
 TOOLS = (
-    Tool("go test", ("--- FAIL",), r"(?:=== RUN| {0,40}+--- FAIL:) ++\S", _test_run),
+    Tool("go test", ("--- FAIL",), r"=== RUN ++\S| {0,40}+--- FAIL: (?P<test>\S++)", _test_run),
     Tool("go", ("panic: ", "fatal error: "), _PANIC, _panic),
     Tool("go", (".go:",), rf"(?:vet: )?{_PLACE}:{COLUMN}: (?=\S){MESSAGE}"),
 )

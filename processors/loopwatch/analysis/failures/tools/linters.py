@@ -16,10 +16,8 @@ def _mypy(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     message = opening["message"].rstrip()
     # --pretty wraps the message, then shows the source indented.
     if not _MYPY_CODE.search(message):
-        rest = list(
-            lines.until(lambda line: not line or line[0] == " " or ".py" in line or "Found " in line, 6)
-        )
-        message = re.sub(r" (?=\[[a-z-]++\]$)", "  ", " ".join([message, *rest]))
+        rest = list(lines.until(lambda line: line[:2] in ("", "  ") or ".py" in line or "Found " in line, 6))
+        message = re.sub(r" (?=\[[a-z-]++\]$)", "  ", " ".join([message, *map(str.strip, rest)]))
     code = _MYPY_CODE.search(message)
     yield Finding(
         Error(code[1], message[: code.start()]) if code else Error(None, message), [frame_of(opening)]
@@ -36,11 +34,11 @@ def _eslint(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
 
 TOOLS = (
     Tool("eslint", ("  error  ",), r"(?P<path>\S.{0,400}+)(?=\n ++\d++:\d++ ++(?:error|warning)  )", _eslint),
-    Tool("mypy", ("rror",), rf"{_PYTHON_PLACE}(?::{COLUMN}(?::\d++:\d++)?)?: error: {MESSAGE}", _mypy),
+    Tool("mypy", (": error: ",), rf"{_PYTHON_PLACE}(?::{COLUMN}(?::\d++:\d++)?)?: error: {MESSAGE}", _mypy),
     # Ruff's concise format and Pylint's are flake8's.
     Tool(
         "flake8",
-        (".py",),
+        (".py:", ".pyi:"),
         rf"{_PYTHON_PLACE}:{COLUMN}: "
         rf"(?P<code>[A-Z]{{1,5}}+\d{{3,4}}+|SyntaxError|invalid-syntax):? (?:\[\*\] )?{MESSAGE}",
     ),
@@ -52,8 +50,8 @@ TOOLS = (
     ),
     Tool(
         "tsc",
-        ("rror",),
+        ("error TS",),
         rf"(?P<path>[^\s(][^\n]{{0,400}}?)\({LINE},{COLUMN}\): error (?P<code>TS\d++): {MESSAGE}",
     ),
-    Tool("tsc", ("rror",), rf"(?:{PATH}:{LINE}:{COLUMN} - )?error (?P<code>TS\d++): {MESSAGE}"),
+    Tool("tsc", ("error TS",), rf"(?:{PATH}:{LINE}:{COLUMN} - )?error (?P<code>TS\d++): {MESSAGE}"),
 )

@@ -142,9 +142,9 @@ TOOLS = (
     Tool("node:test", ("not ok ",), r"(?P<margin> *+)not ok \d++ - (?P<test>(?:(?! # ).){1,400}+)$", _tap),
     Tool(
         "node",
-        ("^",),
-        rf"(?P<path>(?:/|[A-Za-z]:\\|file:|node:|\[)[^\n]{{1,400}}?):{LINE}\n.*+\n[ \t]*+\^++\n(?=\n*+[\w\[])",
+        ("^\n",),
+        rf"(?P<path>(?:/|[A-Za-z]:\\|file:|node:|\[).{{1,400}}?):{LINE}\n.*+\n[ \t]*+\^++\n(?=\n*+[\w\[])",
         _uncaught,
     ),
-    Tool("node", ("  at ",), r"(?P<frame> {2,40}+at .{1,600}+)$", _printed_stack),
+    Tool("node", ("  at ", "\u276f"), r"(?P<frame>(?: {2,40}+at| \u276f) .{1,600}+)$", _printed_stack),
 )

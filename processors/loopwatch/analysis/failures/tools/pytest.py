@@ -119,8 +119,10 @@ def _summary(opening: re.Match[str], _lines: Lines) -> Iterator[Finding]:
     node, said = (rest, "") if cut < 0 else (rest[:cut], rest[cut + 3 :])
     name, bracket, parameter = node.removeprefix("::").partition("[")
     test = name.replace("::()", "").replace("::", ".") + bracket + parameter
-    error = _error([said]) if said else Error(None, f"{test or opening['path']} failed")
     path = opening["path"]
+    # The terminal's width may leave nothing of the message, and unrelated failures would look alike.
+    is_lost = not said or (said.endswith("...") and not said.partition(" ")[2].strip("."))
+    error = Error(None, f"{test or path} failed") if is_lost else _error([said])
     yield Finding(error, [Frame(path)], test or None, subject=test or path, is_summary=True)
 
 
@@ -140,9 +142,14 @@ def _line_style(_opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
 
 
 TOOLS = (
-    Tool("pytest", ("FAIL",), r"=++ FAILURES =++$(?=\n(?:E   |/|[A-Za-z]:\\))", _line_style),
-    Tool("pytest", ("==",), r"=++ (?:PASSES|XFAILURES|XPASSES|warnings summary)\b", _not_failures),
-    Tool("pytest", ("_\n", "_ ", "_\r"), _TITLE, _section),
-    Tool("pytest", ("E   ",), rf'E {{3,}}+(?=assert |File "|[\w.]++(?::|$)|fixture ){MESSAGE}', _headless),
-    Tool("pytest", ("FAIL", "ERROR"), _SUMMARY, _summary),
+    Tool("pytest", ("= FAILURES",), r"=++ FAILURES =++$(?=\n(?:E   |/|[A-Za-z]:\\))", _line_style),
+    Tool(
+        "pytest",
+        ("= PASSES", "= X", "= warnings"),
+        r"=++ (?:PASSES|XFAILURES|XPASSES|warnings summary)\b",
+        _not_failures,
+    ),
+    Tool("pytest", ("\n_",), _TITLE, _section),
+    Tool("pytest", ("\nE   ",), rf'E {{3,}}+(?=assert |File "|[\w.]++(?::|$)|fixture ){MESSAGE}', _headless),
+    Tool("pytest", ("\nFAILED ", "\nERROR "), _SUMMARY, _summary),
 )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from loopwatch.analysis.failures.failure import Error, Finding
+from loopwatch.analysis.failures.failure import Error, Finding, named_only
 from loopwatch.analysis.failures.frames import Frame, frame_of
 from loopwatch.analysis.failures.tool import LINE, Lines, Tool, headline
 
@@ -13,13 +13,14 @@ _FRAME = (
 )
 FRAME = re.compile(_FRAME)
 EXCEPTION = re.compile(r"(?P<code>[A-Za-z_][\w.<>]*+)(?::(?: |$)(?P<message>.*+)|$)")
-_EXCEPTION_NAME = re.compile(r"(?:Error|Exception|Warning|Exist|Found|Interrupt|Exit|Failed|Timeout|error)$")
+_EXCEPTION_NAME = re.compile(r"(?:Error|Exception|Warning|Exist|Found|Interrupt|Exit|Timeout|error)$")
 _HEADER = "Traceback (most recent call last):"
 _CHAIN = re.compile(r"[ |]*+(?:During handling of the above exception|The above exception was the direct)")
 _CUT = re.compile(r"truncated|omitted|elided|^\W*+\.\.\.|^</?output_|^<warning", re.IGNORECASE)
-_RULE = re.compile(r"={20}|-{20}|_{20}")
+_RULE = re.compile(r"={20}|-{20}|_{20}|(?:FAIL|ERROR): \w++ \(")
 _MESSAGE_END = re.compile(r'={20}|-{20}|_{20}|[ |]*+(?:File "|Traceback \(|During handling|The above exc)')
-_MAX_LINES_LOST_IN_CUT = 6
+_STACK_END = re.compile(rf"{_RULE.pattern}|[ |]*+Traceback \(")
+_MAX_LINES_BETWEEN_FRAMES = 30
 
 
 def python_error(code: str, message: str, source: str) -> Error:
@@ -34,28 +35,49 @@ def _exception(match: re.Match[str], source: str, lines: Lines) -> Error:
     return python_error(match["code"], message, source)
 
 
+def _stack_goes_on(lines: Lines) -> bool:
+    start = lines.position
+    ahead = list(lines.until(lambda line: not line or _STACK_END.match(line), limit=8))
+    lines.position = start
+    return any(FRAME.match(line) or _EXCEPTION_NAME.search(line.partition(":")[0]) for line in ahead)
+
+
+def _is_exception(match: re.Match[str], is_due: bool, lines: Lines) -> bool:
+    """An unusual name counts only where the exception is due, and if the stack does not go on."""
+    if _EXCEPTION_NAME.search(match["code"]):
+        return True
+    return is_due and ("." in match["code"][:-1] or not _stack_goes_on(lines))
+
+
 def _read_stack(first: re.Match[str], lines: Lines, announced: bool) -> Finding | None:
-    """Read from a first frame to the exception. Unannounced frames may be only a printed stack."""
-    frames, source, margin, may_skip = [frame_of(first)], "", len(first["margin"]), 0
-    while (line := lines.peek()) is not None:
+    """Read from a first frame to the exception. Unannounced frames may be only a printed stack.
+
+    A cut, or stdout flushed late, puts stray lines in a stack, and some logs drop its indentation.
+    """
+    frames, source, margin = [frame_of(first)], "", len(first["margin"])
+    after_frame, lines_since_frame, has_strays = lines.position, 0, False
+    for line in lines.until(_STACK_END.match):
         text = line.lstrip(" |\t")
+        lines_since_frame += 1
         if frame := FRAME.match(line):
             frames.append(frame_of(frame))
             source, margin = "", len(frame["margin"])
+            after_frame, lines_since_frame, has_strays = lines.position, 0, False
+        elif lines_since_frame > _MAX_LINES_BETWEEN_FRAMES:
+            break
         elif not text or len(line) - len(text) >= max(margin, 1):
             source = source or text
-        elif (match := EXCEPTION.match(text)) and (
-            (announced and not may_skip) or _EXCEPTION_NAME.search(match["code"])
+        elif (match := EXCEPTION.match(text)) and _is_exception(
+            match, announced and not has_strays and bool(margin or source), lines
         ):
-            lines.skip()
             return Finding(_exception(match, source, lines), frames)
-        elif _CUT.search(text):
-            may_skip = _MAX_LINES_LOST_IN_CUT
-        elif may_skip and text != _HEADER:
-            may_skip -= 1
+        elif not margin and lines_since_frame <= 2:
+            source = source or text
+        elif announced or has_strays or _CUT.search(text):
+            has_strays = True
         else:
             break
-        lines.skip()
+    lines.position = after_frame
     return Finding(Error(None, source), frames) if announced else None
 
 
@@ -87,7 +109,9 @@ def _traceback(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     is_example = above[1].lstrip().startswith((">>>", "...")) and opening["path"].startswith("<")
     if finding and not is_example and not above[1].startswith("Exception ignored"):
         # An exception that nothing caught has passed through the top of a module.
-        finding.may_be_logged = finding.frames[0].function not in ("", "<module>", "_run_module_as_main")
+        is_fatal = finding.frames[0].function in ("", "<module>", "_run_module_as_main")
+        ends_a_report = lines.text.startswith(("\n\n=====", "\n\n-----"), lines.position)
+        finding.may_be_logged = not is_fatal and not ends_a_report
         yield finding
 
 
@@ -110,7 +134,7 @@ def _unittest(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     lines.skip_until(_RULE.match, limit=1)
     finding = _last_traceback(lines) if lines.take(_RULE) else None
     if finding is None:
-        finding = Finding(Error(None, f"{name} failed"), is_summary=True)
+        finding = named_only(name)
     if "._FailedTest" not in owner:
         finding.test = f"{owner.removesuffix('.' + name)}.{name}{opening['subtest'].rstrip()}"
     yield finding
@@ -138,7 +162,7 @@ TOOLS = (
     ),
     Tool(
         "unittest",
-        ("FAIL", "ERROR"),
+        ("FAIL: ", "ERROR: "),
         r"(?:FAIL|ERROR): (?P<name>[\w.]++) \((?P<owner>[\w.<>]++)\)(?P<subtest>.{0,200}+)",
         _unittest,
     ),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from loopwatch.analysis.failures.failure import Error, Finding
+from loopwatch.analysis.failures.failure import Error, Finding, named_only
 from loopwatch.analysis.failures.frames import frame_of
 from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, PATH, Lines, Tool
 
@@ -11,7 +11,7 @@ _PLACE = rf"{PATH}:{LINE}:{COLUMN}"
 _ERROR = r"error(?:\[(?P<code>E\d++)\])?: "
 _LABEL = re.compile(r" *+\|[ |_-]*+\^++[ -]*+(?P<label>.++)")
 _FRAME = re.compile(rf" ++at {_PLACE}")
-_MESSAGE_END = re.compile(r"$|note: |stack backtrace:|test |thread '|error: |FAILED|ok$")
+_MESSAGE_END = re.compile(r"$|note: |stack backtrace:|---- |test |thread '|error: |FAILED|ok$")
 _BACKTRACE = re.compile(r"stack backtrace:")
 
 
@@ -40,8 +40,9 @@ def _returned_error(opening: re.Match[str], _lines: Lines) -> Iterator[Finding]:
     yield Finding(Error(None, opening["message"]), test=opening["test"])
 
 
-def _summary(opening: re.Match[str], _lines: Lines) -> Iterator[Finding]:
-    yield Finding(Error(None, f"{opening['test']} failed"), test=opening["test"], is_summary=True)
+def _summary(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    listed = map(str.strip, lines.until(lambda line: not line.startswith("    ")))
+    return map(named_only, [opening["test"]] if opening["test"] else listed)
 
 
 TOOLS = (
@@ -55,5 +56,10 @@ TOOLS = (
         _panic,
     ),
     Tool("cargo", ("FAIL",), rf"---- (?P<test>\S++) stdout ----\n(?:Error|note): {MESSAGE}", _returned_error),
-    Tool("cargo", ("FAIL",), r"test (?P<test>.{1,400}?)(?: - should panic)? \.\.\. FAILED$", _summary),
+    Tool(
+        "cargo",
+        ("FAIL",),
+        r"test (?P<test>.{1,400}?)(?: - should panic)? \.\.\. FAILED$|failures:$",
+        _summary,
+    ),
 )

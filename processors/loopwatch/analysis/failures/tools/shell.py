@@ -15,11 +15,23 @@ def _if_environmental(opening: re.Match[str], _lines: Lines) -> Iterator[Finding
 
 TOOLS = (
     # The last line is all that `tail -1` leaves of a traceback.
-    Tool("python", ("rror",), rf"(?:\w++\.)*+(?P<code>[A-Z]\w++)(?<=Error): {MESSAGE}(?=\s*+\Z)"),
+    Tool("python", ("Error: ",), rf"(?:\w++\.)*+(?P<code>[A-Z]\w++)(?<=Error): {MESSAGE}(?=\s*+\Z)"),
+    Tool("pytest", ("ERROR: ",), rf"ERROR: (?=file or directory not found: |not found: ){MESSAGE}"),
+    Tool("maven", ("[ERROR] Failed",), rf"\[ERROR\] (?=Failed to execute goal ){MESSAGE}"),
+    Tool(
+        "cargo",
+        ("error: ",),
+        rf"error: (?=no matching package|failed to (?:select|parse)|linking with){MESSAGE}",
+    ),
     Tool(
         "shell",
-        ("rror", "ERR", "fatal", "curl: ", "not found", "No "),
-        r"(?=(?i:error|fatal|npm err)\b|[\w./-]{1,200}+: (?!line \d++: #))" + MESSAGE,
+        ("Segmentation fault",),
+        r"(?:\S{1,200}+ line \d++: ++\d++ )?(?P<message>Segmentation fault)(?: {2}| \(core|$)",
+    ),
+    Tool(
+        "shell",
+        ("rror", "ERR", "fatal", "curl: ", "not found", "No ", "annot ", "refused", "ailed"),
+        r"(?=(?i:error|fatal|npm err(?:or)?)\b|[\w./-]{1,200}+: (?!line \d++: #))" + MESSAGE,
         _if_environmental,
     ),
 )

@@ -1,0 +1,146 @@
+"""What real tools printed for small broken programs, and what must be read from it."""
+
+from pathlib import Path
+
+from loopwatch.analysis.failures import read_failures
+
+ROOT = "/home/dev/shop"
+OUTPUTS = {path.stem: path.read_text() for path in sorted(Path(__file__).with_name("outputs").glob("*.txt"))}
+HEALTHY = [name for name in OUTPUTS if name.startswith("healthy_")]
+
+_PYTEST = [
+    ("tests/test_cart.py:12", "AssertionError: assert 2 == 3", "test_total"),
+    ("shop/cart.py:5", "KeyError: 'price'", "TestCart.test_price[a - b]"),
+]
+_RUFF = [("lint.py:1", "F401: `os` imported but", None), ("lint.py:5", "F821: Undefined name `rate`", None)]
+_MYPY = [("lint.py:5", 'name-defined: Name "rate"', None), ("lint.py:6", "return-value: Incompatible", None)]
+_TSC = [("bad.ts:1", "TS2322: Type 'string'", None), ("bad.ts:2", "TS2304: Cannot find name 'tax'", None)]
+_UNDEFINED = "TypeError: Cannot read properties of undefined (reading 'length')"
+_NODE_TEST = [
+    ("node/cart.test.js:6", "AssertionError: Expected values to be strictly equal: 0 !== 1", "counts"),
+    ("src/cart.js:2", _UNDEFINED, "is empty"),
+]
+_GO_TEST = [
+    ("cart_test.go:11", "got 1, want 2", "TestFirst"),
+    ("cart_test.go:16", "no price", "TestTable/one"),
+    ("cart/cart.go:4", "panic: runtime error: index out of range [0] with length 0", "TestEmpty"),
+]
+_CARGO = [
+    ("src/lib.rs:8", "E0425: cannot find function `tax`", None),
+    ("src/lib.rs:9", "E0308: mismatched types: expected `i32`, found `&str`", None),
+]
+_NOT_A_NUMBER = 'NumberFormatException: For input string: "x"'
+
+# Per output: each failure's place, the start of its code and message, and its test.
+EXPECTED = {
+    "python": [("shop/cart.py:5", "KeyError: 'price'", None)],
+    "python_chain": [("chain.py:6", "ValueError: bad cart", None)],
+    "python_group": [
+        ("group.py:9", "ExceptionGroup: checkout", None),
+        ("shop/cart.py:5", "KeyError: 'price'", None),
+        ("group.py:4", "ZeroDivisionError", None),
+    ],
+    "python_library": [("shop/cart.py:9", "JSONDecodeError: Expecting property", None)],
+    "python_outage": [("outage.py:6", "RuntimeError: cannot save", None)],
+    "python_syntax": [("broken.py:1", "SyntaxError: '(' was never closed", None)],
+    **{f"pytest_{style}": _PYTEST for style in ("long", "short", "line", "native", "colour")},
+    "pytest_no": [("tests/test_cart.py:None", said, test) for _, said, test in _PYTEST],
+    "pytest_collection": [
+        ("tests/test_import.py:1", "ImportError: cannot import name 'discount'", None),
+        ("broken.py:1", "SyntaxError", None),
+    ],
+    "pytest_conftest": [("conf/conftest.py:1", "ModuleNotFoundError", None)],
+    "pytest_setup": [
+        ("tests/test_setup.py:6", "RuntimeError: no schema", "test_db"),
+        ("tests/test_setup.py:13", "fixture 'till' not found", "test_missing"),
+    ],
+    "unittest": [
+        ("shop/cart.py:5", "KeyError", "unit.CartTest.test_price"),
+        ("unit.py:9", "AssertionError: 2 != 3", "unit.CartTest.test_total"),
+    ],
+    "django": [("dj.py:8", "AssertionError: <p>", "dj.PageTest.test_title (name='a')")],
+    "sympy": [
+        ("shop/cart.py:5", "KeyError", "test_price"),
+        ("test_sym.py:5", "AssertionError: assert total([]) == 1", "test_total"),
+    ],
+    "doctest": [("doc.py:3", "one() Expected: 2 Got: 1", "doc.one")],
+    "flake8": [("lint.py:1", "F401", None), ("lint.py:5", "F821: undefined name 'rate'", None)],
+    "ruff_old": _RUFF,
+    "ruff_concise": _RUFF,
+    "ruff_full": [("broken.py:1", "invalid-syntax", None), ("broken.py:2", "invalid-syntax", None), *_RUFF],
+    "mypy": _MYPY,
+    "mypy_pretty": _MYPY,
+    "tsc": _TSC,
+    "tsc_pretty": _TSC,
+    "eslint": [("broken.js:2", "Parsing error", None), ("lint.js:2", "no-undef: 'tax' is not defined", None)],
+    "node": [("src/cart.js:2", _UNDEFINED, None)],
+    "node_cause": [("cause.js:4", "Error: bad cart", None)],
+    "node_esm": [("esm.mjs:3", "Error: ENOENT", None)],
+    "node_missing": [("missing.js:1", "Error: Cannot find module './tax'", None)],
+    "node_syntax": [("broken.js:2", "SyntaxError: Unexpected token ';'", None)],
+    "node_test_spec": _NODE_TEST,
+    "node_test_tap": _NODE_TEST,
+    "jest": [
+        (
+            "jest/cart.test.js:5",
+            "expect(received).toBe(expected) Expected: 1 Received: 0",
+            "cart \u203a counts",
+        ),
+        ("src/cart.js:2", _UNDEFINED, "cart \u203a is empty"),
+    ],
+    "jest_suite": [
+        ("broken.js:2", "SyntaxError: Unexpected token", None),
+        ("jest/suite.test.js:1", "Cannot find module '../src/gone'", None),
+    ],
+    "vitest": [
+        ("vi/suite.test.ts:1", "Error: Cannot find module", None),
+        ("vi/cart.test.ts:5", "AssertionError: expected +0 to be 1", "cart > counts"),
+        ("src/tax.ts:2", _UNDEFINED, "cart > is empty 1"),
+        ("src/tax.ts:2", _UNDEFINED, "cart > is empty 2"),
+    ],
+    "go_build": [("build/a.go:3", '"os" imported', None), ("build/a.go:6", "undefined: price", None)],
+    "go_vet": [("build/a.go:6", "undefined: price", None), ("vet/a.go:6", "fmt.Printf format", None)],
+    "go_panic": [("main.go:6", "panic: runtime error: invalid memory address", None)],
+    "go_test": _GO_TEST,
+    "go_test_verbose": _GO_TEST,
+    "cargo_build": _CARGO,
+    "cargo_short": _CARGO,
+    "cargo_panic": [("src/lib.rs:3", "panic: index out of bounds", None)],
+    "cargo_test": [
+        ("src/lib.rs:3", "panic: index out of bounds", "empty"),
+        ("src/lib.rs:14", "panic: assertion `left == right` failed left: 1 right: 2", "adds"),
+        ("None:None", "ParseIntError", "parses"),
+    ],
+    "java": [("shop/Cart.java:5", _NOT_A_NUMBER, None)],
+    **{
+        name: [
+            (f"{folder}Bad.java:5", "cannot find symbol: method tax()", None),
+            (f"{folder}Bad.java:6", "cannot find symbol: variable price", None),
+        ]
+        for name, folder in (("javac", ""), ("maven_compile", "src/main/java/shop/"))
+    },
+    "maven_test": [
+        ("shop/Cart.java:5", _NOT_A_NUMBER, "CartTest.parses"),
+        ("shop/CartTest.java:7", "AssertionFailedError: expected: <2> but was: <1>", "CartTest.adds"),
+    ],
+    "gcc": [("bad.c:3", "\u2018price\u2019 undeclared", None), ("inc.c:1", "tax.h: No such file", None)],
+    "gcc_template": [("t.cpp:4", "no matching function", None)],
+    "clang": [("bad.c:3", "use of undeclared identifier", None), ("inc.c:1", "'tax.h' file not found", None)],
+    "clang_template": [("t.cpp:4", "no matching constructor", None)],
+    "c_assert": [("as.c:3", "Assertion `1 == 2' failed", None)],
+    "ld": [("link.c:None", "undefined reference to `tax'", None)],
+    "ld_debug": [("link.c:3", "undefined reference to `tax'", None)],
+    "ld_gold": [("link.c:None", "undefined reference to 'tax'", None)],
+    "lld": [("link.c:3", "undefined symbol: tax", None)],
+}
+
+
+def described(output, root=ROOT):
+    return [
+        (f"{f.path}:{f.line}", f"{f.code}: {f.message}" if f.code else f.message, f.test)
+        for f in read_failures(output, root)
+    ]
+
+
+def places(output, root=ROOT):
+    return [place for place, _, _ in described(output, root)]

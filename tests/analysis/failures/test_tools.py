@@ -1,0 +1,92 @@
+import re
+
+import pytest
+
+from loopwatch.analysis.failures import read_failures
+from tests.analysis.failures.recorded import EXPECTED, HEALTHY, OUTPUTS, ROOT, described, places
+
+each_output = pytest.mark.parametrize("name", EXPECTED)
+
+
+def test_every_recorded_output_is_checked():
+    assert set(OUTPUTS) == {*EXPECTED, *HEALTHY}
+
+
+@each_output
+def test_failures_are_read(name):
+    found = described(OUTPUTS[name])
+    assert len(found) == len(EXPECTED[name])
+    for (place, said, test), expected in zip(found, EXPECTED[name], strict=True):
+        assert (place, said[: len(expected[1])], test) == expected
+
+
+@each_output
+def test_colour_and_crlf_change_nothing(name):
+    coloured = "".join(f"\x1b[1;31m{line}\x1b[0m\r\n" for line in OUTPUTS[name].split("\n"))
+    assert read_failures("\ufeff" + coloured, ROOT) == read_failures(OUTPUTS[name], ROOT)
+
+
+@each_output
+@pytest.mark.parametrize("root", ["C:\\Users\\dev\\shop", "D:\\My Projects\\shop"])
+def test_windows_paths(name, root):
+    output = OUTPUTS[name].replace(f"file://{ROOT}", "file:///" + root.replace("\\", "/").replace(" ", "%20"))
+    output = re.sub(rf"{ROOT}([\w./-]*)", lambda path: root + path[1].replace("/", "\\"), output)
+    assert places(output, root[0].lower() + root[1:]) == places(OUTPUTS[name])
+
+
+@each_output
+def test_surrounding_output_changes_nothing(name):
+    output = f"> shop@1.0.0 check\nstarting\n\n{OUTPUTS[name]}\nmake: *** [Makefile:3: check] Error 1\nexit=0"
+    assert described(output) == described(OUTPUTS[name])
+
+
+@pytest.mark.parametrize(
+    "first", ["python", "pytest_long", "jest", "go_test", "cargo_build", "java", "node", "gcc"]
+)
+@pytest.mark.parametrize(
+    "second", ["mypy", "tsc", "unittest", "go_build", "vitest", "javac", "python_syntax"]
+)
+def test_one_tool_after_another(first, second):
+    assert places(OUTPUTS[first] + OUTPUTS[second]) == places(OUTPUTS[first]) + places(OUTPUTS[second])
+
+
+def test_a_crash_counts_though_tests_pass_afterwards():
+    assert places(OUTPUTS["python"] + OUTPUTS["healthy_pytest"]) == ["shop/cart.py:5"]
+
+
+def test_frames_are_the_projects_own_outermost_first():
+    [failure] = read_failures(OUTPUTS["python_library"], ROOT)
+    assert failure.frames == (("lib.py", 3), ("shop/cart.py", 9))
+
+
+@pytest.mark.parametrize("name", ["python_library", "node_esm", "go_panic", "cargo_panic", "gcc_template"])
+def test_libraries_are_known_without_a_root(name):
+    assert [place.removeprefix(f"{ROOT}/") for place in places(OUTPUTS[name], None)] == places(OUTPUTS[name])
+
+
+def test_a_java_library_is_told_by_its_package():
+    output = (
+        'Exception in thread "main" com.parser.BadJson: unexpected end\n'
+        "\tat com.parser.Reader.read(Reader.java:90)\n"
+        "\tat com.example.cart.Cart$Line.load(Cart.java:7)\n"
+        "\tat com.example.app.Main.main(Main.java:3)\n"
+    )
+    assert places(output) == ["com/example/cart/Cart.java:7"]
+
+
+def test_a_crash_of_pytest_itself():
+    output = "".join(f"INTERNALERROR> {line}\n" for line in OUTPUTS["python"].splitlines())
+    assert described(output) == described(OUTPUTS["python"])
+
+
+@pytest.mark.parametrize(
+    ("output", "said"),
+    [
+        ("ERROR: file or directory not found: tests/gone.py\n", "file or directory not found: tests/gone.py"),
+        ("run.sh: line 3:  4242 Segmentation fault      ./shop\n", "Segmentation fault"),
+        ("/usr/bin/ld: cannot find -ltax: No such file\n", "cannot find -ltax: No such file"),
+        ("error: no matching package named `tax` found\n", "no matching package named `tax` found"),
+    ],
+)
+def test_failures_without_a_place(output, said):
+    assert described(output) == [("None:None", said, None)]
