@@ -16,14 +16,17 @@ _DEBUG_SUPPORT = re.compile(
 )
 _COMMENT = re.compile(r"#(?![a-z\[!])|//")
 _DEBUG_IN_SCRIPT = re.compile(rf"(?:\\n|[\\\"'/]|\d[ia]) *+{_DEBUG_CALL}|DEBUG\b(?! ?=)|/p?print\b")
+# Such scripts lie at the top of the checkout; deeper down, `debug.py` is real code.
 _PROBE_NAME = re.compile(
-    r"(?:^|/)(?:test_)?(?:repro|debug|probe|inspect_|investigate|scratch|explore|verify_|check_|try_|te?mp[_.\d])"
-    r"[^/]*$|^/tmp/[^/]*$"
+    r"(?<![a-z])repro(?:duce|duction)?(?![a-z])|^/tmp/[^/]*$"
+    r"|^(?:/[^/]+/|\./)?(?:test_)?"
+    r"(?:debug|probe|inspect_|investigate|scratch|explore|verify_|check_|try_|te?mp[_.\d])"
+    r"[^/]*$"
 )
 
 
 def is_probe_file(path: str) -> bool:
-    return bool(_PROBE_NAME.search(path[-200:]))
+    return bool(_PROBE_NAME.search(path[:400]))
 
 
 def is_probe_edit(before: str, after: str) -> bool:

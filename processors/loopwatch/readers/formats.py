@@ -11,7 +11,7 @@ import orjson
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.json_codec import Json, parse_object
-from loopwatch.readers import claude_code, json_records
+from loopwatch.readers import aider, claude_code, json_records, mini_swe_agent, swe_agent
 from loopwatch.readers.json_records import Numbered
 from loopwatch.readers.text import text_lines, utf8_chunks
 
@@ -31,7 +31,7 @@ class LogReader(Protocol):
         """`lines` keep their ends. `name` is the file's name."""
 
 
-LOG_READERS: tuple[LogReader, ...] = (claude_code,)
+LOG_READERS: tuple[LogReader, ...] = (claude_code, swe_agent, mini_swe_agent, aider)
 
 
 class UnknownFormatError(LoopwatchError):

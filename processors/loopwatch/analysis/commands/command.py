@@ -1,5 +1,6 @@
 """Sorts the parts of a command line into checks, edits and mere looking."""
 
+import posixpath
 import re
 from dataclasses import dataclass, field
 
@@ -9,6 +10,7 @@ from loopwatch.analysis.probes import adds_debug_output, is_probe_file
 
 _MAX_COMMAND_CHARS = 100_000
 _MAX_CHECKS = 4
+_MAX_PATH_CHARS = 400
 
 # Their output is a file's content or the like, and their exit code no verdict on the code.
 _NOT_CHECKS = re.compile(
@@ -19,6 +21,7 @@ _NOT_CHECKS = re.compile(
 )
 _WAITS = re.compile(r"\b(?:sleep|wait|watch|Start-Sleep)\b(?![./_-])", re.IGNORECASE)
 _IN_PLACE = re.compile(r"-[a-zA-Z]{0,3}i|--in-place")
+_DELETES_LINES = re.compile(r"\d++(?:,\d++)?d")
 _WRITES_FILES = re.compile(r"""open\([^\n]{0,200}?["'](?:w|a|r\+)b?["']|\.write_text\(|writeFileSync\(""")
 _REVERTS = re.compile(r"git (?:stash(?! (?:pop|apply|list|show|drop))|checkout(?! -b)|restore|reset)")
 _NOT_SOURCE = re.compile(r"^/dev/|\.(?:log|out|txt|diff|patch|bak|orig)$")
@@ -32,15 +35,13 @@ class Command:
     repairs: bool = False
     # It changes something in order to look: debug output, a probe script, a revert.
     probes: bool = False
-    # The files it is seen to change.
+    # It deletes lines by number, so its text does not show what they were.
+    only_deletes: bool = False
+    # The files it is seen to repair, and the probe script that it writes.
     paths: list[str] = field(default_factory=list)
-
-    def _changes(self, paths: list[str], is_probe: bool) -> None:
-        if is_probe or (paths and all(map(is_probe_file, paths))):
-            self.probes = True
-        else:
-            self.repairs = True
-            self.paths += paths
+    probe_file: str | None = None
+    # Where a `cd` took it.
+    folder: str = ""
 
 
 def read_command(text: str) -> Command:
@@ -61,18 +62,23 @@ def _take(simple: Simple, command: Command) -> None:
     opening = " ".join([program, *arguments[:2]])
     script = simple.here_document or (arguments[1] if arguments[:-1][:1] in (["-c"], ["-e"]) else "")
     command.waits = command.waits or bool(_WAITS.search(" ".join([program, *arguments[:8]])[:300]))
-    if program in ("sed", "perl") and any(map(_IN_PLACE.match, arguments)):
-        command._changes(arguments[-1:], adds_debug_output(" ".join(arguments[:-1])))
+    if program == "cd":
+        # An absolute folder is most often the checkout itself.
+        command.folder = arguments[0] if arguments and not arguments[0].startswith(("/", "~", "$")) else ""
+    elif program == "sed" and arguments[:1] == ["-i"] and _DELETES_LINES.fullmatch("".join(arguments[1:-1])):
+        command.only_deletes = True
+    elif program in ("sed", "perl") and any(map(_IN_PLACE.match, arguments)):
+        _note_change(command, arguments[-1:], adds_debug_output(" ".join(arguments[:-1])))
     elif program in ("patch", "apply_patch") or opening.startswith(("git apply", "git stash pop")):
-        command._changes([], adds_debug_output(script))
+        _note_change(command, [], adds_debug_output(script))
     elif _REVERTS.match(opening):
         command.probes = True
     elif program in ("cat", "tee", "echo", "printf", "cp", "mv"):
         named = arguments[-1:] if program in ("tee", "cp", "mv") else simple.redirects
         if paths := [path for path in named if not _NOT_SOURCE.search(path)]:
-            command._changes(paths, bool(_WRITES_FILES.search(script)) and adds_debug_output(script))
+            _note_change(command, paths, bool(_WRITES_FILES.search(script)) and adds_debug_output(script))
     elif script and _WRITES_FILES.search(script):
-        command._changes([], adds_debug_output(script))
+        _note_change(command, [], adds_debug_output(script))
     elif _is_check(program, opening, simple):
         command.checks.append(check_of(program, arguments, script))
 
@@ -81,3 +87,14 @@ def _is_check(program: str, opening: str, simple: Simple) -> bool:
     if simple.words[:1] == ["test"] or (simple.is_piped_into and not simple.words[1:]):
         return False
     return not _NOT_CHECKS.fullmatch(opening if program in ("git", "conda") else program)
+
+
+def _note_change(command: Command, named: list[str], is_debug_output: bool) -> None:
+    paths = [posixpath.join(command.folder, path)[-_MAX_PATH_CHARS:] for path in named if path]
+    if is_debug_output:
+        command.probes = True
+    elif paths and all(map(is_probe_file, paths)):
+        command.probes, command.probe_file = True, paths[-1]
+    else:
+        command.repairs = True
+        command.paths += paths

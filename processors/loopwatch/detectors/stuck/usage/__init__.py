@@ -47,11 +47,15 @@ def observe(event: ToolUse, context: Context, settings: StuckSettings) -> None:
 def _observe_command(step: Step) -> None:
     event, activity = step.event, step.activity
     command = read_command(event.command or "")
+    # Lines deleted right after debug output went in are most likely that output.
+    if command.probes or (command.only_deletes and activity.probed_at > activity.repaired_at):
+        activity.note_probe(command.probe_file and normalise_path(command.probe_file, event.header.root))
+    elif command.only_deletes:
+        command.repairs = True
     if command.repairs:
-        paths = [normalise_path(path[-1000:], event.header.root) for path in command.paths if path]
-        activity.note_repair(paths, is_followed=False)
-    if command.probes:
-        activity.probed_at = activity.calls
+        activity.note_repair(
+            [normalise_path(path, event.header.root) for path in command.paths], is_followed=False
+        )
     is_pass = has_failed = False
     if command.checks:
         outcome = read_outcome(event, command)

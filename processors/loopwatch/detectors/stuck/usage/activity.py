@@ -8,6 +8,7 @@ from loopwatch.detectors.stuck.loop import MAX_OPEN_LOOPS, Loop, Sighting
 from loopwatch.state.table import Table
 
 _MAX_EDITED_PATHS = 3
+_MAX_PATH_CHARS = 400
 # A loop that has not shown for this many calls no longer speaks for what the agent does.
 _ACTIVE_CALLS = 12
 
@@ -20,13 +21,22 @@ class Call(Struct, array_like=True):
     sighting: Sighting
 
 
+class Refusal(Struct, array_like=True):
+    at: int
+    sighting: Sighting
+
+
 class Activity(Struct):
     calls: int = 0
     repaired_at: int = 0
     # A repair that lines cannot be followed through.
     blindly_repaired_at: int = 0
     probed_at: int = 0
-    refused_at: int = 0
+    # The file last written only to try something out, and when.
+    probe_file: str = ""
+    probe_written_at: int = 0
+    # The latest refused edits.
+    refusals: list[Refusal] = []
     # A program that is no known check, and so may have changed anything.
     ran_unknown_at: int = 0
     # With only a failure hook set up, nothing but failed commands is ever seen.
@@ -46,8 +56,16 @@ class Activity(Struct):
         self.repaired_at = self.calls
         if not is_followed:
             self.blindly_repaired_at = self.calls
-        edited = dict.fromkeys(path[-300:] for path in reversed(self.edited_paths + paths))
+        edited = dict.fromkeys(path[-_MAX_PATH_CHARS:] for path in reversed(self.edited_paths + paths))
         self.edited_paths = list(edited)[:_MAX_EDITED_PATHS][::-1]
+
+    def note_probe(self, file: str | None = None) -> None:
+        self.probed_at = self.calls
+        if file:
+            self.probe_file, self.probe_written_at = file[-_MAX_PATH_CHARS:], self.calls
+
+    def refusals_since(self, call: int) -> list[Sighting]:
+        return [refusal.sighting for refusal in self.refusals if refusal.at > call]
 
     def loop_named(self, subject: str) -> Loop | None:
         return next((loop for loop in self.loops if loop.subject == subject), None)

@@ -11,9 +11,9 @@ from loopwatch.detectors.stuck.following import changed_span, diff_texts
 from loopwatch.detectors.stuck.loop import MAX_EVIDENCE, Sighting, start_loop
 from loopwatch.detectors.stuck.places import Place
 from loopwatch.detectors.stuck.quoting import excerpt
-from loopwatch.detectors.stuck.usage.activity import digest
+from loopwatch.detectors.stuck.usage.activity import Refusal, digest
 from loopwatch.detectors.stuck.usage.step import Step
-from loopwatch.detectors.stuck.usage.streaks import STREAKS, is_same_file
+from loopwatch.detectors.stuck.usage.streaks import STREAKS, Streak, is_same_file
 from loopwatch.state.table import Table
 
 MAX_FILES = 32
@@ -22,6 +22,8 @@ _MAX_VERSIONS = 10
 _DECLINED = re.compile(
     r"user (?:doesn't want|rejected|declined|denied)|(?:rejected|denied|cancell?ed) by (?:the )?user"
 )
+# The edit itself may have been right.
+_PROCEDURAL = re.compile(r"not been read|modified since|[Rr]ead (?:it|the file) (?:first|again)")
 _NAMED_LINE = re.compile(r"\blines? (\d{1,9})\b")
 
 
@@ -47,14 +49,29 @@ EDITS = Table("edits", Edits)
 def observe_refusal(error: str, step: Step) -> None:
     if _DECLINED.search(error[:300].lower()):
         return
-    step.activity.refused_at = step.activity.calls
+    activity, needed = step.activity, step.settings.edit_rejected_after
     path, file = _file_edits(step)
     named = _NAMED_LINE.search(error[:200])
     refusal = step.sighting(excerpt(error), line=int(named[1]) if named else None)
-    file.refusals = _with(refusal, file.refusals, step.settings.edit_rejected_after, step)
-    if len(file.refusals) >= step.settings.edit_rejected_after:
-        loop = start_loop("edit_rejected", f"refusals {path}", file.refusals, step.settings.tolerance)
-        step.report_unless_covered(loop, lambda: Finding(Place(path or None, refusal.line), file.refusals))
+    refusals = file.refusals = _with(refusal, file.refusals, needed, step)
+    if not _PROCEDURAL.search(error[:300]):
+        activity.refusals = [*activity.refusals, Refusal(activity.calls, refusal)][
+            -max(needed, MAX_EVIDENCE) :
+        ]
+    if len(refusals) < needed:
+        # Failed repairs and then refused ones are one run of failed attempts, which is long enough sooner.
+        failure = _repeated_failure(step)
+        refusals = activity.refusals_since(failure.started_at) if failure else []
+        if len(refusals) < max(2, needed - 1):
+            return
+    loop = start_loop("edit_rejected", f"refusals {path}", refusals, step.settings.tolerance)
+    step.report_unless_covered(loop, lambda: Finding(Place(path or None, refusal.line), refusals))
+
+
+def _repeated_failure(step: Step) -> Streak | None:
+    streaks = step.context.state.get(STREAKS, step.event.header.session_id)
+    repeated = (s for s in (streaks.open if streaks else []) if len(s.sightings) > 1 and not s.loop)
+    return next((streak for streak in repeated if step.is_recent(streak.seen_s)), None)
 
 
 def observe_edit(step: Step) -> None:
@@ -67,9 +84,10 @@ def observe_edit(step: Step) -> None:
     else:
         before, after, is_whole = event.old_string or "", event.new_string or event.content_after or "", False
     follow_lines(step)
-    is_probe = is_probe_file(path) or is_probe_edit(before, after)
+    is_debug_output = is_probe_edit(before, after)
+    is_probe = is_debug_output or is_probe_file(path)
     if is_probe:
-        activity.probed_at = activity.calls
+        activity.note_probe(None if is_debug_output else path)
     else:
         activity.note_repair([path] if path else [], is_followed=is_whole)
     if before != after and event.actor not in ("user", "tool"):

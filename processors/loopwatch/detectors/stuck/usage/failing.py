@@ -1,6 +1,6 @@
 """`same_error`, `multi_file` and `environment` in the output of commands."""
 
-from msgspec.structs import replace
+from functools import partial
 
 from loopwatch.analysis.commands import Command
 from loopwatch.analysis.languages import language_of
@@ -10,9 +10,9 @@ from loopwatch.detectors.stuck.advice import Finding
 from loopwatch.detectors.stuck.loop import Loop, Sighting, start_loop
 from loopwatch.detectors.stuck.places import Place, workspace_files
 from loopwatch.detectors.stuck.usage.outcomes import Outcome
-from loopwatch.detectors.stuck.usage.runs import Shown, take_run
+from loopwatch.detectors.stuck.usage.runs import take_run
 from loopwatch.detectors.stuck.usage.step import Step
-from loopwatch.detectors.stuck.usage.streaks import STREAKS, Streak, is_same_file
+from loopwatch.detectors.stuck.usage.streaks import STREAKS, Streak, Streaks, is_same_file
 from loopwatch.events.outputs import StuckKind
 
 
@@ -23,16 +23,14 @@ def observe(outcome: Outcome, command: Command, step: Step) -> bool:
         return False
     streaks = state.edit(STREAKS, session_id)
     has_mended = outcome.passed and any(streak.is_covered_by(command.checks) for streak in streaks.open)
-    shown = take_run(streaks, outcome.failures, command, step)
+    attempts = take_run(streaks, outcome.failures, command, step)
     if outcome.passed:
         over = [
             subject for subject, streak in streaks.awaited.items() if streak.is_covered_by(command.checks)
         ]
         step.end_in_pass(lambda loop: loop.subject in over)
-    elif found := _loop_in(shown, step):
-        loop, lead = found
-        streaks.awaited[loop.subject] = replace(lead.streak, sightings=[], trail=[])
-        step.report(loop, lambda: _finding(loop, lead, len(outcome.failures), step))
+    else:
+        _report(attempts, streaks, step)
     activity = step.activity
     if activity.active_subject in streaks.awaited and all(
         s.loop != activity.active_subject for s in streaks.open
@@ -45,55 +43,63 @@ def observe(outcome: Outcome, command: Command, step: Step) -> bool:
     return has_mended
 
 
-def _loop_in(shown: list[Shown], step: Step) -> tuple[Loop, Shown] | None:
-    """Return the one loop that this run repeats or begins, and the failure that stands for it."""
-    attempts = [entry for entry in shown if entry.is_attempt]
-    ripe = [(entry, kind) for entry in attempts if (kind := _kind(entry.streak, step))]
-    continued = ((loop, entry) for entry in attempts if (loop := step.activity.loop_named(entry.streak.loop)))
+def _report(attempts: list[Streak], streaks: Streaks, step: Step) -> None:
+    """However many of a run's failures are stuck, they make one loop, and one of them stands for it."""
+    activity = step.activity
+    ripe = [(streak, kind) for streak in attempts if (kind := _kind(streak, step))]
+    continued = ((loop, streak) for streak in attempts if (loop := activity.loop_named(streak.loop)))
     loop, lead = next(continued, (None, None))
     if loop and lead:
-        loop.repeat(lead.streak.seen_s, lead.streak.error)
-        if loop.kind == "same_error" and _kind(lead.streak, step) == "multi_file":
+        loop.repeat(lead.seen_s, lead.error)
+        if loop.kind == "same_error" and _kind(lead, step) == "multi_file":
             loop.kind = "multi_file"
+        elif (
+            loop.kind == "same_error" and not lead.trail and len(lead.sightings) <= step.settings.stuck_after
+        ):
+            # Refusals brought this failure's advice forward.
+            activity.activate(loop)
+            return
     elif ripe:
-        lead, kind = min(
-            ripe, key=lambda pair: (-len(pair[0].streak.sightings), pair[0].failure.line is None)
-        )
-        loop = step.activity.active_loop()
+        lead, kind = min(ripe, key=lambda pair: (-len(pair[0].sightings), pair[0].line is None))
+        loop = activity.active_loop()
         if loop and loop.kind in ("edit_rejected", "oscillation"):
-            loop.repeat(lead.streak.seen_s)
+            loop.repeat(lead.seen_s)
         else:
-            subject = f"failure {step.activity.calls}"
-            loop = start_loop(kind, subject, _evidence(lead.streak, kind), step.settings.tolerance)
+            loop = start_loop(
+                kind, f"failure {activity.calls}", _evidence(lead, kind), step.settings.tolerance
+            )
+            loop.count = max(loop.count, _attempts(lead, step))
     else:
-        return None
-    for entry, _ in ripe:
-        entry.streak.loop = loop.subject
-    loop.line = lead.streak.sightings[0].line
-    return loop, lead
+        return
+    for streak, _ in ripe:
+        streak.loop = loop.subject
+    streaks.attach(lead, loop.subject)
+    loop.line = lead.sightings[0].line
+    step.report(loop, partial(_finding, loop, lead, step))
+
+
+def _attempts(streak: Streak, step: Step) -> int:
+    """Once a failure has repeated, each edit that was refused on the way is a failed attempt at it too."""
+    refused = step.activity.refusals_since(streak.started_at) if len(streak.sightings) > 1 else []
+    return len(streak.sightings) + len(refused)
 
 
 def _kind(streak: Streak, step: Step) -> StuckKind | None:
     settings = step.settings
     if streak.is_environmental:
-        return "environment" if len(streak.sightings) >= settings.environment_after else None
+        return "environment" if _attempts(streak, step) >= settings.environment_after else None
     visited = {path for path, sighting in streak.trail if step.is_recent(sighting.time_s)}
     if len(visited | {streak.path}) >= settings.multi_file_after:
         return "multi_file"
-    return "same_error" if len(streak.sightings) >= settings.stuck_after else None
+    return "same_error" if _attempts(streak, step) >= settings.stuck_after else None
 
 
 def _evidence(streak: Streak, kind: StuckKind) -> list[Sighting]:
     return [sighting for _, sighting in streak.trail if kind == "multi_file"] + streak.sightings
 
 
-def _finding(loop: Loop, lead: Shown, failure_count: int, step: Step) -> Finding:
-    state, workspace, failure = step.context.state, step.event.header.workspace, lead.failure
-    path = (
-        failure.path or (failure.test or "").partition("::")[0]
-        if "::" in (failure.test or "")
-        else failure.path
-    )
+def _finding(loop: Loop, lead: Streak, step: Step) -> Finding:
+    state, workspace, path = step.context.state, step.event.header.workspace, lead.path
     known = known_paths(state, workspace)
     if path not in known:
         candidates = [other for other in (*known, *step.activity.edited_paths) if is_same_file(other, path)]
@@ -101,22 +107,20 @@ def _finding(loop: Loop, lead: Shown, failure_count: int, step: Step) -> Finding
     source = file_content(state, workspace, path) if path else None
     return Finding(
         Place(path, loop.line, source, language_of(path)),
-        _evidence(lead.streak, loop.kind),
-        _circumstances(lead, failure_count, step),
-        failing_line=failure.line,
+        _evidence(lead, loop.kind),
+        _circumstances(lead, step),
+        failing_line=lead.line,
         other_files=workspace_files(state, workspace, [path]),
     )
 
 
-def _circumstances(lead: Shown, failure_count: int, step: Step) -> str:
-    activity, since = step.activity, lead.streak.started_at
+def _circumstances(lead: Streak, step: Step) -> str:
+    activity = step.activity
     sentences = []
-    if lead.failure.test:
-        sentences.append(f"The test is {wording.name(lead.failure.test)}.")
-    if failure_count > 1:
-        sentences.append(f"It is one of {failure_count} failures.")
-    if activity.repaired_at > since and activity.edited_paths:
+    if lead.test:
+        sentences.append(f"The test is {wording.name(lead.test)}.")
+    if activity.repaired_at > lead.started_at and activity.edited_paths:
         sentences.append(f"The latest edits went to {', '.join(map(wording.name, activity.edited_paths))}.")
-    if activity.refused_at > since:
-        sentences.append("At least one edit in between was refused.")
+    if refused := len(activity.refusals_since(lead.started_at)):
+        sentences.append("One edit was refused." if refused == 1 else f"{refused} edits were refused.")
     return " ".join(sentences)

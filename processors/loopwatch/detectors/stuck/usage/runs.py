@@ -4,8 +4,6 @@ A failure is one more attempt only if something was tried since it last showed. 
 that showed it runs without it, and the failures that remain then start again from one: that is progress.
 """
 
-from typing import NamedTuple
-
 from loopwatch.analysis.commands import Command
 from loopwatch.analysis.failures import Failure
 from loopwatch.detectors.stuck import ladder
@@ -14,31 +12,26 @@ from loopwatch.detectors.stuck.usage.activity import digest
 from loopwatch.detectors.stuck.usage.outcomes import UNREAD
 from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.detectors.stuck.usage.streaks import (
+    ASSERTION,
     MAX_STREAKS,
+    SYNTAX,
     Streak,
     Streaks,
-    is_assertion,
     is_same_file,
-    is_syntax_error,
     likeness,
 )
 
 _MAX_FAILURES_FOLLOWED = MAX_STREAKS // 2
 
 
-class Shown(NamedTuple):
-    streak: Streak
-    failure: Failure
-    is_attempt: bool
-
-
-def take_run(streaks: Streaks, failures: list[Failure], command: Command, step: Step) -> list[Shown]:
+def take_run(streaks: Streaks, failures: list[Failure], command: Command, step: Step) -> list[Streak]:
+    """Return the streaks for which this run is one more failed attempt."""
     earlier = [streak for streak in streaks.open if step.is_recent(streak.seen_s)]
     known, absent = _match(failures, earlier, command, step)
     ended = [s for s in absent if s.is_covered_by(command.checks) and not _is_hidden(s, failures)]
     kept = [streak for streak in absent if all(streak is not other for other in ended)]
     followed = sorted(range(len(failures)), key=lambda index: index not in known)[:_MAX_FAILURES_FOLLOWED]
-    shown = []
+    shown, attempts = [], []
     for index in sorted(followed):
         failure = failures[index]
         streak = known.get(index) or _start(failure, failures, absent, step)
@@ -49,9 +42,11 @@ def take_run(streaks: Streaks, failures: list[Failure], command: Command, step: 
         is_comparable = streak.checks == command.checks
         streak.fewest = min(streak.fewest, len(failures)) if is_comparable else len(failures)
         streak.checks = command.checks
-        shown.append(Shown(streak, failure, is_attempt))
-    streaks.open = [*kept, *(entry.streak for entry in shown)][-MAX_STREAKS:]
-    return shown
+        shown.append(streak)
+        if is_attempt:
+            attempts.append(streak)
+    streaks.open = [*kept, *shown][-MAX_STREAKS:]
+    return attempts
 
 
 def _match(
@@ -87,8 +82,8 @@ def _is_in_place(streak: Streak, failure: Failure, step: Step) -> bool:
         return False
     distance = streak.distance_to(failure)
     # The next assertion of a test, or one that does not say what it checks, is told only by its line.
-    if is_assertion(failure) and (streak.error != failure.identity or not failure.message):
-        return distance == 0
+    if streak.likeness == ASSERTION and (streak.error != failure.identity or not failure.message):
+        return distance == 0 and bool(failure.line or failure.test)
     loop = step.activity.loop_named(streak.loop)
     if distance <= (ladder.next_tolerance(loop, step.settings) if loop else step.settings.tolerance):
         return True
@@ -101,10 +96,12 @@ def _may_have_moved(streak: Streak, step: Step) -> bool:
 
 def _is_hidden(streak: Streak, failures: list[Failure]) -> bool:
     """Whether the run broke off before it could show the failure."""
-    if not failures or streak.likeness == "syntax" or streak.is_environmental:
+    if not failures or streak.likeness == SYNTAX or streak.is_environmental:
         return False
     is_located = bool(streak.path or streak.test)
-    return all(f.environmental or is_syntax_error(f) or (f.tool == UNREAD and is_located) for f in failures)
+    return all(
+        f.environmental or likeness(f) == SYNTAX or (f.tool == UNREAD and is_located) for f in failures
+    )
 
 
 def _is_progress(streak: Streak, ended: list[Streak], failure_count: int, command: Command) -> bool:
@@ -116,8 +113,11 @@ def _is_progress(streak: Streak, ended: list[Streak], failure_count: int, comman
 
 def _is_attempt(streak: Streak, command: Command, step: Step) -> bool:
     activity = step.activity
-    if max(activity.repaired_at, activity.refused_at) > streak.seen_at:
+    if activity.repaired_at > streak.seen_at or activity.refusals_since(streak.seen_at):
         return True
+    if activity.probe_written_at > streak.seen_at and is_same_file(activity.probe_file, streak.path):
+        # A script that is there to show a bug should fail its assertion, but not in other ways.
+        return streak.likeness != ASSERTION
     if command.waits or activity.probed_at > streak.seen_at:
         return False
     if streak.is_environmental or (

@@ -4,19 +4,20 @@ import re
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopwatch.analysis.commands import Check
 from loopwatch.analysis.failures import Failure
 from loopwatch.analysis.lines import Hunk, map_line
 from loopwatch.detectors.stuck.loop import Sighting
-from loopwatch.detectors.stuck.usage.activity import digest
 from loopwatch.state.table import Table
 
 MAX_STREAKS = 40
+SYNTAX = "syntax"
+ASSERTION = "assertion"
 
 _SYNTAX = re.compile(r"SyntaxError|IndentationError|TabError|E999|invalid-syntax|syntax|TS1\d{3}$")
-_ASSERTION = re.compile(r"assert|expect|\bwant\b", re.IGNORECASE)
-_NUMBER = re.compile(r"-?\d++(?:\.\d++)?")
+_ASSERTION = re.compile(r"Assertion|\bassert|\bexpect\(|\bwant\b|ComparisonFailure")
 
 
 class Streak(Struct, kw_only=True):
@@ -61,6 +62,10 @@ class Streaks(Struct):
     # By subject, the checks that must pass for a loop to be over. Its failures may have ended before that.
     awaited: dict[str, Streak] = {}
 
+    def attach(self, streak: Streak, subject: str) -> None:
+        streak.loop = subject
+        self.awaited[subject] = replace(streak, sightings=[], trail=[])
+
     def follow(self, path: str, hunks: Sequence[Hunk]) -> None:
         for streak in self.open:
             if streak.line and is_same_file(streak.path, path):
@@ -79,18 +84,10 @@ def is_same_file(one: str | None, other: str | None) -> bool:
     return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
 
 
-def is_syntax_error(failure: Failure) -> bool:
-    return bool(_SYNTAX.match(failure.code or ""))
-
-
-def is_assertion(failure: Failure) -> bool:
-    return bool(_ASSERTION.search(f"{failure.code or ''} {failure.message[:40]}"))
-
-
 def likeness(failure: Failure) -> str:
-    """A syntax error stays one whatever the parser calls it, and an assertion whatever number it got."""
-    if is_syntax_error(failure):
-        return "syntax"
+    """A syntax error stays one whatever the parser calls it, and an assertion whatever value it got."""
+    if _SYNTAX.match(failure.code or ""):
+        return SYNTAX
     return (
-        digest(failure.code, _NUMBER.sub("0", failure.message)) if is_assertion(failure) else failure.identity
+        ASSERTION if _ASSERTION.search(f"{failure.code or ''} {failure.message[:20]}") else failure.identity
     )
