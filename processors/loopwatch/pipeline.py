@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from loopwatch.detectors import hints
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.corrections import detector as corrections
 from loopwatch.detectors.corrections.settings import CorrectionSettings
 from loopwatch.detectors.files import track_file
 from loopwatch.detectors.sessions import SESSIONS
@@ -49,4 +50,5 @@ class Pipeline:
             envelopes.observe(event, context, self.stuck)
         else:
             usage.observe(event, context, self.stuck)
+        corrections.observe(event, context, self.corrections)
         return masked_outputs(event, context)

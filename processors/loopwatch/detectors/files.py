@@ -8,6 +8,7 @@ from loopwatch.state.transaction import State
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
 MAX_LISTED_PATHS = 500
+_MAX_LISTED_PATH_CHARS = 512
 
 
 class KnownFile(Struct):
@@ -42,14 +43,31 @@ def track_file(event: ToolUse, state: State) -> FileChange | None:
     workspace = event.header.workspace
     known = file_content(state, workspace, event.path)
     before, after = _edit_contents(event, known) if is_edit else (event.content_after, event.content_after)
-    if after is None or len(after.encode()) > MAX_FILE_BYTES or "\0" in after:
+    if after is None or not is_trackable(after):
         state.put(FILES, workspace, event.path, value=None)
     else:
         state.put(FILES, workspace, event.path, value=KnownFile(after))
         listed = state.edit(PATHS, workspace).paths
-        if event.path not in listed:
+        if event.path not in listed and len(event.path) <= _MAX_LISTED_PATH_CHARS:
             listed[:] = [*listed[1 - MAX_LISTED_PATHS :], event.path]
     return FileChange(path=event.path, known=known, before=before, after=after)
+
+
+def is_trackable(content: str) -> bool:
+    """Text in another encoding has a few undecodable bytes; binary content has NULs or many."""
+    if "\0" in content or content.count("\ufffd") > max(8, 0.3 * len(content)):
+        return False
+    return (len(content) if content.isascii() else len(content.encode())) <= MAX_FILE_BYTES
+
+
+def replaced(content: str, old: str, new: str, everywhere: bool) -> str | None:
+    """Apply an edit given as two strings. None if it does not fit, or makes a file too large to track."""
+    if old not in content and "\r\n" in content:
+        old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
+    times = content.count(old) if everywhere else int(old in content)
+    if not times or len(content) + times * (len(new) - len(old)) > MAX_FILE_BYTES:
+        return None
+    return content.replace(old, new, times)
 
 
 def file_content(state: State, workspace: str, path: str) -> str | None:
@@ -65,12 +83,15 @@ def known_paths(state: State, workspace: str) -> list[str]:
 def _edit_contents(event: ToolUse, known: str | None) -> tuple[str | None, str | None]:
     before = "" if event.creates_file else known if event.content_before is None else event.content_before
     old, new = event.old_string, event.new_string
-    if event.content_after is not None or old is None or new is None:
-        return before, event.content_after
+    after = event.content_after
+    if old is None or new is None or (after is not None and event.content_before is not None):
+        return before, after
     if not old:
-        return (None, None) if before else ("", new)
-    if before is not None and old not in before and "\r\n" in before:
-        old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
-    if before is None or old not in before:
-        return None, None
-    return before, before.replace(old, new, -1 if event.replace_all else 1)
+        return (None, after) if before else ("", new if after is None else after)
+    result = None if before is None else replaced(before, old, new, event.replace_all)
+    if after is None:
+        return (None, None) if result is None else (before, result)
+    if result == after:
+        return before, after
+    # The file was not as we knew it, but undoing the edit shows what it was.
+    return (after.replace(new, old) if new and after.count(new) == 1 else None), after

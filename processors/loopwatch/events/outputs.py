@@ -147,6 +147,17 @@ class CorrectionCandidate(Struct, kw_only=True):
     context_before: list[str]
 
 
+class CorrectionRule(Struct, kw_only=True):
+    """What a correction teaches. The same correction has the same `id` in any file and session."""
+
+    id: str
+    # The id of the same correction made the other way round.
+    opposite_id: str
+    pattern: Pattern
+    text: str
+    example: LessonExample
+
+
 class Correction(BaseOutput, kw_only=True, tag="correction"):
     """A person corrected an agent. Of those with one `divergence_id`, the highest `revision` wins."""
 
@@ -163,6 +174,7 @@ class Correction(BaseOutput, kw_only=True, tag="correction"):
     confidence: float
     diff_analysis: DiffAnalysis
     correction_candidate: CorrectionCandidate
+    rules: list[CorrectionRule] = []
 
 
 class Ack(Struct, kw_only=True):

@@ -1,0 +1,30 @@
+"""How many commands and prompts a workspace has seen. Comparing two counts says whether one came between."""
+
+from msgspec import Struct
+
+from loopwatch.detectors.context import Context
+from loopwatch.events.inputs import ToolUse
+from loopwatch.state.table import Table
+
+# These can change any file, and no event says which.
+_COMMAND_TOOLS = frozenset({"Bash", "Agent", "Task"})
+
+
+class Activity(Struct):
+    commands: int = 0
+    prompts: int = 0
+
+
+ACTIVITY = Table("workspace-activity", Activity)
+
+
+def note(event: ToolUse, context: Context) -> None:
+    if event.tool in _COMMAND_TOOLS:
+        activity_of(context).commands += 1
+    elif event.tool == "Prompt":
+        activity_of(context).prompts += 1
+
+
+def activity_of(context: Context) -> Activity:
+    # Edited even to be read, so that the counts outlive every value that remembers one of them.
+    return context.state.edit(ACTIVITY, context.header.workspace)

@@ -1,0 +1,94 @@
+"""An edit that the person also explains counts once, whichever of the two comes first.
+
+The two are about the same thing when the prompt uses a word of the changed lines or names the file, says
+"I changed …", or has no subject of its own ("no, that is wrong"). Only checksums of words are stored.
+"""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+from posixpath import basename
+from zlib import crc32
+
+from msgspec import Struct
+
+from loopwatch.analysis.lines import Hunk
+from loopwatch.detectors.context import Context
+from loopwatch.detectors.corrections.versions import Diff
+from loopwatch.detectors.corrections.words import subject_words
+from loopwatch.detectors.sessions import SESSIONS
+from loopwatch.state.table import Table
+
+_MAX_TERMS = 200
+_MAX_READ_CHARS = 20_000
+_MAX_EDITS = 8
+_OWN_EDIT = re.compile(
+    r"\bI(?:['\u2019]ve| have| had to)?(?: just| already| manually)? "
+    r"(?:changed?|fix(?:ed)?|corrected|renamed?|replaced?|removed?|revert(?:ed)?|edited|rewrote|swapped)\b"
+    r"|\b(?:see|keep|like) my (?:edit|change|fix)",
+    re.IGNORECASE,
+)
+
+
+class Mention(Struct, frozen=True):
+    turn: int
+    terms: list[int]
+    divergence_id: str = ""
+
+
+class Mentions(Struct):
+    edits: list[Mention] = []
+    # The session's latest verbal correction, until an edit takes it over.
+    said: Mention | None = None
+
+
+MENTIONS = Table("correction-mentions", Mentions)
+
+
+def terms_of_edit(path: str, diff: Diff, hunks: list[Hunk]) -> list[int]:
+    lines = (
+        line[:_MAX_READ_CHARS]
+        for hunk in hunks
+        for line in (*diff.old[hunk.old_start : hunk.old_end], *diff.new[hunk.new_start : hunk.new_end])
+    )
+    words = subject_words("\n".join(islice(lines, _MAX_TERMS))[:_MAX_READ_CHARS])
+    return _terms([basename(path).lower(), *words])
+
+
+def note_edit(context: Context, agent: str, terms: list[int]) -> str | None:
+    """Remember a silent correction. Return the id of the verbal one that announced it, if there is one."""
+    said_id = None
+    for session_id in dict.fromkeys([context.header.session_id, agent]):
+        if session := context.state.get(SESSIONS, session_id):
+            mentions = context.state.edit(MENTIONS, session_id)
+            mentions.edits = [*mentions.edits[1 - _MAX_EDITS :], Mention(session.turn, terms)]
+            said = mentions.said
+            if not said_id and said and said.turn == session.turn and _is_about(said.terms, terms):
+                said_id, mentions.said = said.divergence_id, None
+    return said_id
+
+
+def explains_edit(context: Context, prompt: str) -> bool:
+    """Whether the prompt is about an edit made in its own turn or the one before."""
+    mentions = context.state.get(MENTIONS, context.header.session_id)
+    edits = [edit for edit in mentions.edits if edit.turn >= context.turn - 1] if mentions else []
+    terms = _terms_of_prompt(prompt)
+    return any(_is_about(terms, edit.terms) for edit in edits)
+
+
+def note_prompt(context: Context, prompt: str, divergence_id: str) -> None:
+    said = Mention(context.turn, _terms_of_prompt(prompt), divergence_id)
+    context.state.edit(MENTIONS, context.header.session_id).said = said
+
+
+def _terms_of_prompt(prompt: str) -> list[int]:
+    """Empty for a prompt that fits any edit."""
+    return [] if _OWN_EDIT.search(prompt) else _terms(subject_words(prompt))
+
+
+def _is_about(said: list[int], edited: list[int]) -> bool:
+    return not said or not set(said).isdisjoint(edited)
+
+
+def _terms(words: Iterable[str]) -> list[int]:
+    return [crc32(word.encode()) for word in islice(dict.fromkeys(words), _MAX_TERMS)]
