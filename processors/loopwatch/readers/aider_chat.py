@@ -19,6 +19,7 @@ _FAILED_BLOCK = re.compile(
 )
 _BOILERPLATE = re.compile(r"For more info see|https://aider\.chat|$")
 _LINT_FAILED = re.compile(r"Attempt to fix lint errors\?|Fix lint errors in .*\?")
+_MARKED_LINE = re.compile(r" *(\d{1,9})█")
 _TEST_FAILED = re.compile(r"Attempt to fix test errors\?")
 _OUTPUT_OFFERED = re.compile(r"Add .{0,40}output to the chat\?")
 _RUNS = re.compile(r"(?:/run |/test |!|Running )(.+)", re.DOTALL)
@@ -32,10 +33,6 @@ class Block(NamedTuple):
     path: str | None
     old: str
     new: str
-
-    def words(self) -> tuple[str, ...]:
-        """Aider changes the spacing of a block that it quotes."""
-        return (*self.old.split(), "=======", *self.new.split())
 
     def as_edit(self) -> Json:
         # With nothing to search for, Aider appends; whether the file is new, the log does not say.
@@ -76,7 +73,7 @@ class Chat:
                 records = self._refusals(lines[at + 1 :])
             elif _LINT_FAILED.match(line):
                 self._lint_is_failing = has_failed = True
-                records = [_bash(_lint(applied), lines[start:at], 1)]
+                records = [_bash(_lint(applied), _with_marks_spelled_out(lines[start:at]), 1)]
             elif _TEST_FAILED.match(line):
                 records = [
                     *([] if has_failed else self._lint_pass(applied)),
@@ -108,26 +105,30 @@ class Chat:
     def _test_failure(self, lines: list[str]) -> Json:
         text = "\n".join(lines)
         named, root = _HARNESS_COMMAND.search(text), _HARNESS_ROOT.search(text)
-        self._failing_test = named[1] if named else "test"
+        self._failing_test = named[1] if named else "tests"
         own = [line for line in lines if not (named and _HARNESS_LINE.match(line))]
         return _bash(self._failing_test, own, 1) | ({"root": root[1]} if root else {})
 
     def _refusals(self, lines: list[str]) -> list[Json]:
-        """One refusal for each file, after the blocks that Aider did apply."""
+        """One refusal for each file with a failed block, after the edits to other files."""
         text = "\n".join(line.strip() for line in lines)
-        reason = next((line for line in lines if not _BOILERPLATE.match(line.strip())), "malformed edit")
+        # Of a malformed reply, Aider repeats the text and then points at the fault.
+        pointed = [line for line in lines if line.startswith("^^^ ")]
+        reason = next(
+            (line for line in pointed or lines if not _BOILERPLATE.match(line.strip())), "malformed edit"
+        )
         paths: list[str | None] = [
             m[1][:_MAX_PATH_CHARS] for line in lines if (m := _FAILED_BLOCK.match(line))
         ]
         if "REPLACE lines are already in" in text:
             reason += " The REPLACE lines are already in the file."
-        records = []
-        if "applied successfully" in text:
-            failed = {block.words() for block in _edit_blocks(lines)}
-            records = [block.as_edit() for block in self._blocks if block.words() not in failed]
-        refusal = {"tool": "Edit", "actor": "agent", "error": reason.lstrip("# ")}
-        named = paths or [block.path for block in self._blocks[:1]] or [None]
-        return records + [refusal | {"file_path": path} for path in dict.fromkeys(named)]
+        named = dict.fromkeys(paths or [block.path for block in self._blocks[:1]] or [None])
+        applied = self._blocks if "applied successfully" in text else []
+        records = [
+            block.as_edit() for block in applied if not any(_names(block, path) for path in paths if path)
+        ]
+        refusal = {"tool": "Edit", "actor": "agent", "error": reason.lstrip("#^ ")}
+        return records + [refusal | {"file_path": path} for path in named]
 
 
 def _edit_blocks(lines: list[str]) -> Iterator[Block]:
@@ -155,6 +156,19 @@ def _joined(lines: list[str]) -> str:
 
 def _names(block: Block, path: str) -> bool:
     return block.path is not None and f"/{path}".endswith(f"/{block.path}")
+
+
+def _with_marks_spelled_out(lines: list[str]) -> list[str]:
+    """Aider's own parser gives no message: it only marks the line in a listing."""
+    if any(line.startswith(("## Running: ", "Traceback ")) for line in lines):
+        return lines
+    spelled, path = [], None
+    for line in lines:
+        if line.endswith(":") and (name := _FILE_NAME.fullmatch(line[:_MAX_PATH_CHARS])):
+            path = name[1]
+        elif path and (mark := _MARKED_LINE.match(line)):
+            spelled.append(f"{path}:{mark[1]}:1: E999 SyntaxError: Aider's parser marked this line")
+    return spelled + lines
 
 
 def _lint(paths: list[str]) -> str:

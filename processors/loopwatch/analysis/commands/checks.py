@@ -10,7 +10,7 @@ _MAX_TARGET_CHARS = 160
 # These check everything when they are given no target.
 _TOOLS = re.compile(
     r"py\.?test|unittest|tox|nox|ruff|flake8|pylint|mypy|pyright|tsc|eslint|jest|vitest|mocha|rspec|phpunit"
-    r"|ctest|lint|runtests(?:\.py)?|test|(?:go|cargo|dotnet|deno|bun) (?:test|build|check|vet|clippy)"
+    r"|ctest|lint|runtests(?:\.py)?|tests?|(?:go|cargo|dotnet|deno|bun) (?:test|build|check|vet|clippy)"
     r"|(?:npm|pnpm|yarn|make|mvnw?|gradlew?)(?: (?:test|build|check|lint|typecheck|compile|verify|all)\S*)?"
 )
 _HAVE_SUBCOMMANDS = re.compile(r"go|cargo|dotnet|deno|bun|npm|pnpm|yarn|make|mvnw?|gradlew?|git|pip3?|docker")

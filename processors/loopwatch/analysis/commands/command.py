@@ -76,7 +76,10 @@ def _take(simple: Simple, command: Command) -> None:
     elif program in ("cat", "tee", "echo", "printf", "cp", "mv"):
         named = arguments[-1:] if program in ("tee", "cp", "mv") else simple.redirects
         if paths := [path for path in named if not _NOT_SOURCE.search(path)]:
-            _note_change(command, paths, bool(_WRITES_FILES.search(script)) and adds_debug_output(script))
+            # A script that writes files is a patch, to files that it does not show.
+            is_patch = bool(_WRITES_FILES.search(script))
+            named = [] if is_patch and not any(map(is_probe_file, _located(command, paths))) else paths
+            _note_change(command, named, is_patch and adds_debug_output(script))
     elif script and _WRITES_FILES.search(script):
         _note_change(command, [], adds_debug_output(script))
     elif _is_check(program, opening, simple):
@@ -89,8 +92,12 @@ def _is_check(program: str, opening: str, simple: Simple) -> bool:
     return not _NOT_CHECKS.fullmatch(opening if program in ("git", "conda") else program)
 
 
+def _located(command: Command, named: list[str]) -> list[str]:
+    return [posixpath.join(command.folder, path)[-_MAX_PATH_CHARS:] for path in named if path]
+
+
 def _note_change(command: Command, named: list[str], is_debug_output: bool) -> None:
-    paths = [posixpath.join(command.folder, path)[-_MAX_PATH_CHARS:] for path in named if path]
+    paths = _located(command, named)
     if is_debug_output:
         command.probes = True
     elif paths and all(map(is_probe_file, paths)):

@@ -15,6 +15,8 @@ from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.detectors.stuck.usage.streaks import STREAKS, Streak, Streaks, is_same_file
 from loopwatch.events.outputs import StuckKind
 
+_MAX_OTHER_LINES = 3
+
 
 def observe(outcome: Outcome, command: Command, step: Step) -> bool:
     """Return whether the run is a pass of something that had failed."""
@@ -75,7 +77,7 @@ def _report(attempts: list[Streak], streaks: Streaks, step: Step) -> None:
         streak.loop = loop.subject
     streaks.attach(lead, loop.subject)
     loop.line = lead.sightings[0].line
-    step.report(loop, partial(_finding, loop, lead, step))
+    step.report(loop, partial(_finding, loop, lead, attempts, step))
 
 
 def _attempts(streak: Streak, step: Step) -> int:
@@ -98,7 +100,7 @@ def _evidence(streak: Streak, kind: StuckKind) -> list[Sighting]:
     return [sighting for _, sighting in streak.trail if kind == "multi_file"] + streak.sightings
 
 
-def _finding(loop: Loop, lead: Streak, step: Step) -> Finding:
+def _finding(loop: Loop, lead: Streak, attempts: list[Streak], step: Step) -> Finding:
     state, workspace, path = step.context.state, step.event.header.workspace, lead.path
     known = known_paths(state, workspace)
     if path not in known:
@@ -108,17 +110,20 @@ def _finding(loop: Loop, lead: Streak, step: Step) -> Finding:
     return Finding(
         Place(path, loop.line, source, language_of(path)),
         _evidence(lead, loop.kind),
-        _circumstances(lead, step),
+        _circumstances(lead, attempts, step),
         failing_line=lead.line,
         other_files=workspace_files(state, workspace, [path]),
     )
 
 
-def _circumstances(lead: Streak, step: Step) -> str:
+def _circumstances(lead: Streak, attempts: list[Streak], step: Step) -> str:
     activity = step.activity
     sentences = []
     if lead.test:
         sentences.append(f"The test is {wording.name(lead.test)}.")
+    others = {streak.line for streak in attempts if streak.line and streak.path == lead.path} - {lead.line}
+    if lines := [f"line {line}" for line in sorted(filter(None, others))[:_MAX_OTHER_LINES]]:
+        sentences.append(f"The file also fails at {', '.join(lines)}.")
     if activity.repaired_at > lead.started_at and activity.edited_paths:
         sentences.append(f"The latest edits went to {', '.join(map(wording.name, activity.edited_paths))}.")
     if refused := len(activity.refusals_since(lead.started_at)):

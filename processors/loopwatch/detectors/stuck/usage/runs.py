@@ -98,9 +98,10 @@ def _is_hidden(streak: Streak, failures: list[Failure]) -> bool:
     """Whether the run broke off before it could show the failure."""
     if not failures or streak.likeness == SYNTAX or streak.is_environmental:
         return False
-    is_located = bool(streak.path or streak.test)
+    if streak.test and not any(failure.test for failure in failures):
+        return True
     return all(
-        f.environmental or likeness(f) == SYNTAX or (f.tool == UNREAD and is_located) for f in failures
+        f.environmental or likeness(f) == SYNTAX or (f.tool == UNREAD and streak.path) for f in failures
     )
 
 
