@@ -28,6 +28,7 @@ def connection_options(settings: KafkaSettings) -> dict[str, Any]:
     if settings.uses_tls:
         options |= {"security_protocol": "SSL", "ssl_context": _tls_context(settings)}
     if settings.sasl_mechanism:
+        logging.getLogger("aiokafka.conn").addFilter(_holds_no_login)
         options |= {
             "security_protocol": f"SASL_{options['security_protocol']}",
             "sasl_mechanism": settings.sasl_mechanism,
@@ -83,6 +84,11 @@ def kafka_errors(settings: KafkaSettings) -> Iterator[None]:
             raise KafkaUnavailableError(settings.broker, str(error)) from error
         hint = " The rights needed are in docs/kafka.md." if "Authorization" in type(error).__name__ else ""
         raise LoopwatchError(f"Kafka at {settings.broker} refused: {error}.{hint}") from error
+
+
+def _holds_no_login(record: logging.LogRecord) -> bool:
+    """At debug level aiokafka logs every request whole, the one with the password too."""
+    return not any(type(argument).__name__.startswith("SaslAuthenticate") for argument in record.args or ())
 
 
 def _tls_context(settings: KafkaSettings) -> ssl.SSLContext:
