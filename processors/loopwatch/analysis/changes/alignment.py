@@ -12,10 +12,11 @@ from loopwatch.analysis.lines import Hunk
 
 _ALIKE_IN_PLACE = 0.55
 _ALIKE_ELSEWHERE = 0.75
+_OTHER_KEYWORD_PENALTY = 0.25
 _COMPARED_CHARS = 300
 # With more candidates than this, a statement is compared only with the one in the same position.
 _MAX_COMPARISONS = 2_500
-# `else`, `try` and `return x` recur by chance: finding one elsewhere does not show a move.
+# Shorter statements are alike by chance.
 _MIN_MOVED_WORDS = 3
 
 
@@ -119,11 +120,26 @@ def _match_alike(alignment: Alignment, old: list[Statement], new: list[Statement
         score = Indel.normalized_similarity(old_texts[i], new_texts[j])
         if i == j and len(old) == len(new) and old_forms[i] == new_forms[j]:
             score = max(score, _ALIKE_IN_PLACE)
+        if _keyword(old[i]) != _keyword(new[j]):
+            score -= _OTHER_KEYWORD_PENALTY
+        elif _subject(old[i]) and _subject(old[i]) == _subject(new[j]):
+            score = max(score, threshold)
         if score >= threshold and bool(old[i].children) == bool(new[j].children):
             scored.append((-score, abs(i - j), i, j))
     for *_, i, j in sorted(scored):
         if old[i] not in alignment.counterpart and new[j] not in alignment.counterpart:
             alignment.match(alignment.edited, old[i], new[j])
+
+
+def _keyword(statement: Statement) -> str:
+    return statement.code[0].text if statement.code[0].kind == "keyword" else ""
+
+
+def _subject(statement: Statement) -> tuple[str, ...]:
+    """A call with the string that says what it is about: `add_argument("--name",`."""
+    words = statement.words[:8]
+    at = words.index("(") if "(" in words else len(words)
+    return words[: at + 2] if words[at + 2 : at + 3] == (",",) and words[at + 1].endswith('"') else ()
 
 
 def _form(statement: Statement) -> list[str]:

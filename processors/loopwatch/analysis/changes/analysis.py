@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import islice
 
 from loopwatch.analysis.changes.change import Change
@@ -11,8 +10,9 @@ from loopwatch.analysis.changes.findings.finding import INCIDENTAL, Finding
 from loopwatch.analysis.changes.findings.imports import import_findings
 from loopwatch.analysis.changes.findings.lines import line_finding
 from loopwatch.analysis.changes.findings.moves import move_findings
+from loopwatch.analysis.changes.findings.passages import as_passages
 from loopwatch.analysis.changes.findings.renames import Renames, find_renames, is_renaming, rename_findings
-from loopwatch.analysis.changes.findings.replacements import edit_finding
+from loopwatch.analysis.changes.findings.replacements import edit_findings
 from loopwatch.analysis.changes.findings.restructuring import restructuring
 from loopwatch.analysis.changes.findings.statements import gap_findings
 from loopwatch.analysis.changes.findings.style import comment_findings, punctuation_findings
@@ -50,25 +50,27 @@ def analyse_change(
     pattern = max(_VOTES, key=votes.__getitem__)
     findings.sort(key=lambda each: (each.pattern != pattern, _is_minor(each), -each.weight))
 
-    undone = 0.0 if original is None else undone_share(comparison, scene.hunks, original)
+    undone = 0.0 if original is None else undone_share(comparison, scene.hunks_with_destinations(), original)
     if undone < 1 and (whole := restructuring(scene)):
         pattern, findings, undone = "refactor", [whole], 0
-    told = [each for each in findings if each.pattern == pattern or not _is_minor(each)]
-    told = [each for each in told if not _is_minor(each)] or told
+    told = as_passages(scene, [each for each in findings if not _is_minor(each)] or findings)
     summary, advice = summary_of(told), advice_of(told)
     if undone:
         pattern = "revert"
-        extent = "the agent's change" if undone == 1 else "most of the agent's change"
-        summary = summary_of([replace(told[0], summary=f"undid {extent}: {told[0].summary}"), *told[1:]])
-        advice = advice_of([Finding(pattern, "", "your change was undone; do not make it again"), *told])
-    return Change(pattern, measure(scene, renames), summary, advice, rules_of(findings))
+        summary = summary_of(
+            told, "undid the agent's change: " if undone == 1 else "undid most of the agent's change: "
+        )
+        advice = advice_of(told, "this change was undone, so do not make it again: ")
+    # An import that a correction needed is not a second correction.
+    rules = rules_of([each for each in findings if each.weight > INCIDENTAL] or findings)
+    return Change(pattern, measure(scene, renames), summary, advice, rules)
 
 
 def _findings(scene: Scene, renames: Renames) -> list[Finding]:
     edits = (edit for edit in scene.edits if not edit.pair.new.is_import and not is_renaming(edit, renames))
     judges = (
         rename_findings(scene, renames),
-        (edit_finding(scene, edit) for edit in edits),
+        edit_findings(scene, edits),
         (finding for gap in scene.gaps for finding in gap_findings(scene, gap)),
         move_findings(scene),
         import_findings(scene),

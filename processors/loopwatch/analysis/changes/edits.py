@@ -21,6 +21,7 @@ class Edit:
     bracket: str = ""
     # What the brackets belong to in the new version: the function called, or the name given a value.
     owner: Sequence[Token] = ()
+    owner_is_called: bool = False
 
     @cached_property
     def swaps(self) -> list[tuple[list[Token], list[Token]]]:
@@ -72,16 +73,25 @@ def _narrow(edit: Edit, depth: int) -> Iterator[Edit]:
     if depth == _MAX_DEPTH or not old_groups or values(old_outside) != values(new_outside):
         yield edit
         return
+    inner = []
     for old_group, new_group in zip(old_groups, new_groups, strict=True):
-        old_items, new_items = _items(edit.old[old_group]), _items(edit.new[new_group])
         opener = edit.new[new_group.start - 1]
         called = name_ending_at(edit.new, new_group.start - 1) if opener.text == "(" else []
-        owner = called or label_of(edit.new) or edit.owner
+        label = label_of(edit.new)
+        owner, is_called = called or label or edit.owner, bool(called) or (not label and edit.owner_is_called)
         bracket = "(" if called else "" if opener.filler else "["
-        for hunk in differences([values(item) for item in old_items], [values(item) for item in new_items]):
-            old, new = old_items[hunk.old_start : hunk.old_end], new_items[hunk.new_start : hunk.new_end]
-            for old_item, new_item in _paired(old, new):
-                yield from _narrow(Edit(edit.pair, old_item, new_item, bracket, owner), depth + 1)
+        old, new = _items(edit.old[old_group]), _items(edit.new[new_group])
+        for hunk in differences([values(item) for item in old], [values(item) for item in new]):
+            items = _paired(old[hunk.old_start : hunk.old_end], new[hunk.new_start : hunk.new_end])
+            inner += [Edit(edit.pair, *sides, bracket, owner, is_called) for sides in items]
+    is_reordered = not {values(each.old) for each in inner if each.old}.isdisjoint(
+        values(each.new) for each in inner
+    )
+    if is_reordered or any(not each.bracket and not (each.old and each.new) for each in inner):
+        yield edit
+        return
+    for each in inner:
+        yield from _narrow(each, depth + 1)
 
 
 def _paired(old: list[list[Token]], new: list[list[Token]]) -> Iterator[tuple[list[Token], list[Token]]]:
@@ -123,6 +133,8 @@ def _items(tokens: list[Token]) -> list[list[Token]]:
     depth = 0
     for token in tokens:
         depth += (token.text in OPENERS) - (token.text in CLOSERS)
+        if token.text == "for" and token.kind == "keyword" and not depth:
+            return [tokens]
         if token.text == "," and not depth:
             items.append([])
         else:

@@ -26,6 +26,7 @@ _OTHER_KEYWORDS = word_set("""
 _KEYWORDS = _DECLARING | _CONDITIONAL | _OTHER_KEYWORDS
 _IMPORT = re.compile(r"\s*(?:import\s|from\s+\S+\s+import\s|#include\b|using\s+[\w.]+;|use\s|require\s)")
 _FUNCTION = re.compile(r"\b(?:def|fn|fun|function|func(?: \([^()]{0,80}\))?)\s+(\w+)|^(\w+)\(\)\s*\{")
+_CLAUSE = re.compile(r"[\s}]*+(?:catch|except|finally|else|elif)\b")
 _OPERATOR = r"===|!==|\.\.\.|[-+*/%&|^<>=!:]=|&&|\|\||\?[.?]|->|=>|::|\+\+|--|\*\*|<<"
 
 
@@ -112,7 +113,7 @@ def _guess_roles(tokens: list[Token]) -> None:
             before = tokens[index - 1].text if index else ""
             assigned = index + 1 < len(tokens) and tokens[index + 1].text in ("=", ":=")
             token.binds = before in _DECLARING or (assigned and before not in ("(", ",", "."))
-        elif token.text in ("{", "}") and len(tokens) == 1:
+        elif (token.text, index) in (("}", 0), ("{", len(tokens) - 1)):
             token.filler = "block"
 
 
@@ -128,19 +129,19 @@ class _Outline:
 
     def begin(self, text: str, line: int) -> Statement:
         width = len(text) - len(text.lstrip())
-        closed_width = width
+        closed_width, closed = width, None
         while self._open and self._open[-1][0] >= width:
             closed_width, closed = self._open.pop()
             if closed.function and closed.opens_function:
                 closed.function.end_line = line - 1
         parent = self._open[-1][1] if self._open else None
-        statement = Statement(parent, parent.function if parent else None)
+        if closed and self._dialect.kind == "code" and _CLAUSE.match(text):
+            parent = closed
+        statement = parent.add_child() if parent else Statement()
         if self._dialect.kind == "code":
             statement.is_import = bool(_IMPORT.match(text))
             if header := _FUNCTION.search(text):
                 statement.function = Function(header[1] or header[2], line, self._last_line)
-        if parent:
-            parent.children.append(statement)
         is_list_item = self._dialect.kind == "prose" and text[width : width + 2] in ("- ", "* ")
         if self._dialect.indentation == "tab":
             self.indent = int(text.startswith("\t"))

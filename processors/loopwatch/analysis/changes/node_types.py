@@ -40,7 +40,7 @@ COLLECTIONS = word_set("""
 COMPARISONS = word_set("comparison_operator if_clause")
 TYPES = word_set("type type_annotation")
 # They only group: the tree says the same without them.
-TRANSPARENT = word_set("parenthesized_expression concatenated_string")
+TRANSPARENT = word_set("parenthesized_expression concatenated_string union_type")
 OPTIONAL_PARENTHESES = word_set("parenthesized_expression import_from_statement with_clause tuple")
 
 # A name is bound by a child of these, in one of the fields named; "" is a child in no field.
@@ -74,3 +74,8 @@ PATTERNS = word_set("""
     pattern_list tuple_pattern list_pattern expression_list array_pattern object_pattern rest_pattern
     list_splat_pattern dictionary_splat_pattern mut_pattern reference_declarator
 """)
+_HEADER_FIELDS = word_set("init initializer condition update increment")
+
+
+def is_statement(kind: str, field: str) -> bool:
+    return kind in CLAUSES or (kind.endswith("_statement") and field not in _HEADER_FIELDS)

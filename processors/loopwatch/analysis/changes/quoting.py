@@ -1,19 +1,20 @@
 """Quote code in a sentence. Every quote is cut from masked lines, so no part of a secret is shown."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Collection, Sequence
+from operator import attrgetter
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from loopwatch.analysis.changes.tokens import CLOSERS, CONSTANTS, OPENERS, Token
+from loopwatch.analysis.changes.tokens import CLOSERS, CONSTANTS, OPENERS, Statement, Token
 from loopwatch.analysis.secrets import mask_secrets
 
-MAX_QUOTE_CHARS = 100
-_CONTEXT_CHARS = 24
+MAX_QUOTE_CHARS = 120
+_CONTEXT_CHARS = 32
 _MAX_QUOTED_TOKENS = 400
 # Lines are masked a block at a time, with enough round them to see where a private key begins and ends.
 _BLOCK_LINES = 128
-_BLANKS = re.compile(r"…(?:(?:\.|, |->)…)+")
+_BLANKS = re.compile(r"…(?:(?:\.|, |->)…|\((?:…(?:, …)*)?\))+")
 
 
 class Source:
@@ -43,23 +44,35 @@ class Source:
         text, last = "", None
         for run in runs:
             first = run[0]
-            if last and last.text == "{" and first.text == "}":
-                text += " … "
-            elif last and last.text not in OPENERS and first.text not in CLOSERS and first.text != ".":
-                text += " "
+            if last:
+                text += _separator(last, first)
             last = run[-1]
             text += self._cut(first.line, first.column, last.column + len(last.text))
         return text + "…" * (len(tokens) > _MAX_QUOTED_TOKENS)
 
-    def outline(self, tokens: Sequence[Token], shown: Container[Token] = ()) -> str:
-        """Like `text`, with `…` for the names and values that are neither called nor in `shown`."""
+    def block(self, statement: Statement) -> str:
+        """A statement with its body, on one line."""
+        if not statement.children:
+            return self.text(statement.code)
+        tokens = [
+            token for each in statement.descendants() for token in each.tokens if token.filler != "comma"
+        ]
+        return self.text(sorted(tokens, key=attrgetter("line", "column")))
+
+    def brief(self, statement: Statement) -> str:
+        """With its body if that fits in a quote."""
+        block = self.block(statement)
+        return block if len(block) <= MAX_QUOTE_CHARS or not statement.children else self.text(statement.code)
+
+    def outline(self, tokens: Sequence[Token], shown: Collection[Token] = ()) -> str:
+        """Like `text`, with `…` for the names and values not in `shown`; with none, those not called."""
         tokens = tokens[:_MAX_QUOTED_TOKENS]
         text = ""
         for index, token in enumerate(tokens):
             previous = tokens[index - 1]
             if index and (previous.line, previous.column + len(previous.text)) != (token.line, token.column):
                 text += " " * (previous.text not in OPENERS and token.text not in CLOSERS)
-            is_called = index + 1 < len(tokens) and tokens[index + 1].text == "("
+            is_called = not shown and index + 1 < len(tokens) and tokens[index + 1].text == "("
             is_operand = token.kind in ("name", "string", "number") and token.text not in CONSTANTS
             text += "…" if is_operand and not is_called and token not in shown else self.text([token])
         return _BLANKS.sub("…", text)
@@ -78,10 +91,25 @@ class Source:
         return plain[start : min(end, head)] + hidden + plain[max(start, resumes) : end]
 
 
+def _separator(left: Token, right: Token) -> str:
+    if left.text == "{" and right.text == "}" and left.filler:
+        return " … " if left.statement.children else ""
+    if left.filler == "block" or right.filler == "block":
+        return " "
+    if left.statement is not right.statement and left.kind != "comment":
+        return (
+            " "
+            if (left is left.statement.tokens[-1] and left.statement.children) or left.text in ";,"
+            else "; "
+        )
+    return "" if left.text in OPENERS or right.text in CLOSERS or right.text == "." else " "
+
+
 def quote(masked: str, limit: int = MAX_QUOTE_CHARS) -> str:
     text = masked.strip() or masked
     if len(text) > limit:
-        text = text[: limit - 1].rstrip() + "…"
+        space = text.rfind(" ", limit - _CONTEXT_CHARS // 2, limit - 1)
+        text = text[: space + 1 or limit - 1] + "…"
     if not text.isprintable():
         text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
     return f"`` {text} ``" if "`" in text else f"`{text}`"
@@ -94,6 +122,8 @@ def contrast(old: str, new: str) -> tuple[str, str]:
         start, dropped = max(head - _CONTEXT_CHARS, 0), max(tail - _CONTEXT_CHARS, 0)
         if start:
             start = old.find(" ", start, head) + 1 or start
+        if dropped and (space := old.rfind(" ", len(old) - tail, len(old) - dropped)) > 0:
+            dropped = len(old) - space
         old, new = (
             "…" * bool(start) + text[start : len(text) - dropped] + "…" * bool(dropped) for text in (old, new)
         )

@@ -21,8 +21,7 @@ _MAX_GUARD_STATEMENTS = 4
 
 
 def keyword_of(statement: Statement) -> str:
-    """The first word, past a `}` that unparsed text leaves before `catch`."""
-    return next((word for word in statement.words[:2] if word != "}"), "")
+    return statement.words[0] if statement.words else ""
 
 
 def callee_of(tokens: Sequence[Token]) -> Sequence[Token]:
@@ -34,6 +33,10 @@ def callee_of(tokens: Sequence[Token]) -> Sequence[Token]:
 
 def has_call(tokens: Sequence[Token]) -> bool:
     return bool(callee_of(tokens))
+
+
+def function_names(statements: Sequence[Statement]) -> list[str]:
+    return [each.function.name for each in statements if each.function and each.opens_function]
 
 
 def is_branch(statement: Statement) -> bool:
@@ -76,7 +79,7 @@ def is_guard(statement: Statement) -> bool:
 
 def handles_errors(statement: Statement) -> bool:
     """A `catch`, a branch on an error value, or a branch that raises."""
-    if keyword_of(statement) in CATCHES:
+    if keyword_of(statement) in CATCHES or (statement.words[:2] == ("Err", "(") and "=>" in statement.words):
         return True
     return is_branch(statement) and (
         not _ERROR_VALUES.isdisjoint(statement.words) or any(map(raises, statement.children[-1:]))

@@ -1,5 +1,6 @@
 """A change as the judges in `findings` see it: matched statements, cut down to the hunks asked about."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from loopwatch.analysis.changes.alignment import Gap, Pair, align, statements_of
@@ -32,6 +33,7 @@ class Scene:
         # Also those outside the hunks: a rename is consistent only with all of them.
         self.all_edits = [edit for pair in alignment.edited for edit in edits_of(pair)]
         self.edits = [edit for edit in self.all_edits if self.is_asked(edit.removed + edit.added)]
+        self.edit_counts = Counter(edit.pair for edit in self.edits)
         self.all_kept = alignment.kept
         self.kept = self._asked_pairs(alignment.kept)
         self.moved = self._asked_pairs(alignment.moved)
@@ -43,6 +45,19 @@ class Scene:
 
     def is_asked(self, tokens: Iterable[Token]) -> bool:
         return not self._asked.isdisjoint(tokens)
+
+    def hunks_with_destinations(self) -> list[Hunk]:
+        """Add the hunks that statements were moved to: what only moved was not taken away."""
+        lines = {
+            pair.new.code[0].line for pair in self.moved + self.edited if not self.is_asked(pair.new.tokens)
+        }
+        asked = set(self.hunks)
+        others = [
+            hunk
+            for hunk in self.comparison.hunks
+            if hunk not in asked and not lines.isdisjoint(range(hunk.new_start, hunk.new_end))
+        ]
+        return sorted([*asked, *others])
 
     def _asked_pairs(self, pairs: list[Pair]) -> list[Pair]:
         return [pair for pair in pairs if self.is_asked(pair.old.tokens) or self.is_asked(pair.new.tokens)]

@@ -46,7 +46,16 @@ def read_syntax(
             if not changed.isdisjoint(range(first, last + 1)):
                 return None
         pending += reversed(reader.read(visit))
+    _order_children(reader.tokens)
     return reader.tokens
+
+
+def _order_children(tokens: list[Token]) -> None:
+    """The walk meets an `else` before the statements of the block in front of it."""
+    statements = dict.fromkeys(token.statement for token in tokens if token.kind != "comment")
+    ranks = {statement: rank for rank, statement in enumerate(statements)}
+    for statement in statements:
+        statement.children.sort(key=lambda child: ranks.get(child, 0))
 
 
 class _Reader:
@@ -97,17 +106,18 @@ class _Reader:
         inherits = visit.binds and kind in types.PATTERNS
         depth = visit.depth + (kind == "block")
         visits = []
+        owner = visit.statement
         for index, child in enumerate(node.children):
             field, child_kind = node.field_name_for_child(index) or "", child.type
-            statement, place = visit.statement, visit.place
+            if child_kind == "else" and kind == "if_statement":
+                # Go and Java have no node for the clause.
+                owner = owner.add_child()
+            statement, place = owner, visit.place
             if child_kind in types.BLOCKS or child_kind in types.COMMENTS:
                 pass
-            elif child.is_named and (
-                is_block or child_kind in types.CLAUSES or child_kind.endswith("_statement")
-            ):
-                statement, place = Statement(statement, statement.function), ""
+            elif child.is_named and (is_block or types.is_statement(child_kind, field)):
+                statement, place = owner.add_child(), ""
                 statement.is_import = child_kind in types.IMPORTS
-                visit.statement.children.append(statement)
             elif field == "condition" or child_kind in types.COMPARISONS:
                 place = "condition"
             elif child_kind in types.TYPES:
@@ -143,6 +153,8 @@ class _Reader:
             token.filler = "wrap" if parent.start_point[0] < parent.end_point[0] else "group"
         elif text in ("{", "}") and parent.type in types.BLOCKS:
             token.filler = "block"
+        elif self._is_optional_separator(text, node, parent):
+            token.filler = "comma"
         elif text == ";" and self._language in _FREE_QUOTES and node.end_byte == parent.end_byte:
             token.filler = "end"
         self._add(token, visit)
@@ -163,6 +175,12 @@ class _Reader:
             self._shape, self._indent = 0, None
         self.tokens.append(token)
         token.statement.tokens.append(token)
+
+    def _is_optional_separator(self, text: str, node: Node, parent: Node) -> bool:
+        """TypeScript's formatters add these when they wrap a type."""
+        if text == "|":
+            return parent.type == "union_type" and node.start_byte == parent.start_byte
+        return text in ";," and parent.type in ("interface_body", "object_type") and self._language != "java"
 
     def _is_assigned(self, node: Node) -> bool:
         following = self.source[node.end_byte : node.end_byte + 8].lstrip()

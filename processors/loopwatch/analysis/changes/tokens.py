@@ -34,6 +34,10 @@ class Statement:
     children: "list[Statement]" = field(default_factory=list)
     is_import: bool = False
 
+    def add_child(self) -> "Statement":
+        self.children.append(Statement(self, self.function))
+        return self.children[-1]
+
     def descendants(self) -> "list[Statement]":
         """This statement and all below it, in the order of the text."""
         found, pending = [], [self]
@@ -45,10 +49,10 @@ class Statement:
     @cached_property
     def code(self) -> "list[Token]":
         """The tokens without optional commas, and without the punctuation that ends them."""
-        code = [token for token in self.tokens if token.filler not in ("comma", "end")]
+        code = [token for token in self.tokens if token.filler != "comma"]
         while code and (code[-1].filler == "block" or code[-1].text in (":", ";")):
             code.pop()
-        return code
+        return code[1:] if code and code[0].filler == "block" else code
 
     @cached_property
     def words(self) -> tuple[str, ...]:

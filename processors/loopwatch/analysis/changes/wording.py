@@ -8,33 +8,47 @@ from loopwatch.analysis.changes.findings.finding import Finding
 from loopwatch.analysis.changes.quoting import quote
 from loopwatch.analysis.secrets import mask_secrets
 
-MAX_TEXT_CHARS = 500
+MAX_TEXT_CHARS = 600
 MAX_RULES = 5
 _MAX_CLAUSES = 3
 _MAX_EXAMPLE_CHARS = 200
+_READ_AGAIN = "More changed; read the file before you edit it again."
+# Their lessons say all that changed, so equal ones need telling only once.
+_EXACT_TOPICS = ("value", "keyword", "quotes", "semicolons", "braces", "optional")
 
 
-def summary_of(findings: Sequence[Finding]) -> str:
+def summary_of(findings: Sequence[Finding], opening: str = "") -> str:
     clauses: dict[str, str] = {}
-    for finding in findings:
+    for finding, _ in _distinct(findings):
         function = _function(finding)
         clauses.setdefault(
             finding.summary, f"{finding.summary} in {function}" if function else finding.summary
         )
-    shown = _fitting(list(clauses.values()))
+    shown = _fitting(list(clauses.values()), len(opening))
     rest = len(clauses) - len(shown)
-    return "; ".join([*shown, f"and {rest} more"] if rest else shown)
+    return opening + "; ".join([*shown, f"and {rest} more"] if rest else shown)
 
 
-def advice_of(findings: Sequence[Finding]) -> str:
-    sentences: dict[str, str] = {}
-    named = ""
-    for finding in findings:
-        if finding.advice not in sentences:
-            function = _function(finding)
-            place = f"in {function}, " if function and function != named else ""
-            sentences[finding.advice], named = sentence(place + finding.advice), function
-    return " ".join(_fitting(list(sentences.values())))
+def advice_of(findings: Sequence[Finding], opening: str = "") -> str:
+    sentences = []
+    previous = ""
+    for finding, repeats in _distinct(findings):
+        function = _function(finding)
+        place = f"in {function}, " if function else "elsewhere, "
+        elsewhere = f", and likewise in {repeats} more place{'s' * (repeats > 1)}" if repeats else ""
+        sentences.append(sentence(f"{opening}{place * (function != previous)}{finding.advice}{elsewhere}"))
+        opening, previous = "", function
+    shown = _fitting(sentences, len(_READ_AGAIN))
+    return " ".join(shown if len(shown) == len(sentences) else [*shown, _READ_AGAIN])
+
+
+def _distinct(findings: Sequence[Finding]) -> list[tuple[Finding, int]]:
+    """Each thing once, with the number of other statements that it was done to."""
+    groups: dict[object, list[Finding]] = {}
+    for finding in {(each.advice, each.at): each for each in findings}.values():
+        is_exact = finding.lesson and finding.lesson.topic.startswith(_EXACT_TOPICS)
+        groups.setdefault(finding.lesson if is_exact else finding.advice, []).append(finding)
+    return [(group[0], len(group) - 1) for group in groups.values()]
 
 
 def rules_of(findings: Sequence[Finding]) -> tuple[Rule, ...]:
@@ -60,9 +74,9 @@ def _function(finding: Finding) -> str:
     return quote(mask_secrets(function.name), 60) if function else ""
 
 
-def _fitting(clauses: list[str]) -> list[str]:
+def _fitting(clauses: list[str], reserved: int) -> list[str]:
     """Whole clauses, with room left for what joins them."""
-    room = MAX_TEXT_CHARS - 24
+    room = MAX_TEXT_CHARS - reserved - 24
     shown = [clauses[0] if len(clauses[0]) <= room else clauses[0][: room - 1] + "…"]
     for clause in clauses[1:_MAX_CLAUSES]:
         if sum(map(len, shown)) + len(clause) <= room:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from loopwatch.analysis.changes import roles
 from loopwatch.analysis.changes.edits import Edit, values
-from loopwatch.analysis.changes.tokens import Token, word_set
+from loopwatch.analysis.changes.tokens import Statement, Token, word_set
 from loopwatch.events.outputs import Pattern
 
 _HANDLING = word_set("""
@@ -21,7 +21,7 @@ _PLACEHOLDER = re.compile(r"(?<!\{)\$?\{[^{}]{1,200}\}")
 _MAX_CALL_LINES = 4
 
 
-def pattern_of(edit: Edit) -> Pattern:
+def pattern_of(edit: Edit, path: str) -> Pattern:
     old, new = edit.pair
     changed = [token for token in edit.removed + edit.added if not token.filler]
     texts = {token.text for token in changed}
@@ -39,6 +39,8 @@ def pattern_of(edit: Edit) -> Pattern:
         texts <= _DECLARING or _is_shorthand(edit.old, edit.new) or _is_shorthand(edit.new, edit.old)
     ):
         return "refactor"
+    if path.endswith(".rs") and texts == {"return"} and _ends_function(new):
+        return "refactor"
     if changed and (texts <= _VISIBILITY or _only_types(changed) or _only_data(edit)):
         return "modification"
     return "bug_fix"
@@ -51,10 +53,7 @@ def _steers(edit: Edit, literals: list[Token]) -> bool:
         return False
     if all(token.kind == "string" for token in literals):
         is_regex = literals[0].text[:1] == "/" or not _REGEX_CALLS.isdisjoint(values(edit.owner))
-        is_key = (
-            any(token.text == "[" for token in edit.new[1:]) and not edit.bracket and len(edit.swaps) == 1
-        )
-        return is_regex or _only_placeholders(edit) or (is_key and _neighbour(edit) == "[")
+        return is_regex or _only_placeholders(edit) or _neighbour(edit) == "["
     if any(token.place == "condition" for token in literals):
         return True
     if any(token.kind == "number" for token in literals):
@@ -73,7 +72,8 @@ def _neighbour(edit: Edit) -> str:
 def _only_placeholders(edit: Edit) -> bool:
     """The words of a string stayed, and what is put into it changed."""
     old, new = ("".join(token.text for token in side) for side in (edit.removed, edit.added))
-    return _PLACEHOLDER.sub("", old).lstrip("f") == _PLACEHOLDER.sub("", new).lstrip("f")
+    is_template = any(text.startswith(("f", "`")) and _PLACEHOLDER.search(text) for text in (old, new))
+    return is_template and _PLACEHOLDER.sub("", old).lstrip("f") == _PLACEHOLDER.sub("", new).lstrip("f")
 
 
 def adds_handling(edit: Edit) -> bool:
@@ -100,6 +100,11 @@ def _is_shorthand(long: Sequence[Token], short: Sequence[Token]) -> bool:
         if word in ("++", "--"):
             return left == (*right[:index], word[0] + "=", "1")
     return False
+
+
+def _ends_function(statement: Statement) -> bool:
+    parent = statement.parent
+    return parent is not None and parent.opens_function and parent.children[-1] is statement
 
 
 def _only_types(changed: list[Token]) -> bool:

@@ -20,7 +20,8 @@ def is_handling(statement: Statement) -> bool:
         or roles.handles_errors(statement)
         or roles.raises(statement)
         or (roles.is_check(statement) and not in_test)
-        or (parent is not None and roles.handles_errors(parent))
+        or ("match" in statement.words and any(map(roles.handles_errors, statement.children)))
+        or (parent is not None and roles.handles_errors(parent) and statement.words != ("pass",))
     )
 
 
@@ -30,9 +31,9 @@ def added_handling(scene: Scene, statement: Statement) -> Finding:
     catch, covered = _catch_of(statement)
     if catch:
         header = source.text(catch.code)
-        what = f"{quote(header)}{_reaction(source, catch)}"
-        around = listing([quote(source.text(each.code), 70) for each in covered], 1)
-        summary = f"added {quote(header)} round {around}" if around else f"added {quote(header)}"
+        what = quote(source.brief(catch))
+        around = listing([quote(source.text(each.code), 80) for each in covered], 1)
+        summary = f"added {quote(header)} around {around}" if around else f"added {quote(header)}"
         advice = f"handle a failure of {around} with {what}" if around else f"handle failures with {what}"
         lesson = Lesson("handler", "", _caught(source, catch), f"handle failures with {quote(header)}")
     else:
@@ -40,28 +41,31 @@ def added_handling(scene: Scene, statement: Statement) -> Finding:
         summary = f"added the check {quote(text)}" if statement.children else f"added {quote(text)}"
         if wrapped:
             advice = f"run {quote(source.text(wrapped[0].code))} only {quote(text)}"
-        elif statement.children:
-            advice = f"check {quote(text)}{_reaction(source, statement)}{beside(source, statement)}"
         else:
-            advice = f"add {quote(text)}{beside(source, statement)}"
+            advice = f"add {quote(source.brief(statement))}{beside(source, statement)}"
         form = source.outline(statement.code)
-        lesson = Lesson("guard", "", form, f"do not leave out checks such as {quote(text)}")
-    return Finding("error_handling", summary, advice, statement, _WEIGHT, lesson, after=text)
+        lesson = Lesson("guard", "", form, f"include checks such as {quote(source.brief(statement))}")
+    weight = _WEIGHT if statement.children or roles.raises(statement) or roles.is_check(statement) else 1
+    return Finding(
+        "error_handling", summary, advice, statement, weight, lesson, after=source.brief(statement)
+    )
 
 
 def removed_handling(scene: Scene, statement: Statement) -> Finding:
     source = scene.old
     catch, covered = _catch_of(statement)
     text = source.text((catch or statement).code)
-    around = "".join(f" round {quote(source.text(each.code), 70)}" for each in covered[:1])
+    around = "".join(f" around {quote(source.text(each.code), 70)}" for each in covered[:1])
     if catch:
         lesson = Lesson("handler", _caught(source, catch), "", f"do not add {quote(text)} unasked")
-        advice = f"do not put {quote(text)}{around}: let the error through"
+        advice = f"leave out the handler {quote(source.brief(catch))}"
     else:
         lesson = Lesson(
             "guard", source.outline(statement.code), "", f"leave out checks such as {quote(text)}"
         )
-        advice = f"leave out the check {quote(text)}"
+        advice = f"leave out the check {quote(source.brief(statement))}"
+        if wrapped := [child for child in statement.children if child in scene.counterpart]:
+            advice = f"run {quote(source.text(wrapped[0].code))} without the check {quote(text)}"
     # To take a condition away changes what runs; it adds no safety.
     pattern: Pattern = "error_handling" if catch else "bug_fix"
     weight = _WEIGHT if catch else 1
@@ -71,8 +75,10 @@ def removed_handling(scene: Scene, statement: Statement) -> Finding:
 def beside(source: Source, statement: Statement) -> str:
     """Say where a statement stands by its neighbour."""
     parent = statement.parent
-    siblings = [each for each in parent.children if each.code] if parent else [statement]
+    siblings = [each for each in parent.children if each.code or each is statement] if parent else [statement]
     index = siblings.index(statement)
+    if len(siblings) == 1 and parent and parent.code and not parent.opens_function:
+        return f" under {quote(source.text(parent.code), 60)}"
     if index:
         return f" after {quote(source.text(siblings[index - 1].code), 60)}"
     return "".join(f" before {quote(source.text(each.code), 60)}" for each in siblings[1:2])
@@ -95,8 +101,3 @@ def _caught(source: Source, catch: Statement) -> str:
         source.text([token for token in catch.code if token.kind != "symbol" and token.text[0].isupper()])
         or "any"
     )
-
-
-def _reaction(source: Source, statement: Statement) -> str:
-    last = [child for child in statement.children if child.code and not child.children][-1:]
-    return "".join(f" (then {quote(source.text(child.code), 70)})" for child in last)

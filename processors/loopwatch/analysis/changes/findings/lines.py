@@ -22,8 +22,8 @@ def line_finding(scene: Scene) -> Finding:
     if before.strip() == after.strip() != "" and before != after:
         old, new = (len(text) - len(text.lstrip()) for text in (before, after))
         summary, advice = (
-            f"changed the whitespace round {now}",
-            f"keep the whitespace round {now} as it now is",
+            f"changed the whitespace around {now}",
+            f"keep the whitespace around {now} as it now is",
         )
         if old != new:
             summary, advice = f"indented {now} by {new} instead of {old}", f"indent {now} by {new}, not {old}"

@@ -50,7 +50,7 @@ def _renested(scene: Scene, pair: Pair) -> Finding:
         summary, advice = f"moved {quote(text)} out of {left}", f"put {quote(text)} outside {left}, not in it"
     else:
         summary, advice = f"moved {quote(text)} into {entered}", f"put {quote(text)} inside {entered}"
-    is_handling = any(block and roles.is_handler(block) for block in (old, new))
+    is_handling = any(block and roles.is_handler(block) for block in (old, new, pair.new))
     pattern: Pattern = "error_handling" if is_handling else "bug_fix" if scene.is_code else "modification"
     lesson = Lesson(f"block of {text}", left, entered, advice)
     return Finding(pattern, summary, advice, pair.new, 1, lesson, text, text)

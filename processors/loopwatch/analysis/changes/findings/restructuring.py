@@ -8,8 +8,11 @@ import re
 from collections.abc import Iterable
 
 from loopwatch.analysis.changes import roles
+from loopwatch.analysis.changes.alignment import Pair
+from loopwatch.analysis.changes.edits import values
 from loopwatch.analysis.changes.findings.finding import Finding, Lesson
-from loopwatch.analysis.changes.quoting import contrast, quote
+from loopwatch.analysis.changes.findings.restructuring_words import describe
+from loopwatch.analysis.changes.quoting import quote
 from loopwatch.analysis.changes.scene import Scene
 from loopwatch.analysis.changes.tokens import Statement, Token, word_set
 
@@ -29,14 +32,21 @@ _WORD = re.compile(r"\w\w+")
 
 def restructuring(scene: Scene) -> Finding | None:
     removed, added = ([each for each in side if not each.is_import] for side in (scene.removed, scene.added))
-    edited = [pair for pair in scene.edited if not pair.new.is_import]
+    # The places that call a helper which came or went belong to the change, whoever wrote them.
+    helpers = set(roles.function_names(removed + added))
+    callers = [edit.pair for edit in scene.all_edits if not helpers.isdisjoint(values(edit.old + edit.new))]
+    edited = [pair for pair in dict.fromkeys(scene.edited + callers) if not pair.new.is_import]
     old = [*removed, *(pair.old for pair in edited)]
     new = [*added, *(pair.new for pair in edited)]
-    if not scene.is_code or not new:
+    if not scene.is_code or not old + new:
         return None
-    if not removed and not added:
+    if not added and not edited:
+        return _without_else(scene, removed)
+    if not removed and not added and not any(_is_recast(pair) for pair in edited):
         return _reformatted(scene, old, new)
-    excused = _NEUTRAL | _declared(removed + added)
+    excused = _NEUTRAL | _declared(
+        removed + added + [each for pair in filter(_is_recast, edited) for each in pair]
+    )
     if any(roles.keyword_of(each) in roles.LOOPS for each in old + new):
         excused |= _ITERATION
     if _branches(old) and (_is_inverted(scene) or any(roles.keyword_of(each) == "else" for each in removed)):
@@ -46,33 +56,57 @@ def restructuring(scene: Scene) -> Finding | None:
     was, now = _vocabulary(old) - excused, _vocabulary(new) - excused
     # What moved is part of the evidence, and so is a duplicate that a call has replaced.
     carried = (
-        _vocabulary(pair.new for pair in scene.moved + scene.kept) if _functions(removed + added) else set()
+        _vocabulary(pair.new for pair in scene.moved + scene.kept)
+        if roles.function_names(removed + added)
+        else set()
     )
     if len((was ^ now) - carried) > _MAX_NEW_SHARE * len(was | now | carried):
         return None
-    if not _is_rearranged(scene, removed, added, old):
+    if not _is_rearranged(scene, removed, added, edited):
         return None
-    return _finding(scene, removed, added, old, new)
+    return describe(scene, old, new, is_inverted=_is_inverted(scene))
 
 
 def _is_rearranged(
-    scene: Scene, removed: list[Statement], added: list[Statement], old: list[Statement]
+    scene: Scene, removed: list[Statement], added: list[Statement], edited: list[Pair]
 ) -> bool:
     """Something was taken apart and put together again. A guard, or one more call, is only added."""
-    if any(map(roles.is_handler, added)) and not any(map(roles.is_handler, removed)):
+    if any(map(roles.is_handler, added)) != any(map(roles.is_handler, removed)):
         return False
-    if removed and added:
+    if bool(removed) == bool(added):
         return True
-    if not old:
+    if not removed and not edited:
         return any(
-            each.opens_function and any(child in scene.counterpart for child in each.children)
-            for each in added
+            each.opens_function and not scene.counterpart.keys().isdisjoint(each.children) for each in added
         )
     # A name that came or went must be one that the edited statements began or ceased to use.
-    used = {token.text for edit in scene.edits for token in (edit.added if added else edit.removed)}
+    differing = {word for old, new in edited for word in set(old.words) ^ set(new.words)}
+    uses_name = bool(differing & _declared(removed + added)) or bool(
+        roles.function_names(removed + added) and edited
+    )
     dropped_branch = any(roles.keyword_of(each) in {"else", "if", *roles.LOOPS} for each in removed)
-    gained_words = any(edit.added for edit in scene.edits)
-    return bool(used & _declared(removed + added)) or _is_inverted(scene) or (dropped_branch and gained_words)
+    return uses_name or _is_inverted(scene) or (dropped_branch and any(edit.added for edit in scene.edits))
+
+
+def _is_recast(pair: Pair) -> bool:
+    """A loop that counted now iterates, or the reverse."""
+    if roles.keyword_of(pair.old) == roles.keyword_of(pair.new) == "for":
+        old, new = ({"range", "len"} <= set(each.words) or "<" in each.words for each in pair)
+        return old != new and "<=" not in pair.old.words + pair.new.words
+    return False
+
+
+def _without_else(scene: Scene, removed: list[Statement]) -> Finding | None:
+    """After a branch that leaves, `else` says nothing."""
+    for clause in removed:
+        branch = clause.parent
+        if clause.words != ("else",) or not branch or not any(map(roles.exits, branch.children[-2:-1])):
+            return None
+    branch = removed[0].parent or removed[0]
+    text = quote(scene.old.text(branch.code))
+    lesson = Lesson("else after an exit", "else", "", "leave out `else` after a branch that returns")
+    advice = f"leave out the `else` after {text}, which already leaves"
+    return Finding("refactor", f"removed the `else` after {text}", advice, branch, 1, lesson)
 
 
 def _is_inverted(scene: Scene) -> bool:
@@ -86,10 +120,6 @@ def _is_inverted(scene: Scene) -> bool:
 
 def _branches(statements: list[Statement]) -> bool:
     return any(map(roles.is_branch, statements))
-
-
-def _functions(statements: list[Statement]) -> list[str]:
-    return [each.function.name for each in statements if each.function and each.opens_function]
 
 
 def _declared(statements: list[Statement]) -> frozenset[str]:
@@ -123,48 +153,4 @@ def _reformatted(scene: Scene, old: list[Statement], new: list[Statement]) -> Fi
     interpolates = [
         any("{" in word.replace("{{", "") for each in side for word in each.words) for side in (old, new)
     ]
-    return _finding(scene, [], [], old, new) if was == now and interpolates[0] != interpolates[1] else None
-
-
-def _finding(
-    scene: Scene, removed: list[Statement], added: list[Statement], old: list[Statement], new: list[Statement]
-) -> Finding:
-    before = scene.old.text(max(old, key=_prominence).code) if old else ""
-    after = scene.new.text(max(new, key=_prominence).code)
-    was, now = contrast(before, after)
-    loops = [any(roles.keyword_of(each) in roles.LOOPS for each in side) for side in (old, new)]
-    at: Statement | None = new[0]
-    if names := _functions(added):
-        summary, advice = (
-            f"extracted {quote(names[0])}",
-            f"keep this logic in its own function, {quote(names[0])}",
-        )
-        lesson, at = (
-            Lesson("helper", "", "function", "move a self-contained step into its own function"),
-            None,
-        )
-    elif names := _functions(removed):
-        summary, advice = (
-            f"inlined {quote(names[0])}",
-            f"write {now} directly, without a helper {quote(names[0])}",
-        )
-        lesson = Lesson("helper", "function", "", "do not wrap a simple step in a function of its own")
-    elif loops[0] and not loops[1]:
-        summary, advice = f"the loop {was} became {now}", f"write {now} instead of the loop {was}"
-        lesson = Lesson(
-            "iteration", "loop", "expression", "prefer one expression to a loop that builds a value"
-        )
-    elif _is_inverted(scene):
-        summary, advice = (
-            f"{was} became an early exit on {now}",
-            f"leave early on {now} instead of nesting under {was}",
-        )
-        lesson = Lesson("branching", "nested", "early", "leave early instead of nesting")
-    else:
-        summary, advice = f"restructured {was} as {now}", f"write {now} instead of {was}"
-        lesson = Lesson("code", before, after, advice)
-    return Finding("refactor", summary, advice, at, len(old) + len(new), lesson, before, after)
-
-
-def _prominence(statement: Statement) -> tuple[bool, int]:
-    return bool(statement.children), len(statement.words)
+    return describe(scene, old, new) if was == now and interpolates[0] != interpolates[1] else None

@@ -16,7 +16,7 @@ _MAX_WEIGHT = 3
 
 
 def gap_findings(scene: Scene, gap: Gap) -> Iterator[Finding]:
-    removed, added = _outermost(gap.removed), _outermost(gap.added)
+    removed, added = _outermost(scene, gap.removed), _outermost(scene, gap.added)
     if scene.is_code:
         yield from (added_handling(scene, each) for each in added if is_handling(each))
         yield from (removed_handling(scene, each) for each in removed if _is_handling_block(each))
@@ -26,13 +26,34 @@ def gap_findings(scene: Scene, gap: Gap) -> Iterator[Finding]:
     yield from (_wrapper(scene, each, is_added=True) for each in added if each in wrapping)
     yield from (_wrapper(scene, each, is_added=False) for each in removed if each in wrapping)
     removed, added = ([each for each in side if each not in wrapping] for side in (removed, added))
-    if removed or added:
-        yield _run(scene, removed, added)
+    # A function that came or went does not stand in for the statements beside it.
+    for is_function in (False, True):
+        old, new = (
+            [each for each in side if each.opens_function == is_function] for side in (removed, added)
+        )
+        if old or new:
+            yield _run(scene, old, new)
 
 
-def _outermost(statements: list[Statement]) -> list[Statement]:
+def _outermost(scene: Scene, statements: list[Statement]) -> list[Statement]:
+    """A new `catch` is told with its new `try`, though the covered statements stand between them."""
     every = set(statements)
-    return [each for each in statements if each.parent not in every and not each.is_import]
+    return [
+        each
+        for each in statements
+        if each.parent not in every
+        and not each.is_import
+        and not (roles.is_handler(each) and _is_new_try(scene, each.parent))
+    ]
+
+
+def _is_new_try(scene: Scene, statement: Statement | None) -> bool:
+    return (
+        statement is not None
+        and statement.words[:1] == ("try",)
+        and statement not in scene.counterpart
+        and scene.is_asked(statement.tokens)
+    )
 
 
 def _is_handling_block(statement: Statement) -> bool:
@@ -54,7 +75,7 @@ def _wrapper(scene: Scene, statement: Statement, is_added: bool) -> Finding:
         summary, advice = f"put {body} under {header}", f"put {body} under {header}"
         return Finding(pattern, summary, advice, statement, lesson=lesson, after=text)
     lesson = Lesson("block", text, "", f"do not put such code under {header}")
-    summary, advice = f"removed {header} from round {body}", f"do not put {body} under {header}"
+    summary, advice = f"removed {header} from around {body}", f"do not put {body} under {header}"
     return Finding(pattern, summary, advice, statement, lesson=lesson, before=text)
 
 
@@ -68,15 +89,16 @@ def _run(scene: Scene, removed: list[Statement], added: list[Statement]) -> Find
         summary, advice = f"{was} became {now}", f"use {now} instead of {was}"
     elif added:
         place = "" if added[0].opens_function or len(added) > 1 else beside(scene.new, added[0])
-        summary, advice = f"added {now}", f"include {now}{place}"
+        summary, advice = f"added {now}", f"{'add' if scene.is_code else 'include'} {now}{place}"
     else:
         summary, advice = f"removed {was}", f"leave out {was}"
     old, new = _gist(scene.old, removed), _gist(scene.new, added)
-    general = f"use {quote(new)} instead of {quote(old)}" if old else f"do not forget {quote(new)}"
-    lesson = Lesson("code", old, new, general if new else f"do not add {quote(old)} unasked")
+    call = "calls to " * all(not each.children and roles.has_call(each.code) for each in every)
+    general = f"use {quote(new)} instead of {quote(old)}" if old else f"do not forget {call}{quote(new)}"
+    lesson = Lesson("code", old, new, general if new else f"do not add {call}{quote(old)} unasked")
     before = "\n".join(scene.old.text(each.code) for each in removed[:3])
     after = "\n".join(scene.new.text(each.code) for each in added[:3])
-    at = every[-1].parent if every[-1].opens_function else every[-1]
+    at = every[0].parent if every[0].opens_function else every[0]
     is_noise = all(each.words == ("pass",) for each in every)
     return Finding(pattern, summary, advice, at, INCIDENTAL if is_noise else weight, lesson, before, after)
 
@@ -103,8 +125,7 @@ def _named(source: Source, statements: list[Statement]) -> str:
 def _name(source: Source, statement: Statement) -> str:
     if statement.function and statement.opens_function:
         return f"the function {quote(statement.function.name)}"
-    text = quote(source.text(statement.code), 80)
-    return f"the block {text}" if statement.children else text
+    return quote(source.brief(statement))
 
 
 def _gist(source: Source, statements: list[Statement]) -> str:

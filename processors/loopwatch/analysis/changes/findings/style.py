@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from loopwatch.analysis.changes.alignment import Pair
-from loopwatch.analysis.changes.findings.finding import Finding, Lesson
+from loopwatch.analysis.changes.findings.finding import INCIDENTAL, Finding, Lesson
 from loopwatch.analysis.changes.quoting import contrast, quote
 from loopwatch.analysis.changes.scene import Scene
 from loopwatch.analysis.changes.tokens import Token
@@ -13,7 +14,7 @@ from loopwatch.analysis.languages import language_of
 _QUOTE_NAMES = {'"': "double quotes", "'": "single quotes", "`": "backticks"}
 _PUNCTUATION = {
     "end": "semicolons",
-    "block": "braces round a single statement",
+    "block": "braces around a single statement",
     "group": "optional parentheses",
 }
 
@@ -24,10 +25,17 @@ def comments_differ(scene: Scene) -> bool:
 
 def comment_findings(scene: Scene) -> Iterator[Finding]:
     for hunk in scene.hunks if comments_differ(scene) else ():
-        old = _comments(scene.comparison.old.between(hunk.old_start, hunk.old_end))
-        new = _comments(scene.comparison.new.between(hunk.new_start, hunk.new_end))
+        old_tokens = scene.comparison.old.between(hunk.old_start, hunk.old_end)
+        new_tokens = scene.comparison.new.between(hunk.new_start, hunk.new_end)
+        old, new = _comments(old_tokens), _comments(new_tokens)
         if _texts(old) != _texts(new):
-            yield _comment(scene, old, new)
+            finding = _comment(scene, old, new)
+            # A comment mostly changes because the code beside it did, and then teaches nothing.
+            yield (
+                finding
+                if _code(old_tokens) == _code(new_tokens)
+                else replace(finding, weight=INCIDENTAL, lesson=None)
+            )
 
 
 def punctuation_findings(scene: Scene) -> Iterator[Finding]:
@@ -55,16 +63,20 @@ def changed_quotes(pair: Pair) -> tuple[str, str] | None:
 def _convention(scene: Scene, pair: Pair, summary: str, topic: str, old: str, new: str) -> Finding:
     path = scene.comparison.path
     # Each language of a project has its own conventions.
-    family = (language_of(path) or path.rpartition(".")[2][-10:]).replace("tsx", "typescript")
+    family = (language_of(path) or quote(path.rpartition(".")[2], 12)).replace("tsx", "typescript")
     general = f"use {new} instead of {old}" if old and new else f"write {new}" if new else f"leave out {old}"
     before, after = scene.old.text(pair.old.tokens), scene.new.text(pair.new.tokens)
-    lesson = Lesson(f"{topic} in {family}", old, new, f"{general} in {quote(family)} files")
+    lesson = Lesson(f"{topic} in {family}", old, new, f"{general} in {family} files")
     advice = f"{general}, as in {contrast(before, after)[1]}"
     return Finding("style_change", summary, advice, None, 1, lesson, before, after)
 
 
 def _comments(tokens: Sequence[Token]) -> list[Token]:
     return [token for token in tokens if token.kind == "comment"]
+
+
+def _code(tokens: Sequence[Token]) -> list[str]:
+    return [token.value for token in tokens if token.kind != "comment" and not token.filler]
 
 
 def _texts(tokens: Sequence[Token]) -> list[str]:
@@ -85,5 +97,4 @@ def _comment(scene: Scene, old: list[Token], new: list[Token]) -> Finding:
     else:
         summary, advice = f"removed the {kind} {quote(before)}", f"leave out {kind}s such as {quote(before)}"
         lesson = Lesson(kind, kind, "", advice)
-    # A comment mostly changes because the code beside it did.
     return Finding("style_change", summary, advice, first.statement, 0.5, lesson, before, after)
