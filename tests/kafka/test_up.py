@@ -20,6 +20,7 @@ class Up:
         self.address = f"127.0.0.1:{self.port}"
         self._log_file = folder / f"up-{time.monotonic_ns()}.log"
         options = [f"--port={self.port}", f"--http-port={http_port or free_port()}", "--partitions=1"]
+        options.append("--group-timeout-s=3")
         with self._log_file.open("wb") as log:
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "loopwatch", "up", f"--data-dir={folder / 'data'}", *options],
@@ -85,9 +86,10 @@ async def deltas_after_one_more_failure(address):
     raise AssertionError("the subscription ended")
 
 
-async def test_however_it_ends_nothing_is_left_and_the_data_survives(up):
+async def test_however_it_ends_nothing_is_left_and_the_data_survives(up, tmp_path):
     first = up().ready()
     assert await deltas_after_one_more_failure(first.address) == ["first"]
+    assert (tmp_path / "data" / "bridge" / "socket").is_socket()
     assert "Another Kafka is using" in up().error()
     children = first.children()
     first.process.kill()
@@ -106,7 +108,7 @@ async def test_however_it_ends_nothing_is_left_and_the_data_survives(up):
     assert "Traceback" not in second.log
 
 
-def test_sigterm_while_kafka_starts_leaves_nothing(up, tmp_path):
+def test_sigterm_while_kafka_starts_leaves_nothing(up):
     starting = up()
     wait_until(lambda: len(starting.children()) == 2, lambda: starting.log)
     children = starting.children()

@@ -10,12 +10,14 @@ from typing import Any
 
 import click
 
+from loopwatch.bridge.settings import BridgeSettings
 from loopwatch.broker.local import BrokerSettings, LocalBroker, free_port, require_free_port
 from loopwatch.broker.properties import HOST
 from loopwatch.cli.broker import require_running, running_broker, until_interrupted
 from loopwatch.cli.options import data_dir_option, settings_options
 from loopwatch.errors import LoopwatchError
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
+from loopwatch.kafka.topics import ensure_topics
 from loopwatch.logs import LogSettings, configure_logging
 from loopwatch.pipeline import Pipeline
 from loopwatch.processor.settings import ProcessorSettings
@@ -33,6 +35,7 @@ _POLL_S = 0.1
 )
 @settings_options("topics", TopicSettings)
 @settings_options("settings", ProcessorSettings)
+@settings_options("bridge", BridgeSettings)
 @settings_options("pipeline", Pipeline)
 @settings_options("logs", LogSettings)
 @data_dir_option
@@ -41,6 +44,7 @@ def command(
     topic_prefix: str,
     topics: TopicSettings,
     settings: ProcessorSettings,
+    bridge: BridgeSettings,
     pipeline: Pipeline,
     logs: LogSettings,
     data_dir: Path,
@@ -54,15 +58,20 @@ def command(
     configure_logging(logs)
     with until_interrupted(), running_broker(local, data_dir) as broker:
         # Reading a config file loads every command, and `replay` must not pay for Faust.
+        from loopwatch.bridge.service import run_bridge
         from loopwatch.cli.serving import serve
         from loopwatch.processor.service import run_processor
 
-        serve(
-            _run_together(
+        async def run_all() -> None:
+            # Else the bridge might make the topics first, without these settings.
+            await ensure_topics(kafka, topics)
+            await _run_together(
                 run_processor(kafka, topics, pipeline, settings, data_dir),
+                run_bridge(kafka, bridge, data_dir),
                 _announce_and_watch(broker, settings),
             )
-        )
+
+        serve(run_all())
 
 
 async def _run_together(*services: Coroutine[Any, Any, None]) -> None:

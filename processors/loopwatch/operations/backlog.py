@@ -44,6 +44,8 @@ async def spans(kafka: KafkaSettings, counts: Mapping[str, int]) -> dict[TopicPa
 
 
 async def committed_offsets(admin: AIOKafkaAdminClient, group: str) -> dict[TopicPartition, int]:
+    # aiokafka takes a refusal of the next request for "no offsets"; this one raises.
+    await member_count(admin, group)
     committed = await _from_coordinator(lambda: admin.list_consumer_group_offsets(group))
     return {partition: commit.offset for partition, commit in committed.items()}
 

@@ -1,8 +1,18 @@
+import asyncio
+import contextlib
+import json
 import logging
+import subprocess
+import sys
+import time
 
 import pytest
 
+from benchmarks.rig.worker import wait_until
 from loopwatch import Client, KafkaSettings, LoopwatchError
+from loopwatch.bridge.channel import ask
+from loopwatch.bridge.service import run_bridge
+from loopwatch.bridge.settings import BridgeSettings
 from tests.kafka.commands import flags, run
 from tests.kafka.records import failure, read_all
 from tests.kafka.secured.cluster import PASSWORD, documented_rights
@@ -94,15 +104,60 @@ def test_sasl_without_tls_needs_an_opt_in(cluster):
         settings(cluster, "BARE", {"tls_ca_file": None})
 
 
-@pytest.mark.parametrize(
-    ("listener", "changes", "cause"),
-    [("SASL", WRONG, "refused the user name or password"), ("MUTUAL", NO_LOGIN, "client certificate")],
-)
-def test_a_processor_that_is_refused_ends(cluster, start_processor, listener, changes, cause):
-    kafka = settings(cluster, listener, changes)
+def test_a_processor_with_a_wrong_password_ends(cluster, start_processor):
+    kafka = settings(cluster, "SASL", WRONG)
     worker = start_processor(*flags(vars(kafka)), "--log-level=warning", kafka=kafka)
 
     assert worker.wait(30) == 1
     [line] = worker.log.splitlines()
-    assert cause in line
+    assert "refused the user name or password" in line
     assert PASSWORD not in line
+
+
+@contextlib.asynccontextmanager
+async def bridge_saying(text, kafka, data_dir, caplog):
+    caplog.set_level(logging.INFO, "loopwatch")
+    bridge = asyncio.create_task(run_bridge(kafka, BridgeSettings(advice_wait_s=7), data_dir))
+    try:
+        await asyncio.to_thread(wait_until, lambda: text in caplog.text, lambda: caplog.text, 30)
+        yield
+    finally:
+        bridge.cancel()
+        await asyncio.wait([bridge])
+
+
+async def test_a_bridge_with_a_wrong_password_says_so(cluster, tmp_path, caplog):
+    async with bridge_saying(
+        "refused the user name or password", settings(cluster, "SASL", WRONG), tmp_path, caplog
+    ):
+        assert PASSWORD not in caplog.text
+
+
+async def test_bridge_commands_and_a_processor_with_a_certificate_work_together(
+    cluster, start_processor, tmp_path, caplog
+):
+    prefix = await cluster.install(
+        processor=documented_rights("processor"), agent=documented_rights("publisher", "subscriber", "acks")
+    )
+    certificate = {"tls_cert_file": "processor.crt", "tls_key_file": "processor.key"}
+    processor, agent = (
+        settings(cluster, "MUTUAL", NO_LOGIN | certificate, prefix),
+        settings(cluster, "SASL", {}, prefix),
+    )
+    start_processor(*flags(vars(processor)), kafka=processor).wait_until_healthy()
+    (tmp_path / "events.jsonl").write_text(json.dumps(failure("from-file")))
+    output = f'Traceback (most recent call last):\n  File "{tmp_path}/a.py", line 1, in f\nKeyError: 1'
+    check = {"session_id": "s", "cwd": str(tmp_path), "command": "pytest", "output": output, "exit_code": 1}
+
+    assert (await run(agent, "publish", tmp_path / "events.jsonl")).exit_code == 0
+    async with bridge_saying("is connected", agent, tmp_path / "data", caplog):
+        for _ in range(3):
+            request = json.dumps(check | {"started_ns": time.time_ns()}).encode()
+            advice = await asyncio.to_thread(ask, str(tmp_path / "data"), "check", request)
+
+    assert b"KeyError" in advice
+    tail = [sys.executable, "-m", "loopwatch", "tail", "--no-follow", "--json", *flags(vars(agent))]
+    assert {json.loads(line)["session_id"] for line in subprocess.check_output(tail).splitlines()} == {
+        "from-file",
+        "s",
+    }
