@@ -1,4 +1,6 @@
+import json
 from html.parser import HTMLParser
+from pathlib import Path
 
 import pytest
 
@@ -62,6 +64,21 @@ def test_checks_and_refused_edits_are_attempts_and_other_calls_are_not(report):
         "attempt 2: cart.py  edit refused: not found",
         "attempt 3: passed",
     ]
+
+
+def test_a_correction_is_a_diff_at_its_last_revision(report):
+    saves = [f"def is_free(total):\n    return total {test}\n" for test in ("> 50", ">= 50", ">= 60")]
+    page = report(edit("agent", None, saves[0]), edit("user", *saves[:2]), edit("user", *saves[1:]))
+    assert [line["text"].rstrip() for line in page.of_tag("del") + page.of_tag("ins")] == [
+        "-     return total > 50",
+        "+     return total >= 60",
+    ]
+
+
+def test_the_example_session_shows_a_loop_its_end_and_a_correction(report):
+    example = Path(__file__).parents[2] / "examples" / "session.jsonl"
+    page = report(*map(json.loads, example.read_text("utf-8").splitlines()))
+    assert [card["class"] for card in page.of_tag("article")] == ["stuck", "stuck", "recovered", "correction"]
 
 
 def test_each_session_has_its_plot_and_a_resend_is_not_drawn(report):

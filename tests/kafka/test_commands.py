@@ -5,6 +5,8 @@ import signal
 import subprocess
 import sys
 import uuid
+from operator import itemgetter
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +16,8 @@ from loopwatch.events.json_codec import MAX_RECORD_BYTES
 from loopwatch.kafka.settings import KafkaSettings
 from tests.cli.commands import json_lines, run, write_events
 from tests.driver import failure
+
+SCENARIOS = Path(__file__).parents[1] / "scenarios"
 
 
 @pytest.fixture(scope="module")
@@ -102,10 +106,26 @@ def test_a_live_pipe_is_published_and_followed_line_by_line(kafka):
             following.kill()
 
 
-@pytest.mark.parametrize("command", [["publish", "-"], ["tail"], ["divergences"]])
+@pytest.mark.parametrize("command", [["publish", "-"], ["tail"], ["divergences"], ["lessons"]])
 def test_without_kafka_there_is_one_line_and_no_wait(command):
     address = f"127.0.0.1:{free_port()}"
     result = run(*command, "--broker", address)
     assert result.exit_code == 1
     (line,) = result.stderr.splitlines()
     assert address in line
+
+
+def test_every_scenario_gives_replays_outputs_corrections_and_lessons(kafka, tmp_path):
+    for file in SCENARIOS.glob("*.jsonl"):
+        records = map(json.loads, file.read_text("utf-8").splitlines())
+        write_events(
+            tmp_path / file.name, *(one | {"project": f"{file.stem}/{one.get('project')}"} for one in records)
+        )
+    result, expected = publish_and_wait(kafka, tmp_path)
+    assert result.exit_code == 0
+    assert len({output["type"] for output in expected}) == 6
+    assert by_id(out for out in tail(kafka, "--from-beginning") if "/" in out["project"]) == by_id(expected)
+    for command, key in (("divergences", "id"), ("lessons", "project")):
+        live, replayed = (json_lines(run(command, "--json", *source)) for source in (kafka, [tmp_path]))
+        assert replayed
+        assert sorted(live, key=itemgetter(key)) == sorted(replayed, key=itemgetter(key))

@@ -39,7 +39,7 @@ def command(
     kafka: KafkaSettings,
     pipeline: Pipeline,
 ) -> None:
-    """Show the corrections that people made to agents' work, silent and verbal.
+    """Show people's corrections, silent and verbal.
 
     They come from Kafka, or from FILES: logs as `replay` reads them, or outputs saved with --json.
     Each is given at its last revision, and retracted ones are left out.

@@ -1,5 +1,6 @@
 """The list of commands. Each is imported only when it runs, so `replay` never loads Faust."""
 
+import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -16,23 +17,27 @@ from loopwatch.errors import LoopwatchError
 
 # Each is `command` in the module of its name.
 COMMANDS: tuple[str, ...] = (
-    "bridge",
-    "broker",
-    "check",
-    "hook",
-    "dead-letters",
-    "doctor",
+    "up",
     "replay",
     "publish",
     "tail",
     "divergences",
+    "lessons",
+    "hook",
+    "check",
+    "bridge",
     "run",
-    "up",
+    "broker",
+    "doctor",
+    "dead-letters",
 )
 
 # What shells report for a program that SIGPIPE or SIGINT ended.
 _EXIT_BROKEN_PIPE = 141
 _EXIT_INTERRUPTED = 130
+
+# In a command that sets up no logging, Python would print aiokafka's every retry.
+logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 
 class _LazyGroup(click.Group):

@@ -17,7 +17,7 @@ from loopwatch.kafka.settings import KafkaSettings, TopicSettings
 @settings_options("kafka", KafkaSettings)
 @settings_options("topics", TopicSettings)
 def command(files: tuple[Path, ...], as_json: bool, kafka: KafkaSettings, topics: TopicSettings) -> None:
-    """Send event files or agents' logs to Kafka, for the processor.
+    """Send logs to Kafka, for the processor.
 
     FILES are read as `replay` reads them, and give the same findings.
     A bad record is reported and not sent, the rest go on, and the exit code is then 1.

@@ -1,14 +1,18 @@
 """Outputs from Kafka: those that it holds, and those to come."""
 
+import asyncio
 from collections import OrderedDict
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from operator import itemgetter
 
+import click
+
 from loopwatch.cli.display.screen import Screen
 from loopwatch.cli.filters import Filter
 from loopwatch.client.client import Client
 from loopwatch.client.subscription import REMEMBERED_IDS, Selection
+from loopwatch.errors import LoopwatchError
 from loopwatch.events.outputs import Ack, Output
 from loopwatch.kafka.connection import wait_for_kafka
 from loopwatch.kafka.reader import Reader
@@ -16,6 +20,7 @@ from loopwatch.kafka.settings import KafkaSettings, TopicSettings
 from loopwatch.kafka.topics import Topics, require_topics
 
 _TIMEOUT_S = 30.0
+_PROBE_EVERY_S = 5.0
 _SORTED_AT_ONCE = 10_000
 
 # An output, and when it reached Kafka in milliseconds.
@@ -58,9 +63,30 @@ async def show_outputs(
                 screen.note("No outputs.")
             return
         screen.note(f"Following {kafka.broker}. Ctrl-C stops.")
-        async for output in new:
-            if wanted.takes(output):
-                show_once(output)
+        watching = asyncio.create_task(_tell_of_outages(kafka))
+        try:
+            async for output in new:
+                if wanted.takes(output):
+                    show_once(output)
+        finally:
+            watching.cancel()
+
+
+async def _tell_of_outages(kafka: KafkaSettings) -> None:
+    """The subscription resumes by itself, but silence would pass for healthy agents."""
+    was_away = False
+    while True:
+        await asyncio.sleep(_PROBE_EVERY_S)
+        try:
+            await wait_for_kafka(kafka, timeout_s=0)
+            is_away = False
+        except LoopwatchError:
+            is_away = True
+        if is_away != was_away:
+            click.echo(
+                f"Kafka at {kafka.broker} is {'away; waiting for it' if is_away else 'back'}.", err=True
+            )
+        was_away = is_away
 
 
 async def _show_earlier(

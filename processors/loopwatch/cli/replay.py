@@ -25,9 +25,9 @@ from loopwatch.readers.inputs import LOG_SUFFIXES
 )
 @settings_options("pipeline", Pipeline)
 def command(files: tuple[Path, ...], as_json: bool, page: Path | None, pipeline: Pipeline) -> None:
-    """Run the detectors over event files or agents' logs, with no broker.
+    """Run the detectors over logs, with no broker.
 
-    FILES may be files, folders, or - for standard input. The format of each is detected.
+    FILES are event files, agents' logs, folders of them, or - for standard input. Formats are detected.
     A bad record is reported, the rest go on, and the exit code is then 1.
     """
     screen = open_screen(as_json)

@@ -43,7 +43,7 @@ def command(
     kafka: KafkaSettings,
     topics: TopicSettings,
 ) -> None:
-    """Show the latest recommendations and corrections, and follow new ones until interrupted."""
+    """Show the latest advice and corrections, and follow them."""
     from loopwatch.cli.receiving import show_outputs
     from loopwatch.cli.serving import serve
 

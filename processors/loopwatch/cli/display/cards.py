@@ -43,7 +43,7 @@ def describe(output: Output) -> Card:
         facts=[one_line(fact) for fact in [*card.facts, "shadow" if output.shadow else ""] if fact],
         text=visible(card.text).strip(),
         details=[(name, one_line(value)) for name, value in card.details if value],
-        diff=[DiffLine(sign, one_line(text)) for sign, text in card.diff],
+        diff=[DiffLine(sign, one_line(text).expandtabs(4)) for sign, text in card.diff],
     )
 
 
@@ -98,11 +98,13 @@ def _recovered(recovered: Recovered) -> Card:
 
 def _overwrite(overwrite: Overwrite) -> Card:
     where = place(overwrite.file, overwrite.start_line, overwrite.end_line)
-    return Card("overwrite", where, [], overwrite.message, [], diff_of("", overwrite.user_content))
+    text = overwrite.message.rstrip().removesuffix(overwrite.user_content.rstrip())
+    return Card("overwrite", where, [], text, [], diff_of("", overwrite.user_content))
 
 
 def _lesson(lesson: Lesson) -> Card:
-    diff = [line for example in lesson.examples[:1] for line in diff_of(example.before, example.after)]
+    edits = [example for example in lesson.examples if example.file]
+    diff = diff_of(edits[-1].before, edits[-1].after) if edits else []
     return Card("lesson", "", [lesson.pattern, counted(lesson.count, "time")], lesson.message, [], diff)
 
 
@@ -114,7 +116,7 @@ def _correction(correction: Correction) -> Card:
     facts = [correction.pattern, correction.source, turn, f"confidence {correction.confidence:.2f}", revision]
     candidate = correction.correction_candidate
     if correction.source == "verbal" and not correction.file_path:
-        return Card("correction", where, facts, candidate.user_message, [], [])
+        return Card("correction", where, facts, candidate.correction_text, [], [])
     advice = "" if candidate.correction_text == correction.diff_summary else candidate.correction_text
     diff = diff_of(correction.ai_content, correction.user_content)
     return Card("correction", where, facts, correction.diff_summary, [("next time", advice)], diff)

@@ -46,7 +46,7 @@ def _tile(label: str, name: str, count: int, parts: list[tuple[str, int]]) -> El
     return element(
         f"div.tile.{label if count else 'none'}",
         element("strong", f"{count:,}"),
-        element("span", name),
+        element("span", name.removesuffix("s") if count == 1 else name),
         *(element("small", element("span", part), f"{part_count:,}") for part, part_count in parts),
     )
 
