@@ -50,6 +50,7 @@ EXPECTED = {
         ("broken.py:1", "SyntaxError", None),
     ],
     "pytest_conftest": [("conf/conftest.py:1", "ModuleNotFoundError", None)],
+    "pytest_group": [("tests/test_more.py:13", "ExceptionGroup: g", "test_group")],
     "pytest_setup": [
         ("tests/test_setup.py:6", "RuntimeError: no schema", "test_db"),
         ("tests/test_setup.py:13", "fixture 'till' not found", "test_missing"),
@@ -78,6 +79,9 @@ EXPECTED = {
     "node_esm": [("esm.mjs:3", "Error: ENOENT", None)],
     "node_missing": [("missing.js:1", "Error: Cannot find module './tax'", None)],
     "node_syntax": [("broken.js:2", "SyntaxError: Unexpected token ';'", None)],
+    "node_import": [("i.mjs:1", "SyntaxError: The requested module", None)],
+    "node_string": [("s.js:1", "boom", None)],
+    "node_test_crash": [("m/a.test.js:1", "Error: Cannot find module './gone'", f"{ROOT}/m/a.test.js")],
     "node_test_spec": _NODE_TEST,
     "node_test_tap": _NODE_TEST,
     "jest": [
@@ -101,6 +105,7 @@ EXPECTED = {
     "go_build": [("build/a.go:3", '"os" imported', None), ("build/a.go:6", "undefined: price", None)],
     "go_vet": [("build/a.go:6", "undefined: price", None), ("vet/a.go:6", "fmt.Printf format", None)],
     "go_panic": [("main.go:6", "panic: runtime error: invalid memory address", None)],
+    "go_timeout": [("t/a_test.go:5", "panic: test timed out", None)],
     "go_test": _GO_TEST,
     "go_test_verbose": _GO_TEST,
     "cargo_build": _CARGO,
@@ -110,6 +115,11 @@ EXPECTED = {
         ("src/lib.rs:3", "panic: index out of bounds", "empty"),
         ("src/lib.rs:14", "panic: assertion `left == right` failed left: 1 right: 2", "adds"),
         ("None:None", "ParseIntError", "parses"),
+    ],
+    "cargo_nocapture": [
+        ("src/lib.rs:14", "panic: assertion", "adds"),
+        ("src/lib.rs:3", "panic: index out of bounds", "empty"),
+        ("None:None", "parses failed", "parses"),
     ],
     "java": [("shop/Cart.java:5", _NOT_A_NUMBER, None)],
     **{
@@ -131,6 +141,8 @@ EXPECTED = {
     "ld": [("link.c:None", "undefined reference to `tax'", None)],
     "ld_debug": [("link.c:3", "undefined reference to `tax'", None)],
     "ld_gold": [("link.c:None", "undefined reference to 'tax'", None)],
+    "asan": [("san.c:2", "AddressSanitizer: stack-buffer-overflow", None)],
+    "cpp_uncaught": [("None:None", "std::runtime_error: no price", None)],
     "lld": [("link.c:3", "undefined symbol: tax", None)],
 }
 

@@ -55,11 +55,11 @@ def _without_logged(found: list[_Found], text: str) -> list[_Found]:
     # A bare list of failed tests leaves the stacks as the only account of why.
     verdicts += [item.start for item in reports if not item.finding.is_summary]
     last_verdict = max(verdicts, default=0)
-    return [
-        item
-        for item in found
-        if not item.finding.may_be_logged or item.start >= last_verdict or item.finding.test in failed
-    ]
+
+    def counts(item: _Found) -> bool:
+        return item.finding.test in failed if item.finding.test and failed else item.start >= last_verdict
+
+    return [item for item in found if not item.finding.may_be_logged or counts(item)]
 
 
 def _plain(output: str) -> str:

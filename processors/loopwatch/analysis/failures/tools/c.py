@@ -1,4 +1,4 @@
-"""gcc, clang, linkers and failed assertions."""
+"""gcc, clang, linkers, AddressSanitizer and aborted programs."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ _PLACE = rf"{PATH}:{LINE}(?::{COLUMN})?"
 _USED_ABOVE = re.compile(rf"{_PLACE}:   required (?:from|by)")
 _USED_BELOW = re.compile(rf"{_PLACE}: note: in instantiation of")
 _NOTE_OR_SOURCE = re.compile(rf"\s|{_PLACE}: note: ")
+_SANITIZER_FRAME = re.compile(rf" ++#\d++ 0x\w++ in (?:.{{1,400}}\)(?: const)?|\S++) {PATH}:{LINE}")
 _SECTION = r"\([^)\n]{1,400}+\)"
 _REFERENCE = re.compile(rf">>> (?:referenced by|defined at) {_PLACE}")
 
@@ -33,7 +34,21 @@ def _lld(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     yield Finding(Error(None, opening["message"]), [frame_of(reference)] if reference else [])
 
 
+def _sanitizer(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    stack = lines.until(lambda line: not line or line.startswith("SUMMARY"))
+    frames = [frame_of(match) for line in stack if (match := _SANITIZER_FRAME.match(line))]
+    # The C library's sources are named relative to its own build folder.
+    own = [frame for frame in reversed(frames) if not frame.path.startswith("../")]
+    yield Finding(Error("AddressSanitizer", opening["message"]), own)
+
+
 TOOLS = (
+    Tool("asan", ("AddressSanitizer",), r"==\d++==ERROR: AddressSanitizer: (?P<message>\S++)", _sanitizer),
+    Tool(
+        "libc",
+        ("what():",),
+        rf"terminate called after throwing an instance of '(?P<code>[^'\n]++)'\n  what\(\): ++{MESSAGE}",
+    ),
     Tool(
         "linker",
         ("undefined reference", "multiple definition"),

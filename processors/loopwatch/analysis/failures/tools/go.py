@@ -16,17 +16,27 @@ _RUN_END = re.compile(rf"(?:ok|FAIL|PASS)(?:\s|$)|{_PANIC}")
 _PANIC_LINE = re.compile(_PANIC)
 _FRAME = re.compile(rf"\t{_PLACE}")
 _COMPLAINT = re.compile(r"(?i)\b(?:got|want|expect|unexpect|error|fail|mismatch|should|must)")
+_GOROUTINE = re.compile(r"goroutine \d")
+_TIMED_OUT = "test timed out"
 _MAX_LOG_LINES = 12
 
 _Log = tuple[Frame, list[str]]
 
 
+def _next_goroutine(lines: Lines) -> list[Frame]:
+    lines.skip_until(lambda line: _GOROUTINE.match(line) or _RUN_END.match(line), limit=12)
+    if not lines.take(_GOROUTINE):
+        return []
+    stack = lines.until(lambda line: not line or line.startswith("exit status") or _RUN_END.match(line))
+    return [frame_of(match) for line in stack if (match := _FRAME.match(line))]
+
+
 def _panic(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
-    lines.skip_until(lambda line: line.startswith("goroutine ") or _RUN_END.match(line), limit=12)
-    frames = []
-    if (lines.peek() or "").startswith("goroutine "):
-        stack = lines.until(lambda line: not line or line.startswith("exit status") or _RUN_END.match(line))
-        frames = [frame_of(match) for line in stack if (match := _FRAME.match(line))]
+    frames = _next_goroutine(lines)
+    # The first goroutine of a time-out is the alarm's.
+    if opening["message"].startswith(_TIMED_OUT):
+        while frames and not any(frame.path.endswith("_test.go") for frame in frames):
+            frames = _next_goroutine(lines)
     if frames or opening["code"] == "panic":
         yield Finding(Error(opening["code"], opening["message"].partition(" [recovered")[0]), frames[::-1])
 
@@ -61,7 +71,7 @@ def _test_run(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     tests = [test for test in failed if test not in parents]
     panic = lines.take(_PANIC_LINE)
     panics = list(_panic(panic, lines)) if panic else []
-    if panics and tests and "test timed out" not in panics[0].error.message:
+    if panics and tests and _TIMED_OUT not in panics[0].error.message:
         panics[0].test = tests.pop()
     yield from (_failed_test(test, logs[test]) for test in tests)
     yield from panics

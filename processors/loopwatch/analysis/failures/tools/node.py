@@ -9,6 +9,7 @@ from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, Lines, Tool,
 
 _AT = re.compile(r"\s*+(?:at|\u276f) (?:async )?")
 _PLACE = re.compile(rf"(?P<path>.{{1,400}}?):{LINE}:{COLUMN}\)?(?: \{{|,)?$")
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:[\\/]|file:")
 _ERROR = re.compile(
     r"(?:Uncaught |\[cause\]: )?(?P<code>[\w.]*+)(?:(?<=Error)|(?<=Exception))"
     r"(?: \[\w++\])?(?:: ?(?P<message>.*+)|$)"
@@ -30,7 +31,7 @@ def _frame(text: str) -> Frame | None:
     """Read `function (place)`, Vitest's `function place`, or a bare place."""
     function, bracket, place = text.partition(" (")
     if not bracket:
-        function, _, place = ("", "", text) if "/" in text.partition(" ")[0] else text.rpartition(" ")
+        function, _, place = ("", "", text) if _ABSOLUTE.match(text) else text.rpartition(" ")
     match = _PLACE.match(place)
     return frame_of(match)._replace(function=function) if match else None
 
@@ -99,7 +100,7 @@ def _printed_stack(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
 
 def _test(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     finding = _read_error(lines)
-    if finding.error.message or finding.error.code:
+    if finding.error.code or finding.error.message not in ("", "'test failed'"):
         test = opening.groupdict().get("test")
         finding.test = None if test == "Test suite failed to run" else test
         yield finding
@@ -129,7 +130,12 @@ def _tap(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
         stack = fields.get("stack") or fields.get("location", [])
         frames = [frame for text in reversed(stack) if (frame := _frame(text))]
         code = next(iter(fields.get("name", [])), None)
-        yield Finding(Error(code, headline(fields["error"])), frames, opening["test"])
+        error = Error(code, headline(fields["error"]))
+        # A file that crashed has only "test failed"; what it printed stands above, as comments.
+        comments = (line.removeprefix("# ") for line in lines.before(opening, _MAX_MESSAGE_LINES))
+        if "exitCode" in fields and (crash := next(filter(None, map(_ERROR.match, comments)), None)):
+            error = Error(crash["code"], crash["message"] or "")
+        yield Finding(error, frames, opening["test"])
 
 
 TOOLS = (
@@ -143,7 +149,7 @@ TOOLS = (
     Tool(
         "node",
         ("^\n",),
-        rf"(?P<path>(?:/|[A-Za-z]:\\|file:|node:|\[).{{1,400}}?):{LINE}\n.*+\n[ \t]*+\^++\n(?=\n*+[\w\[])",
+        rf"(?P<path>(?:/|[A-Za-z]:\\|file:|node:|\[).{{1,400}}?):{LINE}\n.*+\n[ \t]*+\^++(?=\n++[\w\[])",
         _uncaught,
     ),
     Tool("node", ("  at ", "\u276f"), r"(?P<frame>(?: {2,40}+at| \u276f) .{1,600}+)$", _printed_stack),

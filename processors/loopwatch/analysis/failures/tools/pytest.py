@@ -50,6 +50,16 @@ def _explained(explanation: list[str], frames: list[Frame], source: str) -> Find
     return Finding(_error(explanation, source), frames)
 
 
+def _native(first: re.Match[str], lines: Lines) -> Finding | None:
+    """Read a plain traceback. Of a group, the first member says more than the group does."""
+    finding = read_traceback(first, lines)
+    if finding and (finding.error.code or "").endswith("ExceptionGroup"):
+        lines.skip_until(lambda line: FRAME.match(line) or _REPORT_END.match(line), limit=2)
+        if member := lines.take(FRAME):
+            return read_traceback(member, lines)
+    return finding
+
+
 def _read_report(lines: Lines, first: str | None = None) -> Finding | None:
     frames: list[Frame] = []
     explanation = [first] if first else []
@@ -64,8 +74,8 @@ def _read_report(lines: Lines, first: str | None = None) -> Finding | None:
         elif line.startswith(("During handling of the above", "The above exception was")):
             causes = "\n".join([*explanation[:1], causes[:1000]])
             frames, explanation = [], []
-        elif not explanation and line.startswith("  File") and (frame := FRAME.match(line)):
-            return read_traceback(frame, lines)
+        elif not explanation and line.startswith(("  File", "  |")) and (frame := FRAME.match(line)):
+            return _native(frame, lines)
         elif not line.startswith(" ") and " = " not in line and (place := _PLACE.match(line)):
             frames.append(frame_of(place))
             after_place = bool(place["function"])

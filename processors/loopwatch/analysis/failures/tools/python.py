@@ -13,7 +13,7 @@ _FRAME = (
 )
 FRAME = re.compile(_FRAME)
 EXCEPTION = re.compile(r"(?P<code>[A-Za-z_][\w.<>]*+)(?::(?: |$)(?P<message>.*+)|$)")
-_EXCEPTION_NAME = re.compile(r"(?:Error|Exception|Warning|Exist|Found|Interrupt|Exit|Timeout|error)$")
+_EXCEPTION_NAME = re.compile(r"(?:Error|Exception|Group|Warning|Exist|Found|Interrupt|Exit|Timeout|error)$")
 _HEADER = "Traceback (most recent call last):"
 _CHAIN = re.compile(r"[ |]*+(?:During handling of the above exception|The above exception was the direct)")
 _CUT = re.compile(r"truncated|omitted|elided|^\W*+\.\.\.|^</?output_|^<warning", re.IGNORECASE)
