@@ -66,6 +66,9 @@ TypeError: login() missing 1 required positional argument: 'password'
 password authentication failed for user "ann"
 The password is incorrect.
 Don't log the token, use the secret manager instead.
+a pattern to pass to 'go list'
+Invalid --api-key format: empty
+Token: '#d0d0d0',
 class="sk-fading-circle-container"
 -----BEGIN PUBLIC KEY-----
 """.strip().split("\n")

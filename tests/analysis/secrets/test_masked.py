@@ -76,7 +76,7 @@ sasl.jaas.config=PlainLoginModule required username="ann" password="@@";
 
 @pytest.mark.parametrize("place", PLACES)
 def test_a_value_is_masked_by_its_place_and_nothing_else_changes(place):
-    for secret in (PASSWORD, "hunter2x9", generated(32), generated(40, HEX)):
+    for secret in (PASSWORD, "hunter2x9", generated(32), generated(40, HEX), generated(300)):
         assert mask_secrets(place.replace("@@", secret, 1)) == place.replace("@@", MASK, 1)
 
 

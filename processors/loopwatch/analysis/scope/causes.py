@@ -1,18 +1,29 @@
 """Ranks the places upstream of a failing line where its cause is likely to be."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from loopwatch.analysis.languages import Language
+from loopwatch.analysis.scope import brackets, members, names
 from loopwatch.analysis.scope.neighbours import Neighbour, neighbours_of
 from loopwatch.analysis.scope.outline import outline_of
-from loopwatch.analysis.scope.suspects import RULES, LikelyCause, Site
+from loopwatch.analysis.scope.site import Lead, LikelyCause, Site
 from loopwatch.analysis.scope.symptoms import read_symptoms
-
-__all__ = ["LikelyCause", "likely_causes"]
+from loopwatch.analysis.scope.upstream import bases_of, producers_of, type_of
 
 MAX_CAUSES = 4
 # Beside a strong lead, a much weaker one only distracts.
 _MAX_SCORE_GAP = 55
+_MAX_NAMESAKE_GAP = 8
+_RULES = (
+    names.definitions,
+    names.producers,
+    names.near_misses,
+    names.imports,
+    names.closures,
+    members.constructors,
+    members.undeclared_members,
+)
 
 
 def likely_causes(
@@ -23,30 +34,39 @@ def likely_causes(
     message: str,
     other_files: Iterable[tuple[str, str]] = (),
 ) -> list[LikelyCause]:
-    """Return at most `MAX_CAUSES`, best first. `other_files` are (path, content), and are read lazily.
-
-    `reason` is a short phrase about the place, made of fixed words and identifiers only.
-    """
+    """Return at most `MAX_CAUSES`, best first. `other_files` are (path, content), and are read lazily."""
     if language is None:
         return []
     outline = outline_of(source, language)
     line = line if line is not None and 1 <= line <= len(outline.lines) else 0
     symptoms = read_symptoms(message, outline.code_lines[line - 1] if line else "")
-    if outline.is_broken and symptoms.about_syntax:
-        return []
-    files = [Neighbour(path, outline, True), *neighbours_of(path, outline, symptoms, other_files)]
-    site = Site(path, outline, line, outline.enclosing(line), symptoms, files)
-    leads = sorted((lead for rule in RULES for lead in rule(site)), key=lambda lead: -lead[0])
-    causes: list[LikelyCause] = []
-    for score, cause in leads:
-        if len(causes) == MAX_CAUSES or score < leads[0][0] - _MAX_SCORE_GAP:
+    around, files = outline.enclosing(line), [Neighbour(path, outline, True)]
+    if symptoms.about_syntax and not outline.is_sound:
+        return _best(brackets.unbalanced(Site(path, outline, line, around, symptoms, files, {})))
+    if symptoms.receiver and not symptoms.type_name:
+        symptoms = replace(symptoms, type_name=type_of(outline, line, symptoms.receiver) or symptoms.receiver)
+    producers = producers_of(outline, line, symptoms.on_line)
+    bases = next((bases_of(outline, d) for d in around if d.kind == "class"), [])
+    upstream = [*producers, *bases, *filter(None, [symptoms.type_name, *(d.owner for d in around[-1:])])]
+    files += neighbours_of(path, outline, symptoms, upstream, other_files)
+    site = Site(path, outline, line, around, symptoms, files, producers)
+    return _best(lead for rule in _RULES for lead in rule(site))
+
+
+def _best(leads: Iterable[Lead]) -> list[LikelyCause]:
+    chosen: list[Lead] = []
+    for lead in sorted(leads, key=lambda lead: -lead[0]):
+        if len(chosen) == MAX_CAUSES or (chosen and lead[0] < chosen[0][0] - _MAX_SCORE_GAP):
             break
-        if not any(_repeats(cause, better) for better in causes):
-            causes.append(cause)
-    return causes
+        if not any(_adds_nothing(lead, better) for better in chosen):
+            chosen.append(lead)
+    return [cause for _, cause in chosen]
 
 
-def _repeats(cause: LikelyCause, better: LikelyCause) -> bool:
-    """A class around a method that is already named adds nothing, nor does a second one of its name."""
-    holds = cause.start_line <= better.start_line and better.end_line <= cause.end_line
-    return cause.file == better.file and (holds or cause.name == better.name)
+def _adds_nothing(lead: Lead, better_lead: Lead) -> bool:
+    (score, cause), (better_score, better) = lead, better_lead
+    if cause.file != better.file:
+        return cause.name == better.name and score < better_score - _MAX_NAMESAKE_GAP
+    overlaps = cause.start_line <= better.end_line and better.start_line <= cause.end_line
+    # An import block may be no more than the line where one would go.
+    return cause.name == better.name or (overlaps and "imports" not in (cause.name, better.name))

@@ -14,6 +14,7 @@ _MAX_HEAD_CHARS = 200
 _MAX_FLAT_LINES = 200
 # Lines that belong to a block although they are not indented under it.
 _CONTINUES = re.compile(r"[)\]{>#:]|\}.*[{(]$|where\b|throws\b|\w+(?: slots)?:$(?<!else:)(?<!try:)")
+_BARE_CALL = re.compile(r"(?!(?:if|for|while|switch|return)\b)[\w:~]+ ?\(")
 _CONTINUES_PYTHON = re.compile(r"[)\]}]")
 
 
@@ -30,7 +31,9 @@ def definitions_in(code_lines: list[str], syntax: Syntax) -> list[tuple[Definiti
                 own_indent, definition = opened.pop()
                 closes = has_braces and indent == own_indent and text[0] == "}"
                 found.append((definition._replace(end_line=number if closes else last), closes))
-        if head := _head(text, number, syntax):
+        # In C a function's type may stand on the line above its name.
+        typed = f"int {text}" if syntax.family == "c" and not indent and _BARE_CALL.match(text) else text
+        if head := _head(typed, number, syntax):
             if head.kind == "function" and text.endswith("}") and text.count("{") == text.count("}"):
                 found.append((head, False))
             else:

@@ -21,7 +21,7 @@ _NAMING_PARENTS = re.compile(
 _NAME = re.compile(r"[#~]?[\w$]+|operator\W{1,3}")
 
 
-def definitions_in(root: Node, syntax: Syntax) -> Iterator[tuple[Definition, bool]]:
+def definitions_in(root: Node, source: bytes, syntax: Syntax) -> Iterator[tuple[Definition, bool]]:
     """Yield each definition, and whether it holds a syntax error."""
     kinds = _kinds(syntax)
     # Parents are carried along, as `Node.parent` searches from the root.
@@ -31,7 +31,7 @@ def definitions_in(root: Node, syntax: Syntax) -> Iterator[tuple[Definition, boo
         for node in parent.named_children:
             kind = kinds.get(node.type)
             if kind and not (in_function and kind == "value"):
-                definition = _definition(kind, node, parent, grandparent)
+                definition = _definition(kind, node, parent, grandparent, source)
                 if definition:
                     yield definition, node.has_error
             inside = in_function or kind == "function"
@@ -52,29 +52,29 @@ def _kinds(syntax: Syntax) -> dict[str, Kind]:
     return {node_type: kind for kind, words in types.items() for node_type in words.split()}
 
 
-def _definition(kind: Kind, node: Node, parent: Node, grandparent: Node) -> Definition | None:
+def _definition(kind: Kind, node: Node, parent: Node, grandparent: Node, source: bytes) -> Definition | None:
     start_line = (parent if parent.type in _WRAPPERS else node).start_point[0] + 1
     end_row, end_column = node.end_point
     end_line = max(start_line, end_row + (end_column > 0))
     value = node.child_by_field_name("value") if kind == "value" else None
-    if kind == "import" or (value and _text(value).startswith("require(")):
+    if kind == "import" or (value and _text(value, source).startswith("require(")):
         return Definition("import", None, start_line, end_line)
     # `struct point p;` only mentions the type.
     if node.type.endswith("_specifier") and node.child_by_field_name("body") is None:
         return None
-    owner, name = _name(node, kind)
+    owner, name = _name(node, kind, source)
     if name is None and kind != "value":
         holder = grandparent if parent.type == "expression_list" else parent
         if _NAMING_PARENTS.fullmatch(holder.type):
-            name = _name(holder, "value")[1]
+            name = _name(holder, "value", source)[1]
     if name is None and kind != "function":
         return None
     if receiver := node.child_by_field_name("receiver"):
-        owner = next(reversed(re.findall(r"\w+", _text(receiver).partition("[")[0])), None)
+        owner = next(reversed(re.findall(r"\w+", _text(receiver, source).partition("[")[0])), None)
     return Definition(kind, name, start_line, end_line, owner)
 
 
-def _name(node: Node, kind: Kind) -> tuple[str | None, str | None]:
+def _name(node: Node, kind: Kind, source: bytes) -> tuple[str | None, str | None]:
     """Return the qualifier and the bare name."""
     fields: tuple[str, ...] = _NAMING_FIELDS if kind == "value" else ("name", "declarator")
     if node.type == "impl_item":
@@ -87,12 +87,12 @@ def _name(node: Node, kind: Kind) -> tuple[str | None, str | None]:
         named = named.child_by_field_name("declarator") or next(iter(named.named_children), None)
     if named is None:
         return None, None
-    *qualifiers, name = re.sub(r"<[^<>]*>", "", _text(named)).strip("'\"&").split("::")
+    *qualifiers, name = re.sub(r"<[^<>]*>", "", _text(named, source)).strip("'\"&").split("::")
     name = name.rpartition(".")[2]
     if not _NAME.fullmatch(name):
         return None, None
     return qualifiers[-1] if qualifiers else None, name[:MAX_NAME_CHARS]
 
 
-def _text(node: Node) -> str:
-    return (node.text or b"")[:200].decode(errors="replace")
+def _text(node: Node, source: bytes) -> str:
+    return source[node.start_byte : min(node.end_byte, node.start_byte + 200)].decode(errors="replace")

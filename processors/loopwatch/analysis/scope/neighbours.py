@@ -11,7 +11,7 @@ from loopwatch.analysis.scope.symptoms import Symptoms
 from loopwatch.analysis.scope.syntax import SYNTAX
 
 MAX_SEARCHED_FILES = 500
-MAX_SEARCHED_CHARS = 8_000_000
+MAX_SEARCHED_CHARS = 16_000_000
 MAX_PARSED_FILES = 6
 MAX_PARSED_CHARS = 400_000
 # These files are imported by their folder's name.
@@ -26,7 +26,11 @@ class Neighbour(NamedTuple):
 
 
 def neighbours_of(
-    path: str | None, outline: Outline, symptoms: Symptoms, files: Iterable[tuple[str, str]]
+    path: str | None,
+    outline: Outline,
+    symptoms: Symptoms,
+    upstream: list[str],
+    files: Iterable[tuple[str, str]],
 ) -> list[Neighbour]:
     imports = "\n".join(
         line for d in outline.imports for line in outline.lines[d.start_line - 1 : d.end_line]
@@ -50,7 +54,7 @@ def neighbours_of(
         is_visible = is_imported or (
             outline.syntax.shares_folder and folder == (path or "").rpartition("/")[0]
         )
-        wanted = [*symptoms.mentioned, *(symptoms.on_line if is_visible else symptoms.called)]
+        wanted = [*symptoms.mentioned, *upstream, *(symptoms.on_line if is_visible else symptoms.called)]
         present = [name for name in dict.fromkeys(wanted) if len(name) > 1 and name in source]
         if present or any(half in source for half in halves):
             defines = any(_seems_to_define(source, name) for name in present)

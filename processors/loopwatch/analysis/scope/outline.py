@@ -3,14 +3,15 @@
 import re
 from functools import cached_property, lru_cache
 
-from loopwatch.analysis.languages import Language, parse
+from loopwatch.analysis.languages import Language
 from loopwatch.analysis.lines import split_lines
 from loopwatch.analysis.scope import from_layout, from_tree
 from loopwatch.analysis.scope.definitions import Definition
+from loopwatch.analysis.scope.parsing import parse_or_give_up
 from loopwatch.analysis.scope.syntax import SYNTAX
 
 # A larger file is read by its layout alone, and only as far as `MAX_READ_CHARS`.
-MAX_PARSED_CHARS = 200_000
+_MAX_PARSED_BYTES = 200_000
 MAX_READ_CHARS = 1_000_000
 _MINIFIED_CHARS_PER_LINE = 500
 
@@ -19,7 +20,8 @@ class Outline:
     def __init__(self, source: str, language: Language) -> None:
         self.syntax = SYNTAX[language]
         self.source = source[:MAX_READ_CHARS].removeprefix("\ufeff")
-        self.is_broken = False
+        # True if it was parsed, and without an error.
+        self.is_sound = False
         # In order of their first lines; an outer one comes before those inside it.
         self.definitions = _with_owners(self._read(language))
 
@@ -49,11 +51,12 @@ class Outline:
         if len(self.source) > _MINIFIED_CHARS_PER_LINE * (self.source.count("\n") + 10):
             return []
         parsed: list[tuple[Definition, bool]] = []
-        if len(self.source) <= MAX_PARSED_CHARS:
-            root = parse(language, self.source.encode(errors="replace")).root_node
-            parsed = list(from_tree.definitions_in(root, self.syntax))
-            self.is_broken = root.has_error
-            if not self.is_broken:
+        encoded = self.source.encode(errors="replace")
+        is_small = len(encoded) <= _MAX_PARSED_BYTES
+        if is_small and (root := parse_or_give_up(language, encoded, "\n".join(self.code_lines))):
+            parsed = list(from_tree.definitions_in(root, encoded, self.syntax))
+            if not root.has_error:
+                self.is_sound = True
                 return [definition for definition, _ in parsed]
         return _reconciled(parsed, from_layout.definitions_in(self.code_lines, self.syntax))
 
@@ -66,7 +69,9 @@ def outline_of(source: str, language: Language) -> Outline:
 
 def _emptied(match: re.Match[str]) -> str:
     text = match[0]
-    return ("" if text[0] in "#/" else '""') + "\n" * text.count("\n")
+    breaks = "\n" * text.count("\n")
+    # What follows a string of several lines must not look as if it began a block.
+    return breaks if text[0] in "#/" else '""' + (breaks and breaks + "\t" * 20)
 
 
 def _reconciled(

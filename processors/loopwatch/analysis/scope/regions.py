@@ -1,6 +1,7 @@
 """The regions of a file that hold a line."""
 
 from dataclasses import dataclass
+from itertools import dropwhile
 from typing import Literal
 
 from loopwatch.analysis.languages import Language
@@ -28,10 +29,13 @@ def enclosing_regions(source: str, language: Language | None, line: int | None) 
         return [module]
     outline = outline_of(source, language)
     around = outline.enclosing(line)
-    if not around and line >= line_count and outline.is_broken:
-        # An unclosed block is reported at the end of the input, which may be past the last code.
-        last = max((n for n, code in enumerate(outline.code_lines, 1) if code.strip()), default=line)
-        around = outline.enclosing(last)
+    if not outline.is_sound:
+        # An unclosed block is reported where its end should be, which may be past its last code.
+        last = next(
+            (n for n in range(min(line, len(outline.lines)), 0, -1) if outline.code_of(n, n).strip()), 0
+        )
+        above = outline.enclosing(last)[:_MAX_REGIONS]
+        around = list(dropwhile(lambda d: not (d.holds(line) or _is_unclosed(outline, d)), above))
     regions = [
         Region("method" if d.kind == "function" else "class", d.name, d.start_line, d.end_line)
         for d in around
@@ -39,6 +43,11 @@ def enclosing_regions(source: str, language: Language | None, line: int | None) 
     if around and around[-1].kind == "function" and around[-1].owner:
         regions.append(_type_with_methods(outline, around[-1]))
     return [*regions[:_MAX_REGIONS], module]
+
+
+def _is_unclosed(outline: Outline, block: Definition) -> bool:
+    code = outline.code_of(block.start_line, block.end_line).rstrip()
+    return code.endswith(":") or sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))
 
 
 def _type_with_methods(outline: Outline, method: Definition) -> Region:

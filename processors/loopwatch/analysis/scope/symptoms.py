@@ -8,6 +8,7 @@ _MAX_LINE_CHARS = 400
 _MAX_NAMES = 16
 
 IDENTIFIER = re.compile(r"(?<![\w$])#?[A-Za-z_$][\w$]*")
+CALLED = re.compile(r"(?<![\w$])(#?[\w$]+)!?\(")
 
 
 def _wordings(*patterns: str) -> list[str]:
@@ -38,8 +39,8 @@ _NO_MEMBER = _wordings(
     r"(?:has no exported member(?: named)?|does not provide an export named) NAME",
 )
 _UNDEFINED = _wordings(
-    r"(?<![\w$.])NAME (?:is not defined|undeclared|was not declared|does not name a type|has not been decl)",
-    r"(?<![\w$.])NAME (?:is not a member of 'std'|in namespace 'std' does not name)",
+    r"(?<![\w$.])NAME (?:is not defined|undeclared(?! \w)|was not declared|has not been declared)",
+    r"(?<![\w$.])NAME (?:is not a member of 'std'|(?:in namespace 'std' )?does not name a)",
     r"(?:[Uu]ndefined (?:name|variable|reference to)|undefined:|[Cc]annot find name(?:space)?) NAME",
     r"cannot find (?:value|function|type|macro|trait|struct[a-z, ]*|derive macro) NAME",
     r"(?:undeclared (?:identifier|type|crate or module|function)|unlinked crate|unknown type name) NAME",
@@ -64,8 +65,10 @@ _CLOSURE = (
 )
 _SYNTAX = (
     r"(?i)syntax ?error|invalid syntax|Indentation|unexpected (?:token|end|EOF|indent)|never closed|unclosed"
-    r"|expected ['`][^\w\s]|[^\w\s]' expected|end of file"
+    r"|expected ['`][^\w\s]|[^\w\s]' expected|end of (?:file|input)|closing delimiter|unmatched"
+    r"|illegal start of|expected declaration|not allowed here|(?:statement|interface, enum,? or \w+) expected"
 )
+_PLAIN_WORDS = frozenset({"and", "for", "get", "has", "new", "not", "set", "the", "use"})
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 # In a message, a name is quoted, qualified, called, or spelt as no plain word is.
 _MENTION = (
@@ -85,6 +88,8 @@ class Symptoms:
     missing: str | None
     is_member: bool
     type_name: str | None
+    # What stands before the missing member's dot, unless that is the object itself.
+    receiver: str | None
     is_undefined: bool
     about_import: bool
     about_unset: bool
@@ -99,16 +104,22 @@ def read_symptoms(message: str, code: str) -> Symptoms:
     on_line = _unique(IDENTIFIER.findall(code))
     own_members = _unique(re.findall(r"\b(?:self|this|cls)(?:\??\.|->)(#?[\w$]+)", code))
     mentions = " ".join(quoted or bare for quoted, bare in re.findall(_MENTION, message))
-    is_member = bool(member) or missing in own_members
+    access = missing and re.search(rf"([\w$]+|\))[?!]?(?:\.|->){re.escape(missing)}(?![\w$])", code)
+    is_member = bool(member or access)
     return Symptoms(
         mentioned=_unique([*filter(None, [missing]), *IDENTIFIER.findall(mentions)])
-        + [name for name in on_line if len(name) > 3 and re.search(rf"\b{re.escape(name)}\b", message)],
+        + [
+            name
+            for name in on_line
+            if len(name) > 2 and name not in _PLAIN_WORDS and re.search(rf"\b{re.escape(name)}\b", message)
+        ],
         on_line=on_line,
-        called=_unique(re.findall(r"(?<![\w$])(#?[\w$]+)!?\(", code)),
+        called=_unique(CALLED.findall(code)),
         own_members=own_members,
         missing=missing,
         is_member=is_member,
         type_name=(member or {}).get("type"),
+        receiver=access[1] if access and missing not in own_members else None,
         is_undefined=not is_member and bool(undefined or re.search(_IS_UNDEFINED, message)),
         about_import=bool(re.search(_IMPORT, message)),
         about_unset=bool(re.search(_UNSET, message)),

@@ -67,7 +67,7 @@ _JAVASCRIPT = Syntax(
     r"|.*(?:=>|\bfunction ?\([^()]*\)) ?\{$",
     class_line=rf"{_JS_MODIFIERS}(?:class|interface|enum) (?P<name>[\w$]+)",
     import_line=r"import\b(?![(.])|(?:const|let|var) .*= ?require\(",
-    not_code=rf"{_COMMENTS}|`(?:[^`\\]|\\.){{0,20000}}+`|{_DOUBLE}|(?<!\w){_SINGLE}",
+    not_code=rf"{_COMMENTS}|(?<!\\)`(?:[^`\\]|\\.){{0,20000}}+`|{_DOUBLE}|(?<!\w){_SINGLE}",
     constructors="constructor",
     family="javascript",
 )
@@ -96,7 +96,7 @@ _RUST = Syntax(
     class_line=r"(?:(?:pub(?:\([^)]*\))?|unsafe) )*"
     r"(?:(?:struct|enum|trait|union) |impl(?:<[^{]*?>)? (?:[^{]* for )?(?:\w+::)*)(?P<name>\w+)",
     import_line=r"(?:pub )?use \w|extern crate ",
-    not_code=rf'{_COMMENTS}|{_CHARACTER}|"(?:[^"\\]|\\.){{0,2000}}+"',
+    not_code=rf'{_COMMENTS}|{_CHARACTER}|(?<!\\)"(?:[^"\\]|\\.){{0,2000}}+"',
     constructors="new default",
     preamble=r"#!\[",
     family="rust",

@@ -37,10 +37,10 @@ _TO_QUOTED = re.compile(
     re.VERBOSE,
 )
 _CONTENT = {
-    '"': re.compile(r'(?:[^"\\\r\n]|\\[^\r\n]){0,4000}+'),
-    "'": re.compile(r"(?:[^'\\\r\n]|\\[^\r\n]){0,4000}+"),
-    "`": re.compile(r"[^`\r\n]{0,4000}+"),
-    "\\": re.compile(r"""[^"'\\\r\n]{0,4000}+"""),
+    '"': re.compile(r'(?:[^"\\\r\n]|\\[^\r\n])*+'),
+    "'": re.compile(r"(?:[^'\\\r\n]|\\[^\r\n])*+"),
+    "`": re.compile(r"[^`\r\n]*+"),
+    "\\": re.compile(r"""[^"'\\\r\n]*+"""),
 }
 _SETTER = re.compile(r"""(?:get|set|put|env|define|add|header|property|fetch|config)\w{0,12}\(["']$""", re.I)
 _SENTENCE = re.compile(
@@ -61,7 +61,8 @@ def spans(text: str, lower: str) -> Iterator[Span]:
         name = text[start:end]
         if kind := _SPACED_KIND.search(text, max(start - 8, 0), start):
             name = kind[0] + name
-        if not (strength := strength_of(name)):
+        # "To pass to" is no password.
+        if not (strength := strength_of(name)) or (name == "pass" and text.startswith(" to ", end)):
             continue
         before = text[max(start - _REACH_CHARS, 0) : start].rpartition("\n")[2]
         if joint := _TO_QUOTED.match(text, end):

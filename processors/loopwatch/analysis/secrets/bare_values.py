@@ -24,7 +24,12 @@ _JOINT = re.compile(
       | (?P<space>[ ]{1,4})""",
     re.VERBOSE,
 )
-_VALUE = re.compile(r"""[^\s"'`\\\x00-\x1f]{1,4000}+""")
+_VALUE = re.compile(r"""[^\s"'`\\\x00-\x1f]++""")
+# A value is judged by its start, or each name in a long run would read the run to its end.
+_JUDGED_CHARS = 64
+_MAX_VALUE_CHARS = 20_000
+# As in `Password=x;Server=y`.
+_NEXT_SETTING = re.compile(r"[;,&][A-Za-z_ ]{1,30}=|;[A-Z][a-z]+$")
 _BLOCK = re.compile(r"[|>][+-]?\r?\n")
 _BLOCK_LINE = re.compile(r"([ ]{1,80})([^\s]{1,4000})[ ]?\r?(?:\n|$)")
 _EXPRESSION = re.compile(
@@ -53,25 +58,27 @@ def bare_span(text: str, at: int, name: str, strength: Strength, before: str) ->
         return []
     if joint["colon"] and (block := _BLOCK.match(text, joint.end())):
         return _block_lines(text, block.end(), len(before)) if strength is Strength.CERTAIN else []
-    if (match := _VALUE.match(text, joint.end())) is None:
+    start, form = joint.end(), _form(joint, name, before)
+    value = _value(text, start, start + _JUDGED_CHARS, form) if form else ""
+    if len(value) < 3 or value.startswith(MASK):
         return []
-    form, value = _form(joint, name, before), match[0]
+    end = start + len(value)
+    if not _is_secret(value, name, strength, form, before, text[end : end + 48]) or is_placeholder(value):
+        return []
+    if len(value) > _JUDGED_CHARS // 2:
+        end = start + len(_value(text, start, start + _MAX_VALUE_CHARS, form))
+    return [(start, end)]
+
+
+def _value(text: str, start: int, limit: int, form: str) -> str:
+    value = match[0] if (match := _VALUE.match(text, start, limit)) else ""
     if form == "markup":
-        value = value.partition("</")[0] if "</" in value else ""
+        value = value.partition("</")[0] if "</" in value or start + len(value) == limit else ""
     elif form == "query":
-        value = re.split(r"[&;]", value, maxsplit=1)[0]
-    value = value.rstrip(",;)]}." + ("?:" if form == "prose" else ""))
-    end = match.start() + len(value)
-    # `Password=x;Server=y`, and the like
-    if form == "setting" and (rest := re.search(r"[;,&][A-Za-z_ ]{1,30}=|;[A-Z][a-z]+$", value)):
-        value, end = value[: rest.start()], match.start() + rest.start()
-    if len(value) < 3 or value.startswith(MASK) or is_placeholder(value) or not form:
-        return []
-    return (
-        [(match.start(), end)]
-        if _is_secret(value, name, strength, form, before, text[end : end + 48])
-        else []
-    )
+        value = value.partition("&")[0].partition(";")[0]
+    elif form == "setting" and (rest := _NEXT_SETTING.search(value)):
+        value = value[: rest.start()]
+    return value.rstrip(",;)]}." + ("?:" if form == "prose" else ""))
 
 
 def _form(joint: re.Match[str], name: str, before: str) -> str:
@@ -92,6 +99,8 @@ def _is_secret(value: str, name: str, strength: Strength, form: str, before: str
     is_literal = form in ("flag", "query", "markup") or (form == "setting" and name.isupper())
     is_literal = is_literal and not (form == "setting" and after.startswith((",", ")")))
     if value.startswith(("$", "-")) and not mixes_letters_and_digits(value):
+        return False
+    if form == "flag" and value.endswith(":"):
         return False
     generated = looks_random(value)
     if (

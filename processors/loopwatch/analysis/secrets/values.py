@@ -10,7 +10,8 @@ Span = tuple[int, int]
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _PLACEHOLDER = re.compile(
     r"""\$[A-Z_][A-Z0-9_]*|\$[a-z_]+|\$\d|%\w+%|%(?:\(\w+\))?[-#.\d]*[a-z]|<[^<>]*>|\[[^\[\]]*\]|\W*|[xX*.-]+
-      | (?:\\[nrt0])+ | (?i:your[-_ ].*|none|null|nil|true|false|undefined|yes|no|on|off|required|optional)
+      | (?:\\[nrt0])+ | \#[0-9a-f]{6}
+      | (?i:your[-_ ].*|none|null|nil|true|false|undefined|yes|no|on|off|required|optional)
       | (?:\.{0,2}|~)(?:/[a-z_.][\w.-]{0,24})+/? | [A-Z]:\\.* | [a-z]+://.*""",
     re.VERBOSE,
 )

@@ -1,0 +1,122 @@
+"""The rules for names: where they are defined, misspelt, imported or captured."""
+
+import re
+from collections.abc import Iterator
+
+from rapidfuzz.distance import OSA
+
+from loopwatch.analysis.scope.members import SET_MEMBER, type_at_fault
+from loopwatch.analysis.scope.outline import Outline
+from loopwatch.analysis.scope.site import Lead, LikelyCause, Site, cause_at, matches_in
+
+_MAX_IMPORT_GAP_LINES = 10
+_BINDING = re.compile(r"(?<![\w$])(#?[A-Za-z_$][\w$]*)(?= ?(?::?=(?!=)|[:,;)]| in\b| of\b))")
+_NOT_VARIABLES = frozenset({"self", "this", "true", "false", "True", "False", "None", "null", "nil", "else"})
+
+
+def definitions(site: Site) -> Iterator[Lead]:
+    symptoms, own_type = site.symptoms, site.own_type
+    for file, definition, name in site.named_definitions():
+        in_message, on_line = name in symptoms.mentioned, name in symptoms.on_line
+        is_called = name in symptoms.called
+        if not (in_message or on_line):
+            continue
+        owner = definition.owner
+        fits_owner = bool(owner) and (owner == own_type or owner in symptoms.mentioned + symptoms.on_line)
+        # `get` and `append` are defined in many places that this line does not use.
+        is_distinct = is_called and len(name) > 7
+        if not (in_message or file.is_visible or is_distinct):
+            continue
+        if owner and not (fits_owner or is_called or in_message):
+            continue
+        score = 30 + 35 * in_message + 10 * on_line + 15 * is_called + 8 * fits_owner
+        score += 4 * name.startswith(("_", "#")) + 2 * (definition.kind != "value") - site.distance(file)
+        if definition.kind == "function" and in_message and owner in symptoms.mentioned:
+            score += 20
+        if owner and name in symptoms.own_members and not fits_owner:
+            score -= 15
+        source = "the failing line uses" if on_line else "the error names"
+        yield score, cause_at(file, definition, f"defines `{name}`, which {source}")
+
+
+def producers(site: Site) -> Iterator[Lead]:
+    for file, definition, name in site.named_definitions():
+        if definition.kind == "function" and name in site.producers and (file.is_visible or len(name) > 7):
+            variable = site.producers[name]
+            score = 30 + 45 * site.symptoms.about_unset + 15 * (variable in site.symptoms.mentioned)
+            yield score - site.distance(file), cause_at(file, definition, f"gave `{variable}` its value")
+
+
+def near_misses(site: Site) -> Iterator[Lead]:
+    symptoms = site.symptoms
+    if not (missing := symptoms.missing):
+        return
+    reason = f"is spelt almost like the missing `{missing}`"
+    for file, definition, name in site.named_definitions():
+        if slips := _slips(missing, name):
+            fits_owner = definition.owner == (
+                symptoms.type_name or site.own_type if symptoms.is_member else None
+            )
+            yield 92 - 4 * slips + 8 * fits_owner - site.distance(file), cause_at(file, definition, reason)
+    # Variables and attributes are not in the outline; the first line that binds one stands for it.
+    blocks = [type_at_fault(site)] if symptoms.is_member else [(site.files[0], d) for d in site.around[:1]]
+    for file, block in filter(None, blocks):
+        pattern = SET_MEMBER if symptoms.is_member else _BINDING
+        for number, name in matches_in(file.outline, block, pattern):
+            if (slips := _slips(missing, name)) and (file is not site.files[0] or number != site.line):
+                yield 96 - 4 * slips, LikelyCause(file.path, name, number, number, reason)
+
+
+def imports(site: Site) -> Iterator[Lead]:
+    symptoms, outline = site.symptoms, site.outline
+    missing = symptoms.missing if symptoms.is_undefined else None
+    if not (symptoms.is_undefined or symptoms.about_import):
+        return
+    if missing and any(d.name == missing and not d.owner for d in outline.definitions):
+        return
+    reason = f"`{missing}` may need an import here" if missing else "an import may be missing or wrong"
+    yield 85, LikelyCause(site.path, "imports", *_import_block(outline), reason)
+
+
+def closures(site: Site) -> Iterator[Lead]:
+    functions = [d for d in site.around if d.kind == "function"]
+    symptoms, file = site.symptoms, site.files[0]
+    for outer in functions[1:4]:
+        above = outer._replace(end_line=functions[0].start_line - 1)
+        bound = {name for _, name in matches_in(site.outline, above, _BINDING)} - _NOT_VARIABLES
+        shared = [name for name in symptoms.mentioned + symptoms.on_line if name in bound]
+        if shared:
+            score = 95 if symptoms.about_closure else 70 if shared[0] in symptoms.mentioned else 50
+            yield score, cause_at(file, outer, f"binds `{shared[0]}`, which the inner function captures")
+            return
+    # A one-line closure is not in the outline.
+    if symptoms.about_closure and functions:
+        yield 60, cause_at(file, functions[:2][-1], "holds the variables that the failing line uses")
+
+
+def _slips(missing: str, name: str) -> int:
+    """Return how far `name` is from `missing`, or 0 if it is the same or no near miss."""
+    if name == missing:
+        return 0
+    plain, other = (re.sub(r"[_#]", "", text).lower() for text in (missing, name))
+    allowed = 0 if len(plain) < 4 else 1 if len(plain) < 9 else 2
+    distance = OSA.distance(plain, other, score_cutoff=allowed)
+    return distance + 1 if distance <= allowed else 0
+
+
+def _import_block(outline: Outline) -> tuple[int, int]:
+    """Return the lines of the first run of imports or, with none, the line where one would go."""
+    blocks = [d for d in outline.definitions if d.kind in ("function", "class")]
+    top = [d for d in outline.imports[:200] if not outline.lines[d.start_line - 1][:1].isspace()]
+    top = top or [d for d in outline.imports[:200] if not blocks or d.start_line < blocks[0].start_line]
+    if not top:
+        preamble = (
+            n for n, text in enumerate(outline.lines[:100], 1) if re.match(outline.syntax.preamble, text)
+        )
+        line = min(max(preamble, default=0) + 1, max(len(outline.lines), 1))
+        return line, line
+    end_line = top[0].end_line
+    for definition in top:
+        if definition.start_line - end_line <= _MAX_IMPORT_GAP_LINES:
+            end_line = definition.end_line
+    return top[0].start_line, end_line
