@@ -16,6 +16,14 @@ from tempfile import TemporaryDirectory
 
 from loopwatch.analysis.languages import language_of
 from loopwatch.analysis.secrets import mask_secrets
+from loopwatch.detectors import hints
+from loopwatch.detectors.context import Context
+from loopwatch.events.decode import Fallbacks, decode_event
+from loopwatch.events.inputs import Envelope
+from loopwatch.masking import masked_outputs
+from loopwatch.state.retention import RetentionSettings
+from loopwatch.state.store import MemoryStore
+from loopwatch.state.transaction import State
 
 AWKWARD = [
     *["a", " ", "password", "password=", 'password="', "password: a1\n", "token ", "key.", "://a:", "://"],
@@ -24,6 +32,7 @@ AWKWARD = [
     "-----END PRIVATE" + " KEY-----\n",
 ]
 SAMPLE_STEP = 10
+HINTS = 10_000
 
 
 def source_files(git_dir: str) -> Iterator[tuple[str, str]]:
@@ -75,6 +84,25 @@ def report_growth() -> None:
     print(f"the slowest takes {slowest * 5:.2f} s per MB ({unit!r})")
 
 
+def report_hint_cost() -> None:
+    source = "def total(rows, token):\n    return sum(row.price for row in rows)\n\n" * 75
+    state = State(MemoryStore(), RetentionSettings(), "shop", 0.0)
+    attempts = []
+    for number in range(HINTS):
+        message = f"name 'price_{number % 50}' is not defined"
+        packet = {"file": f"/tmp/tmp{number}.py", "line": number % 150, "code": "NAME", "message": message}
+        record = {"metadata": {"rebanker_raw": packet}, "patch_data": {"patched_code": source}}
+        event = decode_event(record, Fallbacks(session_id="s", event_id=str(number), timestamp_s=0.0))
+        assert isinstance(event, Envelope)
+        context = Context(event.header, state, 0, False, None)
+        hints.observe(event, context)
+        attempts.append((event, context))
+    start = time.process_time()
+    for event, context in attempts:
+        masked_outputs(event, context)
+    print(f"a retry hint for 5 KB of source takes {(time.process_time() - start) / HINTS * 1e6:.1f} \u00b5s")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("git_dirs", nargs="*")
@@ -90,6 +118,7 @@ def main() -> None:
     if texts and find_spec("detect_secrets"):
         compare_with_library(texts[::SAMPLE_STEP])
     report_growth()
+    report_hint_cost()
 
 
 if __name__ == "__main__":

@@ -71,7 +71,7 @@ def _emptied(match: re.Match[str]) -> str:
     text = match[0]
     breaks = "\n" * text.count("\n")
     # What follows a string of several lines must not look as if it began a block.
-    return breaks if text[0] in "#/" else '""' + (breaks and breaks + "\t" * 20)
+    return breaks if text[0] in "#/" else '""' + (breaks and breaks + "\t" * 20 + '""')
 
 
 def _reconciled(
