@@ -171,3 +171,8 @@ def test_bad_lines_do_not_end_the_transcript():
     )
     assert [error.cause for error in bad] == [Cause.NOT_JSON, Cause.NOT_AN_OBJECT, Cause.WRONG_TYPE]
     assert last["text"] == "hi"
+
+
+def test_a_transcripts_tail_is_recognised_after_its_cut_first_line():
+    cut, prompt = read('the end of a message"}}', message("user", "hi"))
+    assert (cut.cause, prompt["text"]) == (Cause.NOT_JSON, "hi")

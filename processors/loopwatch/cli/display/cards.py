@@ -76,10 +76,9 @@ def _hint(hint: RetryHint) -> Card:
 def _stuck(stuck: Stuck) -> Card:
     details = []
     if scope := stuck.scope:
+        what = "" if scope.level == "lines" else f"{scope.level} {scope.name or ''}".strip()
         where = place(None, scope.start_line, scope.end_line)
-        details.append(
-            ("scope", f"{scope.level} {scope.name or ''}".strip() + (f", {where}" if where else ""))
-        )
+        details.append(("scope", ", ".join(filter(None, (what, where)))))
     details += [
         ("related", f"{cause.name}, {place(cause.file, cause.start_line, cause.end_line)}")
         for cause in stuck.related

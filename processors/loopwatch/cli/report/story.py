@@ -11,7 +11,7 @@ from loopwatch.cli.display.text import one_line
 from loopwatch.events.inputs import EDIT_TOOLS, Envelope, Event, ToolUse
 from loopwatch.events.outputs import Correction, Output, Recovered, RetryHint, Stuck
 
-_MAX_ERRORS_PER_ATTEMPT = 5
+_MAX_ERRORS_PER_ATTEMPT = 20
 _MAX_MESSAGE_CHARS = 200
 
 
