@@ -23,6 +23,8 @@ LAYOUT = [
     ("py", "f(a,\n  b", "f(a, b"),
     ("a.py", "from a import b, c", "from a import (\n    b,\n    c,\n)"),
     ("a.py", "def f(a):\n\treturn a", "def f(\n    a,\n):\n    return a"),
+    ("a.py", "from a import b", "from a import (\n    b,\n)"),
+    ("py", "a, b = c", "(\n    a,\n    b,\n) = c"),
     ("js", "a.b().c();", "a\n  .b()\n  .c();"),
     ("js", "if (a) { b(); } else { c(); }", "if (a) {\n  b();\n}\nelse {\n  c();\n}"),
     ("ts", "const a = {b: 1};", "const a = {\n  b: 1,\n};"),

@@ -95,7 +95,9 @@ def align(old: list[Statement], new: list[Statement]) -> Alignment:
 
 
 def _meaning(statement: Statement) -> Hashable:
-    return statement.words, tuple(token.shape for token in statement.code if not token.filler)
+    return statement.words, tuple(
+        token.shape for token in statement.code if not (token.filler or token.continues)
+    )
 
 
 def _match_moved(alignment: Alignment, removed: list[Statement], added: list[Statement]) -> None:

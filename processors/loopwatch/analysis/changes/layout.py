@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from loopwatch.analysis.changes.comparison import Comparison, compare
-from loopwatch.analysis.changes.tokens import Token
+from loopwatch.analysis.changes.tokens import Token, joined
 from loopwatch.analysis.lines import Hunk
 
 _MAX_JOINED_HUNKS = 8
 _MAX_JOINED_GAP_LINES = 30
+_TRAILING_COMMA = re.compile(r",(?=[)\]}])")
 _QUOTED = re.compile(r""""[^"\n]{0,500}+"|'[^'\n]{0,500}+'""")
 
 
@@ -76,16 +77,15 @@ def _nests_next_line_differently(comparison: Comparison, hunk: Hunk) -> bool:
 
 
 def _meaning(tokens: Sequence[Token]) -> list[object]:
-    code: list[tuple[str, str, int, int | None]] = []
-    for token in tokens:
-        if token.kind == "comment" or token.filler in ("comma", "group", "wrap"):
-            continue
-        quote = token.text[-1:] if token.kind == "string" else ""
-        if token.continues and code and code[-1][1]:
-            value, *rest = code[-1]
-            code[-1] = (value[:-1] + token.value.partition('"')[2], *rest)  # type: ignore[assignment]
-        else:
-            code.append((token.value, quote, token.shape, token.indent))
+    kept = [
+        token
+        for token in tokens
+        if token.kind != "comment" and token.filler not in ("comma", "group", "wrap")
+    ]
+    code = [
+        (value, token.text[-1:] if token.kind == "string" else "", token.shape, token.indent)
+        for token, value in joined(kept)
+    ]
     # A formatter may carry a comment past a bracket, so comments are compared apart.
     return [code, [token.text for token in tokens if token.kind == "comment"]]
 
@@ -94,12 +94,17 @@ def _same_but_for_spaces(comparison: Comparison, hunk: Hunk) -> bool:
     """The test for a change too large to be read as tokens."""
     old = comparison.old.lines[hunk.old_start : hunk.old_end]
     new = comparison.new.lines[hunk.new_start : hunk.new_end]
-    dialect = comparison.dialect
-    if dialect.indentation != "free" or dialect.line_based:
-        return [line.rstrip() for line in old if line.strip()] == [
-            line.rstrip() for line in new if line.strip()
-        ]
+    old, new = ([line.rstrip() for line in side if line.strip()] for side in (old, new))
+    if comparison.dialect.line_based:
+        return old == new
+    if comparison.dialect.indentation != "free":
+        # Of lines that were wrapped anew, only the first has an indentation to compare.
+        count = len(old) if len(old) == len(new) else 1
+        old_indents, new_indents = (
+            [len(line) - len(line.lstrip()) for line in side[:count]] for side in (old, new)
+        )
+        if old_indents != new_indents:
+            return False
     before, after = "\n".join(old), "\n".join(new)
-    return "".join(before.split()) == "".join(after.split()) and _QUOTED.findall(before) == _QUOTED.findall(
-        after
-    )
+    old_text, new_text = (_TRAILING_COMMA.sub("", "".join(text.split())) for text in (before, after))
+    return old_text == new_text and _QUOTED.findall(before) == _QUOTED.findall(after)

@@ -41,7 +41,9 @@ COMPARISONS = word_set("comparison_operator if_clause")
 TYPES = word_set("type type_annotation")
 # They only group: the tree says the same without them.
 TRANSPARENT = word_set("parenthesized_expression concatenated_string union_type")
-OPTIONAL_PARENTHESES = word_set("parenthesized_expression import_from_statement with_clause tuple")
+# With parentheses or without.
+TUPLES = word_set("tuple expression_list tuple_pattern pattern_list")
+OPTIONAL_PARENTHESES = TUPLES | word_set("parenthesized_expression import_from_statement with_clause")
 
 # A name is bound by a child of these, in one of the fields named; "" is a child in no field.
 BINDING_FIELDS = {

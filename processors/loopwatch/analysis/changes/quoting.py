@@ -6,6 +6,7 @@ from operator import attrgetter
 
 from rapidfuzz.distance import Postfix, Prefix
 
+from loopwatch.analysis.changes.comparison import Version
 from loopwatch.analysis.changes.tokens import CLOSERS, CONSTANTS, OPENERS, Statement, Token
 from loopwatch.analysis.secrets import mask_secrets
 
@@ -20,8 +21,9 @@ _BLANKS = re.compile(r"…(?:(?:\.|, |->)…|\((?:…(?:, …)*)?\))+")
 class Source:
     """One version of a file, as it may be shown."""
 
-    def __init__(self, lines: Sequence[str], secrets: Sequence[str]) -> None:
-        self._lines = lines
+    def __init__(self, version: Version, secrets: Sequence[str]) -> None:
+        self._lines = version.lines
+        self._read = set(version.excerpt)
         self._secrets = secrets
         self._blocks: dict[int, list[str]] = {}
 
@@ -45,7 +47,7 @@ class Source:
         for run in runs:
             first = run[0]
             if last:
-                text += _separator(last, first)
+                text += " … " if self._skips_code(last, first) else _separator(last, first)
             last = run[-1]
             text += self._cut(first.line, first.column, last.column + len(last.text))
         return text + "…" * (len(tokens) > _MAX_QUOTED_TOKENS)
@@ -76,6 +78,11 @@ class Source:
             is_operand = token.kind in ("name", "string", "number") and token.text not in CONSTANTS
             text += "…" if is_operand and not is_called and token not in shown else self.text([token])
         return _BLANKS.sub("…", text)
+
+    def _skips_code(self, left: Token, right: Token) -> bool:
+        """Whether code between the two was left out of the excerpt."""
+        unread = (self._lines[at].strip() for at in range(left.line + 1, right.line) if at not in self._read)
+        return any(line and not line.startswith(("#", "//")) for line in unread)
 
     def _follows(self, left: Token, right: Token) -> bool:
         between = self._lines[left.line][left.column + len(left.text) : right.column]

@@ -26,7 +26,7 @@ class Scene:
 
         read = [side.lines[index] for side in (old, new) for index in side.excerpt]
         secrets = secret_values("\n".join(read))[:_MAX_KNOWN_SECRETS]
-        self.old, self.new = Source(old.lines, secrets), Source(new.lines, secrets)
+        self.old, self.new = Source(old, secrets), Source(new, secrets)
 
         alignment = align(statements_of(old.tokens), statements_of(new.tokens))
         self.counterpart = alignment.counterpart

@@ -95,7 +95,7 @@ class _Reader:
 
     def _children(self, visit: _Visit) -> list[_Visit]:
         node, kind = visit.node, visit.node.type
-        if kind in ("tuple", "expression_list"):
+        if kind in types.TUPLES:
             self._shape = crc32(b"tuple%d" % node.named_child_count, self._shape)
         elif kind not in types.TRANSPARENT and kind not in types.BLOCKS and node != visit.parent:
             self._shape = crc32(kind.encode(), self._shape)

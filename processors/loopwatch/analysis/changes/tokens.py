@@ -1,7 +1,7 @@
 """Tokens and statements: the one form in which parsed code and other text are compared."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
@@ -56,7 +56,7 @@ class Statement:
 
     @cached_property
     def words(self) -> tuple[str, ...]:
-        return tuple(token.value for token in self.code if not token.filler)
+        return tuple(value for _, value in joined([token for token in self.code if not token.filler]))
 
     @property
     def opens_function(self) -> bool:
@@ -98,6 +98,18 @@ class Token:
     @property
     def is_literal(self) -> bool:
         return self.kind in ("string", "number") or self.text in CONSTANTS
+
+
+def joined(tokens: Sequence[Token]) -> list[tuple[Token, str]]:
+    """Each token with its value. A string written in several pieces counts as one."""
+    found: list[tuple[Token, list[str]]] = []
+    for token in tokens:
+        if token.continues and found and found[-1][0].kind == "string":
+            pieces = found[-1][1]
+            pieces[-1:] = pieces[-1][:-1], token.value.partition('"')[2] or token.value
+        else:
+            found.append((token, [token.value]))
+    return [(token, "".join(pieces)) for token, pieces in found]
 
 
 def string_value(text: str, free_quotes: bool) -> str:
@@ -142,7 +154,8 @@ def mark_trailing_commas(tokens: list[Token], has_tuples: bool) -> None:
         previous = code[index - 1]
         if token.text in OPENERS:
             applied = previous.line == token.line and (previous.kind == "name" or previous.text in ")]!>")
-            makes_tuple.append(has_tuples and token.text == ("[" if applied else "("))
+            is_list = token.statement.is_import or previous.text == "with"
+            makes_tuple.append(has_tuples and not is_list and token.text == ("[" if applied else "("))
         elif token.text in CLOSERS:
             del makes_tuple[-1:]
         elif token.text == ",":

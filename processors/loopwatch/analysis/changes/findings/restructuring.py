@@ -6,6 +6,7 @@ of the changed statements are those that were there before, while the statements
 
 import re
 from collections.abc import Iterable
+from itertools import chain
 
 from loopwatch.analysis.changes import roles
 from loopwatch.analysis.changes.alignment import Pair
@@ -44,27 +45,31 @@ def restructuring(scene: Scene) -> Finding | None:
         return _without_else(scene, removed)
     if not removed and not added and not any(_is_recast(pair) for pair in edited):
         return _reformatted(scene, old, new)
-    excused = _NEUTRAL | _declared(
-        removed + added + [each for pair in filter(_is_recast, edited) for each in pair]
-    )
-    if any(roles.keyword_of(each) in roles.LOOPS for each in old + new):
-        excused |= _ITERATION
-    if _branches(old) and (_is_inverted(scene) or any(roles.keyword_of(each) == "else" for each in removed)):
-        excused |= _NEGATIONS
-    if _branches(removed) and not _branches(new):
-        excused |= _BOOLEANS
-    was, now = _vocabulary(old) - excused, _vocabulary(new) - excused
-    # What moved is part of the evidence, and so is a duplicate that a call has replaced.
-    carried = (
-        _vocabulary(pair.new for pair in scene.moved + scene.kept)
-        if roles.function_names(removed + added)
-        else set()
-    )
-    if len((was ^ now) - carried) > _MAX_NEW_SHARE * len(was | now | carried):
-        return None
     if not _is_rearranged(scene, removed, added, edited):
         return None
+    recast = [each for pair in filter(_is_recast, edited) for each in pair]
+    excused = _NEUTRAL | _declared(removed + added + recast) | _idioms(scene, removed, old, new)
+    was, now = _vocabulary(old) - excused, _vocabulary(new) - excused
+    # What moved into a helper or out of one is part of the evidence.
+    carried = _vocabulary(pair.new for pair in scene.moved + scene.kept) if helpers else set()
+    allowed = _MAX_NEW_SHARE * len(was | now | carried) if removed and added else 0
+    if not (was or now or carried or recast) or len((was ^ now) - carried) > allowed:
+        return None
     return describe(scene, old, new, is_inverted=_is_inverted(scene))
+
+
+def _idioms(
+    scene: Scene, removed: list[Statement], old: list[Statement], new: list[Statement]
+) -> frozenset[str]:
+    """The words that come and go with the form of a loop or a branch."""
+    words: frozenset[str] = frozenset()
+    if any(roles.keyword_of(each) in roles.LOOPS for each in old + new):
+        words |= _ITERATION
+    if _is_inverted(scene):
+        words |= _NEGATIONS
+    if _branches(removed) and not _branches(new):
+        words |= _BOOLEANS
+    return words
 
 
 def _is_rearranged(
@@ -73,19 +78,25 @@ def _is_rearranged(
     """Something was taken apart and put together again. A guard, or one more call, is only added."""
     if any(map(roles.is_handler, added)) != any(map(roles.is_handler, removed)):
         return False
+    bodies = [each for each in [*removed, *added, *chain(*edited)] if not each.opens_function]
+    helpers = set(roles.function_names(removed)) ^ set(roles.function_names(added))
+    if helpers:
+        return helpers <= {word for each in bodies for word in each.words}
     if bool(removed) == bool(added):
         return True
-    if not removed and not edited:
-        return any(
-            each.opens_function and not scene.counterpart.keys().isdisjoint(each.children) for each in added
-        )
-    # A name that came or went must be one that the edited statements began or ceased to use.
-    differing = {word for old, new in edited for word in set(old.words) ^ set(new.words)}
-    uses_name = bool(differing & _declared(removed + added)) or bool(
-        roles.function_names(removed + added) and edited
-    )
+    # A name that came or went must stand in for something in the edited statements.
+    swapped = {
+        token.text
+        for edit in scene.edits
+        if edit.removed and edit.added
+        for token in edit.removed + edit.added
+    }
     dropped_branch = any(roles.keyword_of(each) in {"else", "if", *roles.LOOPS} for each in removed)
-    return uses_name or _is_inverted(scene) or (dropped_branch and any(edit.added for edit in scene.edits))
+    return (
+        bool(swapped & _declared(removed + added))
+        or _is_inverted(scene)
+        or (dropped_branch and any(edit.added for edit in scene.edits))
+    )
 
 
 def _is_recast(pair: Pair) -> bool:
@@ -124,7 +135,9 @@ def _branches(statements: list[Statement]) -> bool:
 
 def _declared(statements: list[Statement]) -> frozenset[str]:
     names = [token.text for each in statements for token in each.code if token.binds]
-    types = [token.text for each in statements if each.opens_function for token in each.code]
+    types = [
+        token.text for each in statements if each.opens_function and each.children for token in each.code
+    ]
     return frozenset(names + types)
 
 
