@@ -98,13 +98,16 @@ async def test_however_it_ends_nothing_is_left_and_the_data_survives(up, tmp_pat
     wait_until_gone(children)
     assert await deltas_after_one_more_failure(second.address) == ["first", "same_error"]
     children = second.children()
-    async with Client(second.address, timeout_s=1) as client, asyncio.timeout(60):
+    tasks_before = asyncio.all_tasks()
+    async with Client(second.address, timeout_s=3) as client, asyncio.timeout(60):
+        await client.subscribe()
         await client.publish(failure("other"))
         os.killpg(second.process.pid, signal.SIGINT)
         assert await asyncio.to_thread(second.process.wait) == 0
         assert not living_processes().keys() & children
         with pytest.raises(KafkaUnavailableError):
             await client.publish(failure("other"))
+    assert asyncio.all_tasks() == tasks_before
     assert "Traceback" not in second.log
 
 

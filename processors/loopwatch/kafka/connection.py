@@ -10,13 +10,15 @@ from pathlib import Path
 from typing import Any
 
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import KafkaError, KafkaTimeoutError
+from aiokafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError, NodeNotReadyError
 
 from loopwatch.errors import LoopwatchError
 from loopwatch.kafka.probe import KafkaUnavailableError, probe
 from loopwatch.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
+# Where nobody has set up logging, aiokafka would print each of its retries beside our one line.
+logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 _REMIND_EVERY_S = 30
 _RETRY_EVERY_S = 0.5
@@ -81,7 +83,8 @@ def kafka_errors(settings: KafkaSettings) -> Iterator[None]:
         raise KafkaUnavailableError(settings.broker, "no answer in time") from error
     except KafkaError as error:
         if error.retriable or isinstance(error, KafkaTimeoutError):
-            raise KafkaUnavailableError(settings.broker, str(error)) from error
+            lost = isinstance(error, KafkaConnectionError | NodeNotReadyError)
+            raise KafkaUnavailableError(settings.broker, "no connection" if lost else str(error)) from error
         hint = " The rights needed are in docs/kafka.md." if "Authorization" in type(error).__name__ else ""
         raise LoopwatchError(f"Kafka at {settings.broker} refused: {error}.{hint}") from error
 

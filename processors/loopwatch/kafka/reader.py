@@ -7,14 +7,14 @@ from collections import deque
 from collections.abc import Collection
 
 from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord, TopicPartition
-from aiokafka.errors import CommitFailedError, ConsumerStoppedError, IllegalStateError, KafkaError
+from aiokafka.errors import CommitFailedError, ConsumerStoppedError, IllegalStateError
 
 from loopwatch.kafka.connection import connection_options, kafka_errors
 from loopwatch.kafka.settings import KafkaSettings
+from loopwatch.kafka.stopping import stop_consumer, succeeds_in_time
 
 _POLL_MS = 200
 _COMMIT_EVERY_S = 1.0
-_CLOSE_TIMEOUT_S = 5.0
 # The group's partitions moved meanwhile.
 _REBALANCED = (CommitFailedError, IllegalStateError)
 
@@ -46,6 +46,8 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             isolation_level="read_committed",
             fetch_max_wait_ms=_POLL_MS,
             heartbeat_interval_ms=1000,
+            # A member that worked through a long batch would neither commit nor count as alive meanwhile.
+            max_poll_records=1 if group else None,
             request_timeout_ms=int(timeout_s * 1000),
             **connection_options(settings),
         )
@@ -111,9 +113,10 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             self._mark_handled()
         self._in_hand = None
         self._fetched.clear()
-        for step in (self._commit, self._consumer.stop):
-            with contextlib.suppress(KafkaError, TimeoutError):
-                await asyncio.wait_for(step(), _CLOSE_TIMEOUT_S)
+        try:
+            await succeeds_in_time(self._commit())
+        finally:
+            await stop_consumer(self._consumer)
 
     async def on_partitions_revoked(self, revoked: Collection[TopicPartition]) -> None:
         self._fetched.clear()
