@@ -31,11 +31,12 @@ CUES: dict[Kind, re.Pattern[str]] = {
         r"you(?:'ve| have)?(?: just)? (?:forgot(?:ten)?|missed|broken?|misunderstood|misread|ignored)",
         r"you (?:should(?:n't| not| never| have)|were(?:n't| not)? supposed|must not|didn't|did not)",
         r"you(?:'re| are) (?:wrong|not supposed)|you \w+ (?:\w+ )?(?:the )?wrong",
-        r"i (?:didn't|did not|never) (?:ask|say|want|mean|tell)|i meant",
+        r"i (?:didn't|did not|never) (?:ask|say|want|mean|tell)|i meant?",
         r"(?:undo|revert|roll back) (?:that|this|it|those|your|what you|the (?:last )?(?:change|edit)s?)",
         r"(?:put|change|move|switch) (?:it|that|them|this) back",
         r"(?:stop|quit) \w+ing|stop[,.!] \w+",
         r"(?:don'?t|do not) \w+",
+        r"(?:that|this|your \w+) broke",
     ),
     "rule": _any_of(
         r"(?:always|never) (?!\w+[^s]s\b|\w+[^e]ed\b)\w+",
@@ -52,7 +53,7 @@ CUES: dict[Kind, re.Pattern[str]] = {
         r"i (?:really )?(?:don't|do not) (?:like|want)|i (?:hate|dislike)",
         r"(?:(?:let's|we|you should) )?use " + _INSTEAD,
         r"(?:call|name|make|do|put|write|keep) (?:it|that|this|them) .{1,60}?(?:\binstead|, not)",
-        r"instead of .{1,80}?\buse",
+        r"instead of .{1,80}?, (?:just )?use|instead,",
         r"(?:it|that|this|the \S+(?: \S+)?) should (?:be|have been) " + _INSTEAD,
     ),
 }
@@ -70,11 +71,13 @@ HARMLESS = _any_of(
 )
 
 # These also turn up as the limits of a new request, so they count only where the prompt starts with them.
-ONLY_FIRST = _any_of(r"no|nope|nah|don'?t|do not|avoid|not|use|prefer|instead|stop|undo|revert|again")
+ONLY_FIRST = _any_of(
+    r"no|nope|nah|don'?t|do not|avoid|not|use|prefer|instead|stop|undo|revert|again|i (?:don't|do not) want"
+)
 
 # What may come before a cue that starts the prompt.
 LEAD_IN = re.compile(
-    r"(?:(?:ok(?:ay)?|oh|ah|hmm*|ugh|hey|well|wait|hold on|actually|sorry|please|pls|but|and|also|so|just|"
+    r"(?:(?:ok(?:ay)?|oh(?: no)?|ah|hmm*|ugh|hey|well|wait|hold on|actually|sorry|please|pls|but|and|also|so|just|"
     r"thanks|thank you|good|great|nice|yes|yeah|remember|note|important|btw)\b[\s,.:;!-]*)*"
 )
 VERDICT = re.compile(r"(?:that|this|it|looks?|works?|almost|close|better|fine|perfect)\b[\w' ]{0,25}")

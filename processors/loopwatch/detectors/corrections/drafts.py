@@ -8,7 +8,6 @@ If they change the person's own lines, what was published is settled: it stays i
 
 from bisect import bisect_left
 from collections.abc import Callable
-from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -38,10 +37,11 @@ class Turn(Struct, frozen=True):
     time_s: float
 
     def goes_on_in(self, now: "Turn") -> bool:
+        """A session that only reports saves has no turns of its own, so the agent's count."""
         same_for_agent = (self.agent, self.agents_number) == (now.agent, now.agents_number)
         if now.session_id != self.session_id:
             return same_for_agent and self.prompts == now.prompts
-        return self.number == now.number and (same_for_agent or self.session_id in (self.agent, now.agent))
+        return same_for_agent or self.session_id in (self.agent, now.agent)
 
 
 class Draft(Struct):
@@ -80,7 +80,8 @@ class Drafting:
             )
             if draft is None:
                 terms = explanations.terms_of_edit(path, diff, list(hunks))
-                draft = Draft(turn, baseline, self._first_revision(found, terms, agent))
+                said_id = explanations.note_edit(context, agent, terms, hunks.values())
+                draft = Draft(turn, baseline, self._first_revision(found, said_id))
             else:
                 self._revise(draft, report.joined(draft.settled, found) if draft.settled else found)
             draft.inferred = inferred
@@ -99,7 +100,7 @@ class Drafting:
         draft = self._context.state.get(DRAFTS, self._context.header.workspace, self._path)
         if draft is None or text == current.text:
             return version
-        if draft.turn.session_id == self._context.header.session_id and not self._open_draft(agent):
+        if self._is_over(draft.turn):
             self.close()
             return version
         baseline = _without_persons_hunks(draft.baseline.text, current.text, text)
@@ -114,12 +115,11 @@ class Drafting:
     def close(self) -> None:
         self._put(None)
 
-    def _first_revision(self, correction: Correction, terms: list[int], agent: str) -> Correction:
+    def _first_revision(self, correction: Correction, said_id: str | None) -> Correction:
         header = self._context.header
         own_id = stable_id(
             header.project, header.session_id, header.event_id, self._path, correction.turn_number
         )
-        said_id = explanations.note_edit(self._context, agent, terms)
         correction.divergence_id, correction.revision = (said_id, 2) if said_id else (own_id, 1)
         lessons.publish(self._context, correction, self._settings)
         return correction
@@ -133,11 +133,14 @@ class Drafting:
 
     def _open_draft(self, agent: str) -> Draft | None:
         draft = self._context.state.get(DRAFTS, self._context.header.workspace, self._path)
-        if draft is None:
+        if draft is None or self._is_over(draft.turn):
             return None
-        now = self._turn(agent)
-        is_recent = now.time_s - draft.turn.time_s <= self._settings.ownership_s
-        return draft if is_recent and draft.turn.goes_on_in(now) else None
+        return draft if draft.turn.goes_on_in(self._turn(agent)) else None
+
+    def _is_over(self, turn: Turn) -> bool:
+        session = self._context.state.get(SESSIONS, turn.session_id)
+        is_recent = self._context.header.timestamp_s - turn.time_s <= self._settings.ownership_s
+        return not (is_recent and session and session.turn == turn.number)
 
     def _put(self, draft: Draft | None) -> None:
         self._context.state.put(DRAFTS, self._context.header.workspace, self._path, value=draft)
@@ -153,7 +156,7 @@ class Drafting:
     def _is_late(author: Author, turn: Turn) -> bool:
         """Whether the save comes after the turn that follows the author's."""
         for session_id, number in ((turn.session_id, turn.number), (turn.agent, turn.agents_number)):
-            if crc32(session_id.encode()) == author.session:
+            if author.is_of(session_id):
                 return number > author.turn + 1
         return True
 

@@ -4,8 +4,6 @@ An event can show two changes: from the last known content to the event's `befor
 explains, and from `before` to `after`, which is its actor's.
 """
 
-from zlib import crc32
-
 from msgspec import Struct
 
 from loopwatch.detectors.context import Context
@@ -58,7 +56,7 @@ class _FileEvent:
         header = context.header
         self.file = context.state.edit(AUTHORSHIP, header.workspace, change.path)
         self.drafting = Drafting(context, settings, change.path)
-        self.author = Author(crc32(header.session_id.encode()), context.turn, header.timestamp_s)
+        self.author = Author.of(header.session_id, context.turn, header.timestamp_s)
         text = self.file.sketch if change.known is None else change.known
         self.version = Version("", Ownership()) if text is None else Version(text, self.file.ownership)
 

@@ -5,7 +5,7 @@ The two are about the same thing when the prompt uses a word of the changed line
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import islice
 from posixpath import basename
 from zlib import crc32
@@ -14,6 +14,7 @@ from msgspec import Struct
 
 from loopwatch.analysis.lines import Hunk
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.corrections.ownership import Author
 from loopwatch.detectors.corrections.versions import Diff
 from loopwatch.detectors.corrections.words import subject_words
 from loopwatch.detectors.sessions import SESSIONS
@@ -55,7 +56,7 @@ def terms_of_edit(path: str, diff: Diff, hunks: list[Hunk]) -> list[int]:
     return _terms([basename(path).lower(), *words])
 
 
-def note_edit(context: Context, agent: str, terms: list[int]) -> str | None:
+def note_edit(context: Context, agent: str, terms: list[int], authors: Collection[Author]) -> str | None:
     """Remember a silent correction. Return the id of the verbal one that announced it, if there is one."""
     said_id = None
     for session_id in dict.fromkeys([context.header.session_id, agent]):
@@ -63,7 +64,11 @@ def note_edit(context: Context, agent: str, terms: list[int]) -> str | None:
             mentions = context.state.edit(MENTIONS, session_id)
             mentions.edits = [*mentions.edits[1 - _MAX_EDITS :], Mention(session.turn, terms)]
             said = mentions.said
-            if not said_id and said and said.turn == session.turn and _is_about(said.terms, terms):
+            if said_id or not said or said.turn != session.turn:
+                continue
+            # A prompt cannot be about lines that the agent wrote in answer to it.
+            is_answer = any(author.is_of(session_id) and author.turn >= said.turn for author in authors)
+            if not is_answer and _is_about(said.terms, terms):
                 said_id, mentions.said = said.divergence_id, None
     return said_id
 

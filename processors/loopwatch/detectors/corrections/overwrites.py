@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from loopwatch.analysis.lines import Hunk
 from loopwatch.detectors.context import Context, stable_id
-from loopwatch.detectors.corrections.marks import MAX_MARKS, Edit, Mark, marks_of, missing_at, undone_at
+from loopwatch.detectors.corrections.line_keys import Edit
+from loopwatch.detectors.corrections.marks import MAX_MARKS, Mark, marks_of, missing_at, undone_at
 from loopwatch.detectors.corrections.report import cut
 from loopwatch.detectors.corrections.versions import Diff, diff_of
 from loopwatch.events.outputs import Correction, Overwrite

@@ -6,6 +6,7 @@ is only moved or restyled (spaces, wrapping, quotes) keeps its author.
 
 from collections.abc import Collection, Iterator, Sequence
 from itertools import groupby
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -24,6 +25,13 @@ class Author(Struct, frozen=True, array_like=True):
     session: int
     turn: int
     time_s: float
+
+    @classmethod
+    def of(cls, session_id: str, turn: int, time_s: float) -> "Author":
+        return cls(crc32(session_id.encode()), turn, time_s)
+
+    def is_of(self, session_id: str) -> bool:
+        return self.session == crc32(session_id.encode())
 
 
 class Span(Struct, frozen=True, array_like=True):
@@ -93,15 +101,15 @@ class Ownership(Struct, frozen=True):
             done = hunk.old_end
         return Ownership(spans_of(authors + before[done:]), self._steps_with(old, hunks, author))
 
-    def earlier_versions(self, lines: Sequence[str]) -> Iterator[list[str]]:
-        """Yield the file as it was before each remembered change by an agent, the latest first."""
+    def earlier_versions(self, lines: Sequence[str]) -> Iterator[tuple[Step, list[str]]]:
+        """Yield each remembered change by an agent and the file as it was before, the latest first."""
         for step in self.steps:
             lines = patched(lines, step.patches)
             if step.author:
-                yield lines
+                yield step, lines
 
     def _steps_with(self, old: Sequence[str], hunks: Sequence[Hunk], author: Author | None) -> list[Step]:
-        patches = undoing(old, hunks)
+        patches = [(h.new_start, h.new_end, list(old[h.old_start : h.old_end])) for h in hunks]
         chars = sum(sum(map(len, lines)) + _OVERHEAD_CHARS * (len(lines) + 1) for _, _, lines in patches)
         steps = [Step(author, patches, chars), *self.steps[: _MAX_STEPS - 1]]
         while steps and (steps[-1].author is None or sum(step.chars for step in steps) > _MAX_STEP_CHARS):
@@ -120,10 +128,6 @@ def spans_of(authors: Authors) -> list[Span]:
     if len(spans) > MAX_SPANS:
         spans = sorted(spans, key=lambda span: span.author.time_s)[-MAX_SPANS:]
     return spans
-
-
-def undoing(old: Sequence[str], hunks: Sequence[Hunk]) -> list[tuple[int, int, list[str]]]:
-    return [(hunk.new_start, hunk.new_end, list(old[hunk.old_start : hunk.old_end])) for hunk in hunks]
 
 
 def patched(lines: Sequence[str], patches: Sequence[tuple[int, int, list[str]]]) -> list[str]:

@@ -5,7 +5,7 @@ from rapidfuzz.distance import Prefix
 
 from loopwatch.analysis.changes import analyse_change
 from loopwatch.analysis.lines import Hunk, diff_lines
-from loopwatch.analysis.secrets import mask_secrets
+from loopwatch.analysis.secrets import mask_secrets, secret_values
 from loopwatch.detectors.corrections.ownership import Ownership
 from loopwatch.detectors.corrections.versions import Diff, lines_of, text_of
 from loopwatch.events.outputs import (
@@ -23,6 +23,7 @@ MAX_RESPONSE_CHARS = 200
 _MAX_SUMMARY_CHARS = 1000
 _MAX_LINE_CHARS = 400
 _MAX_RULES = 5
+_MAX_KNOWN_SECRETS = 100
 _CONTEXT_LINES = 2
 _GAP = "..."
 
@@ -47,8 +48,7 @@ def silent_correction(
 ) -> Correction:
     """The caller fills in `divergence_id` and `revision`."""
     change = analyse_change(path, diff.before, diff.after, hunks, original=_original(diff, ownership))
-    # Whole files are masked: what marks a line as secret may stand far above it.
-    old, new = lines_of(mask_secrets(diff.before)), lines_of(mask_secrets(diff.after))
+    old, new = _masked_lines(diff)
     ai_content, user_content = _excerpts(old, new, hunks, _CONTEXT_LINES)
     correction_type, confidence = _CANDIDATES[change.pattern]
     return Correction(
@@ -108,6 +108,15 @@ def says_the_same(first: Correction, second: Correction) -> bool:
     return all(getattr(first, name) == getattr(second, name) for name in fields)
 
 
+def _masked_lines(diff: Diff) -> tuple[list[str], list[str]]:
+    """Whole files are masked, since what shows a value to be secret may stand far from it."""
+    secrets = secret_values(diff.before) + secret_values(diff.after)
+    if not secrets:
+        return diff.old, diff.new
+    known = [value for value in dict.fromkeys(secrets) if "\n" not in value][:_MAX_KNOWN_SECRETS]
+    return lines_of(mask_secrets(diff.before, known)), lines_of(mask_secrets(diff.after, known))
+
+
 def _confidence(analysis: DiffAnalysis) -> float:
     size = {"minor": 0.1, "moderate": 0.2, "major": 0.0}[analysis.change_type]
     kind = 0.2 if analysis.structural_changes else -0.1 if analysis.style_changes else 0.0
@@ -120,7 +129,7 @@ def _original(diff: Diff, ownership: Ownership) -> str | None:
     def distance(lines: list[str]) -> int:
         return sum(h.old_end - h.old_start + h.new_end - h.new_start for h in diff_lines(lines, diff.new))
 
-    nearest = min(ownership.earlier_versions(diff.old), key=distance, default=None)
+    nearest = min((lines for _, lines in ownership.earlier_versions(diff.old)), key=distance, default=None)
     return None if nearest is None else text_of(nearest)
 
 

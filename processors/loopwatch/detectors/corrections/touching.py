@@ -1,17 +1,20 @@
 """Which hunks of a person's change correct an agent."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import compress, pairwise
 
 from loopwatch.analysis.changes import without_layout
 from loopwatch.analysis.lines import Hunk
+from loopwatch.detectors.corrections.line_keys import WORD
 from loopwatch.detectors.corrections.ownership import Author, Authors, Ownership
-from loopwatch.detectors.corrections.versions import Diff
+from loopwatch.detectors.corrections.versions import Diff, indent_of
 
 # How far to look for the line next to an insertion, or for the one that opens its block.
 _REACH_LINES = 200
+_MAX_SEAM_LINES = 10
 _MAX_IMPORTS = 20
-_WORD = re.compile(r"\w+")
 _IMPORT = re.compile(r"\s*(?:import|from|use|using|#\s*include)\b|.{0,200}\brequire\(")
 _IMPORT_WORDS = frozenset({"import", "from", "use", "using", "as", "const", "let", "var", "require", "type"})
 
@@ -20,27 +23,48 @@ def corrected_hunks(path: str, diff: Diff, ownership: Ownership) -> dict[Hunk, A
     """Return the hunks that count, in order, each with the author of the lines that it corrects."""
     authors = ownership.authors(len(diff.old))
     hunks = [hunk for hunk in diff.hunks if not _is_decoded_differently(diff, hunk)]
-    touching = {hunk: author for hunk in hunks if (author := _touched(diff, hunk, authors))}
-    # Lines that come back after an agent deleted them, or that leave an agent's code for another place.
-    gone = {
-        line: step.author
-        for step in ownership.steps
-        if step.author
-        for _, _, lines in step.patches
-        for line in _telling(lines)
-    }
-    for hunk, author in touching.items():
-        gone |= dict.fromkeys(_telling(diff.old[hunk.old_start : hunk.old_end]), author)
-    for hunk in hunks:
-        added = _telling(diff.new[hunk.new_start : hunk.new_end]) if hunk.old_start == hunk.old_end else []
-        returned = [gone[line] for line in added if line in gone]
-        if 2 * len(returned) > len(added):
-            touching.setdefault(hunk, returned[0])
+    agents_words = cache(lambda: set(WORD.findall(" ".join(compress(diff.old, authors)))))
+    touching = {hunk: author for hunk in hunks if (author := _touched(diff, hunk, authors, agents_words))}
+    insertions = [hunk for hunk in hunks if hunk.old_start == hunk.old_end and hunk not in touching]
+    if insertions:
+        touching |= _moved(diff, insertions, touching) | _restored(diff, insertions, ownership)
     return {hunk: touching[hunk] for hunk in without_layout(path, diff.before, diff.after, sorted(touching))}
 
 
+def _moved(diff: Diff, insertions: list[Hunk], touching: dict[Hunk, Author]) -> dict[Hunk, Author]:
+    """The insertions that take an agent's lines to another place."""
+    taken = {
+        line: author
+        for hunk, author in touching.items()
+        for line in _telling(diff.old[hunk.old_start : hunk.old_end])
+    }
+    moved = {}
+    for hunk in insertions:
+        added = _telling(diff.new[hunk.new_start : hunk.new_end])
+        authors = [taken[line] for line in added if line in taken]
+        if 2 * len(authors) > len(added):
+            moved[hunk] = authors[0]
+    return moved
+
+
+def _restored(diff: Diff, insertions: list[Hunk], ownership: Ownership) -> dict[Hunk, Author]:
+    """The insertions that put lines which an agent deleted back in their place."""
+    restored = {}
+    for step, lines in ownership.earlier_versions(diff.old):
+        deleted = {line for _, _, was in step.patches for line in _telling(was)}
+        pairs = set(pairwise(["", *_telling(lines), ""])) if deleted else set()
+        for hunk in insertions:
+            added = _telling(diff.new[hunk.new_start : hunk.new_end])
+            if step.author and 2 * sum(line in deleted for line in added) > len(added):
+                above = ["", *_telling(diff.old[max(hunk.old_start - _MAX_SEAM_LINES, 0) : hunk.old_start])]
+                below = [*_telling(diff.old[hunk.old_start : hunk.old_start + _MAX_SEAM_LINES]), ""]
+                if (above[-1], added[0]) in pairs or (added[-1], below[0]) in pairs:
+                    restored[hunk] = step.author
+    return restored
+
+
 def _telling(lines: Iterable[str]) -> list[str]:
-    return [line.strip() for line in lines if _WORD.search(line)]
+    return [line.strip() for line in lines if WORD.search(line)]
 
 
 def _is_decoded_differently(diff: Diff, hunk: Hunk) -> bool:
@@ -49,7 +73,7 @@ def _is_decoded_differently(diff: Diff, hunk: Hunk) -> bool:
     return "\ufffd" in old + new and old.encode("ascii", "ignore") == new.encode("ascii", "ignore")
 
 
-def _touched(diff: Diff, hunk: Hunk, authors: Authors) -> Author | None:
+def _touched(diff: Diff, hunk: Hunk, authors: Authors, agents_words: Callable[[], set[str]]) -> Author | None:
     removed = [index for index in range(hunk.old_start, hunk.old_end) if diff.old[index].strip()]
     if removed:
         owners = [author for index in removed if (author := authors[index])]
@@ -64,28 +88,23 @@ def _touched(diff: Diff, hunk: Hunk, authors: Authors) -> Author | None:
         return None
     # At the edge of an agent's lines, only what becomes part of its code counts.
     if upper:
-        opener = _nearest(diff.old, range(hunk.old_start - 1, -1, -1), shallower_than=_indent(added[0]))
+        opener = _nearest(diff.old, range(hunk.old_start - 1, -1, -1), shallower_than=indent_of(added[0]))
         return None if opener is None else authors[opener]
-    if lower and (added[-1].lstrip().startswith("@") or _imports_for(added, diff.old, authors)):
+    if lower and (added[-1].lstrip().startswith("@") or _imports_for(added, agents_words)):
         return lower
     return None
 
 
-def _indent(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
 def _nearest(lines: Sequence[str], indexes: range, shallower_than: int | None = None) -> int | None:
     for index in indexes[:_REACH_LINES]:
-        if lines[index].strip() and (shallower_than is None or _indent(lines[index]) < shallower_than):
+        if lines[index].strip() and (shallower_than is None or indent_of(lines[index]) < shallower_than):
             return index
     return None
 
 
-def _imports_for(added: list[str], old: Sequence[str], authors: Authors) -> bool:
+def _imports_for(added: list[str], agents_words: Callable[[], set[str]]) -> bool:
     """Whether `added` only imports, and brings in a name that an agent's lines use."""
     if len(added) > _MAX_IMPORTS or not all(_IMPORT.match(line) for line in added):
         return False
-    names = set(_WORD.findall(" ".join(added))) - _IMPORT_WORDS
-    agents = " ".join(line for line, author in zip(old, authors, strict=True) if author)
-    return "include" in names or not names.isdisjoint(_WORD.findall(agents))
+    names = set(WORD.findall(" ".join(added))) - _IMPORT_WORDS
+    return "include" in names or not names.isdisjoint(agents_words())

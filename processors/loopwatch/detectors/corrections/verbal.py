@@ -28,7 +28,7 @@ from loopwatch.state.table import Table
 _MAX_MASKED_CHARS = 50_000
 _MAX_ADVICE_CHARS = 300
 _MAX_REQUESTS = 3
-_MIN_REQUEST_WORDS = 3
+_MIN_REQUEST_WORDS = 2
 _PATTERN: Pattern = "modification"
 _CANDIDATES: dict[Kind, tuple[CorrectionType, float]] = {
     "no": ("behavior", 0.9),
@@ -38,8 +38,9 @@ _CANDIDATES: dict[Kind, tuple[CorrectionType, float]] = {
 }
 # Asking for these again is routine, and no sign that the agent got it wrong.
 _ROUTINE = re.compile(
-    r"^\W*[/<!]|\?\s*$|\b(?:(?:re-?)?run|commit|push|continue|proceed|go on|go ahead|next|another|more|"
-    r"retry|try|check|review|show|status|deploy|build|restart|look|read|list|errors?|lgtm|thanks)\b",
+    r"^[/<!]|\?$|\b(?:commit|push|continue|proceed|go on|go ahead|going|next|another|more|thanks?|good)\b|"
+    r"^(?:(?:ok|okay|yes|now|please|and|then)\W+)*"
+    r"(?:(?:re-?)?run|retry|try|check|review|show|git|deploy|build|restart|look|read|list|fix|test)\b",
     re.IGNORECASE,
 )
 _REFUSAL = re.compile(r"\b(?:don['\u2019]?t|not|never|stop|avoid|no more|instead of|rather than|over)\b")
@@ -49,6 +50,7 @@ _CLAUSE_END = re.compile(r"[,;:!]|\.(?:\s|$)|\bbut\b")
 class Conversation(Struct):
     # The latest thing that the agent did, edits before anything else; empty until it does something.
     last_act: str = ""
+    last_file: str = ""
     answered: bool = False
     # Checksums of the latest requests that the agent worked on, and of the one it has yet to answer.
     requests: list[int] = []
@@ -65,9 +67,9 @@ def observe(event: ToolUse, context: Context, settings: CorrectionSettings) -> N
     elif event.actor == "agent" or event.before_is_agents:
         conversation = context.state.edit(CONVERSATIONS, context.header.session_id)
         if event.tool in EDIT_TOOLS and event.path:
-            conversation.last_act = cut(f"Edited {event.path}", MAX_RESPONSE_CHARS)
+            conversation.last_act, conversation.last_file = f"Edited {event.path}", event.path
         elif not conversation.answered:
-            conversation.last_act = cut(f"Used {event.tool}", MAX_RESPONSE_CHARS)
+            conversation.last_act = f"Used {event.tool}"
         conversation.answered = True
         if conversation.pending is not None:
             conversation.requests = [*conversation.requests[1 - _MAX_REQUESTS :], conversation.pending]
@@ -83,7 +85,7 @@ def _hear(prompt: str, context: Context, settings: CorrectionSettings) -> None:
         phrasing = Phrasing("repeat", prompt)
     prompt = cut(prompt, MAX_CONTENT_CHARS)
     if phrasing and not explanations.explains_edit(context, prompt):
-        correction = _correction(prompt, phrasing, conversation.last_act, context)
+        correction = _correction(prompt, phrasing, conversation, context)
         explanations.note_prompt(context, prompt, correction.divergence_id)
         lessons.publish(context, correction, settings)
 
@@ -96,7 +98,7 @@ def _request_checksum(prompt: str) -> int | None:
     return crc32(repr(_sides(prompt)).encode()) if is_request else None
 
 
-def _correction(prompt: str, phrasing: Phrasing, last_act: str, context: Context) -> Correction:
+def _correction(prompt: str, phrasing: Phrasing, conversation: Conversation, context: Context) -> Correction:
     header, advice = context.header, cut(phrasing.text, _MAX_ADVICE_CHARS)
     correction_type, confidence = _CANDIDATES[phrasing.kind]
     wanted, refused = _sides(advice)
@@ -130,10 +132,10 @@ def _correction(prompt: str, phrasing: Phrasing, last_act: str, context: Context
             turn_number=context.turn,
             user_message=prompt,
             correction_text=advice,
-            ai_response=last_act,
+            ai_response=cut(mask_secrets(conversation.last_act), MAX_RESPONSE_CHARS),
             correction_type=correction_type,
             confidence=confidence,
-            context_before=[f"Pattern: {_PATTERN}"],
+            context_before=[f"File: {conversation.last_file or 'unknown'}", f"Pattern: {_PATTERN}"],
         ),
         rules=[rule] if _teaches(wanted + refused) else [],
     )

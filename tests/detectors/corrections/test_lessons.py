@@ -1,0 +1,92 @@
+import msgspec
+import pytest
+
+from loopwatch.detectors.corrections import lessons
+from loopwatch.events.outputs import Correction
+from tests.detectors.corrections.events import DAY_S, prompt, write
+from tests.driver import edit, failure
+
+
+def code(call, name):
+    return f'def {name}():\n    {call}("{name} done")\n'
+
+
+def correct(driver, *names, old="print", new="log.info"):
+    for name in names:
+        before, path = code(old, name), f"{name}.py"
+        driver.send(write(before, path), edit("user", before, code(new, name), path))
+
+
+def taught(driver):
+    """What a new session is told, which `lessons_from` must agree with."""
+    told = driver.send(prompt(session_id=f"new{len(driver.store.values)}"))
+    corrections = msgspec.convert(driver.of_type("correction"), list[Correction])
+    derived = msgspec.to_builtins(lessons.lessons_from(corrections + corrections[::-1]))
+    fields = ("project", "message", "pattern", "count", "examples")
+    assert [[one[name] for name in fields] for one in told] == [
+        [one[name] for name in fields] for one in derived
+    ]
+    return told
+
+
+def test_the_third_time_makes_a_lesson(driver):
+    correct(driver, "pay", "ship")
+    assert taught(driver) == []
+    correct(driver, "mail")
+    (lesson,) = taught(driver)
+    assert lesson["count"] == 3 and "log.info" in lesson["message"]
+    assert [example["file"] for example in lesson["examples"]] == ["pay.py", "ship.py", "mail.py"]
+
+
+@pytest.mark.parametrize("event", [prompt(), failure()])
+def test_each_new_session_of_the_project_is_told_once(driver, event):
+    correct(driver, "pay", "ship", "mail")
+    for place in [{}, {"session_id": "a"}, {"session_id": "a"}, {"session_id": "b", "project": "other"}]:
+        driver.send(event | place)
+    assert [lesson["session_id"] for lesson in driver.of_type("lesson")] == ["a"]
+
+
+def test_opposites_never_merge_and_only_the_stronger_is_told(driver):
+    correct(driver, "a", "b")
+    correct(driver, "c", "d", old="log.info", new="print")
+    assert taught(driver) == []
+    correct(driver, "e", "f")
+    correct(driver, "g", old="log.info", new="print")
+    (lesson,) = taught(driver)
+    assert lesson["count"] == 4 and "log.info" in lesson["examples"][0]["after"]
+
+
+def test_revisions_count_once_and_retractions_uncount(driver):
+    correct(driver, "pay", "ship")
+    saved = code("log.info", "ship")
+    driver.send(edit("user", saved, saved.replace("done", "sent"), "ship.py"))
+    assert taught(driver) == []
+    correct(driver, "mail")
+    assert [lesson["count"] for lesson in taught(driver)] == [3]
+    driver.send(edit("user", code("log.info", "mail"), code("print", "mail"), "mail.py"))
+    assert taught(driver) == []
+
+
+def test_spoken_corrections_become_lessons_whatever_their_wording(driver):
+    driver.send(write(), prompt("No, use pnpm, not npm."), prompt("Don't use npm, use pnpm."))
+    driver.send(prompt("Use npm instead of pnpm."), *[prompt("No, that's wrong.")] * 3)
+    assert taught(driver) == []
+    driver.send(prompt("Please use pnpm instead of npm."))
+    assert [lesson["count"] for lesson in taught(driver)] == [3]
+
+
+def test_a_lesson_lasts_ninety_days(driver):
+    correct(driver, "pay", "ship", "mail")
+    driver.arrival_s += 89 * DAY_S
+    assert len(driver.send(prompt(session_id="a"))) == 1
+    driver.arrival_s += 3 * DAY_S
+    assert driver.send(prompt(session_id="b")) == []
+
+
+def test_rare_rules_do_not_push_out_a_lesson(driver, monkeypatch):
+    monkeypatch.setattr(lessons, "MAX_RULES", 3)
+    correct(driver, "pay", "ship", "mail")
+    for number in range(10):
+        correct(driver, f"f{number}", new=f"emit{number}")
+    assert [lesson["count"] for lesson in taught(driver)] == [3]
+    assert sum(lessons.TALLIES.name.encode() in key for key in driver.store.values) == 3
