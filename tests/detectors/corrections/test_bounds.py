@@ -1,5 +1,7 @@
 import orjson
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from loopwatch.detectors.files import MAX_FILE_BYTES
 from tests.detectors.corrections.events import CART, FIXED, prompt, read, write
@@ -27,7 +29,7 @@ def test_a_rebuilt_bundle_is_not_inferred_to_be_a_persons(driver):
 def test_binary_and_very_large_files_are_not_followed(driver, filler):
     before, after = CART + filler, FIXED + filler
     assert driver.send(write(), edit("agent", CART, before), read(after), read(FIXED)) == []
-    assert driver.send(edit(None, before, after)) == []
+    assert driver.send(write(before), edit("user", None, after)) == []
     assert sum(map(len, driver.store.values.values())) < 2000
 
 
@@ -76,3 +78,40 @@ def test_an_event_writes_no_more_in_a_project_of_many_sessions():
         return sum(len(value) for key, value in driver.store.values.items() if before.get(key) != value)
 
     assert written(200) < 1.1 * written(2)
+
+
+PIECES = [
+    "\n",
+    "\n",
+    "\r\n",
+    "\r",
+    "\n...\n",
+    "\ufeff",
+    "    ",
+    "total = 1",
+    "if total > 0:",
+    "import a",
+    "}",
+    "é",
+]
+TEXTS = st.lists(st.sampled_from(PIECES), max_size=8).map("".join)
+FILE_EVENTS = st.fixed_dictionaries(
+    {"tool": st.sampled_from(["Edit", "Edit", "Write", "Read", "Prompt"]), "file_path": st.just("a.py")},
+    optional={
+        "actor": st.sampled_from(["agent", "user", "tool"]),
+        "session_id": st.just("s2"),
+        "content_before": st.none() | TEXTS,
+        "replace_all": st.booleans(),
+    }
+    | dict.fromkeys(["content_after", "old_string", "new_string"], TEXTS),
+)
+
+
+@given(st.lists(FILE_EVENTS, min_size=4, max_size=12))
+def test_any_mix_of_edits_gives_revisions_in_order(events):
+    driver, revisions = Driver(), {}
+    driver.send(*events)
+    for correction in driver.of_type("correction"):
+        assert correction["revision"] == revisions.get(correction["divergence_id"], 0) + 1
+        revisions[correction["divergence_id"]] = correction["revision"]
+    assert all(1 <= each["start_line"] <= each["end_line"] for each in driver.of_type("overwrite"))

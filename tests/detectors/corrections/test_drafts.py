@@ -63,10 +63,7 @@ def test_what_others_change_between_saves_is_not_the_persons(driver, actor):
     top = OWN + "\n\n"
     driver.send(edit(actor, FIXED, top + FIXED), edit("user", top + FIXED, top + TWICE))
     (correction,) = standing(driver)
-    assert (correction["diff_analysis"]["lines_modified"], correction["diff_analysis"]["lines_added"]) == (
-        2,
-        0,
-    )
+    assert correction["diff_analysis"]["lines_added"] == 2 and "fee" not in correction["diff_summary"]
     driver.send(edit("user", top + TWICE, top + CART))
     assert standing(driver) == []
 

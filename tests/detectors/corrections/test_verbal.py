@@ -27,6 +27,9 @@ CORRECTIONS = {
         The return type is wrong.
         This isn't right, totals must be in cents.
         Not like that. Keep the old signature.
+        Actually, I wanted a list.
+        Not a class, a function.
+        That's too complicated. Simplify it.
         No! Why did you delete the tests?
     """,
     "rule": """
@@ -57,6 +60,11 @@ CORRECTIONS = {
         Call it subtotal, not acc.
         I don't like these abbreviations.
         It should be 404, not 400.
+        Why did you use a loop? Use sum() instead.
+        I'd like you to use tabs instead of spaces
+        I want snake_case, not camelCase.
+        Rather than a loop, use a comprehension.
+        It's better to use a context manager here.
         Instead of a dict, use an enum.
     """,
 }
@@ -94,6 +102,17 @@ OTHERS = """
     The page says "No, thanks" in the wrong colour on hover, make it grey.
     Oh no, my laptop is about to die.
     In the future we might add Redis, so look at how the cache is built.
+    Always a pleasure. Now add pagination.
+    Next time the job runs it should send an email.
+    Use the existing helper to add an export, it is not urgent
+    Don't you think we need tests
+    I said hello to the team. Add a README.
+    You still there?
+    Again, thanks!
+    No-op when the list is empty: add that.
+    Wrong password attempts should lock the account.
+    I wanted to ask about the cache.
+    Not a problem, carry on.
     Yes, that's right.
     Great work, thank you!
     Run the tests again.

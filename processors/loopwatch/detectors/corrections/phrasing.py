@@ -38,7 +38,7 @@ def read_prompt(prompt: str, follows_agent: bool) -> Phrasing | None:
         plain = _plain(sentence)
         for clause in _clauses(plain):
             if cues.HARMLESS.match(clause):
-                if clause.startswith("n"):
+                if clause.startswith("n") and " but " not in clause:
                     return None
             elif is_first or (follows_agent and not cues.ONLY_FIRST.match(clause)):
                 kind = next((kind for kind, cue in cues.CUES.items() if cue.match(clause)), None)

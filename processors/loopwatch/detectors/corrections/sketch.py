@@ -49,7 +49,7 @@ def relocated(sketch: Version, text: str) -> Version:
                 (index, places[line]) for index, line in lines if line in places and old_counts[line] == 1
             ]
         for index, place in found:
-            if before[index] and old[index].strip():
+            if before[index] and old[index].strip() and place < len(new):
                 authors[place] = before[index]
         start = end + 1
     return Version(text, Ownership(spans_of(authors)))
