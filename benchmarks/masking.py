@@ -27,7 +27,7 @@ from loopwatch.state.transaction import State
 
 AWKWARD = [
     *["a", " ", "password", "password=", 'password="', "password: a1\n", "token ", "key.", "://a:", "://"],
-    *["Bearer ", "cookie: a=", " -p", "mysql -p", "sk-", "eyJ", "eyJaaaaaaaaa-", "secret = {a", "pw=a."],
+    *["Bearer ", "cookie: a=", " -p", "mysql -p", "sk-", "eyJ", "eyJaaaaaaaaa-", "secret = {a", "a.pw="],
     "-----BEGIN PRIVATE" + " KEY-----\n",
     "-----END PRIVATE" + " KEY-----\n",
 ]

@@ -89,3 +89,36 @@ def test_ids_stay_usable_even_if_they_look_like_tokens():
     name = TOKENS["openai"]
     [hint] = Driver().send(failure(session_id=name, project=name, event_id=name))
     assert (hint["session_id"], hint["project"], hint["caused_by"]) == (name, name, name)
+
+
+@pytest.mark.parametrize(
+    ("path", "template"),
+    [
+        ("conf.py", 'import os\nDB_PASSWORD = "@@"\nPORT = 1\n'),
+        ("conf.py", 'import os\nAPI_KEY = (\n    "@@"\n)\n'),
+        ("db.ts", 'connect({\n  url: "postgres://ann:@@@db/shop",\n});\n'),
+        ("db.go", 'package db\nfunc open() {\n\tpassword := "@@"\n}\n'),
+        ("app.yml", "db:\n  password: |\n    @@\n"),
+        ("run.sh", "set -e\nmysql -u root -p@@ shop\n"),
+    ],
+)
+@pytest.mark.parametrize(
+    ("first", "second"), [("quokka-wombat-17", "gecko-lemur-23"), ("quokka7" * 40, "gecko7x")]
+)
+def test_no_piece_of_a_changed_secret_is_in_a_correction_or_an_overwrite(path, template, first, second):
+    wrong, right = (template.replace("@@", secret, 1) for secret in (first, second))
+    driver = Driver()
+    where = {"path": path, "workspace": "w"}
+    driver.send(edit("agent", None, wrong, **where), edit("user", wrong, right, **where))
+    driver.send(edit("agent", right, wrong, **where, session_id="later"))
+    assert driver.of_type("correction")
+    assert driver.of_type("overwrite")
+    published = orjson.dumps(driver.outputs).decode()
+    assert [word for word in ("quokka", "wombat", "gecko", "lemur") if word in published] == []
+
+
+def test_a_password_that_a_person_types_is_masked():
+    prompt = {"tool": "Prompt", "text": f"No, that's wrong, the password is {PASSWORD}"}
+    [correction] = Driver().send(bash("psql"), prompt)
+    assert correction["user_content"] == "No, that's wrong, the password is REDACTED"
+    assert PASSWORD.encode() not in orjson.dumps(correction)

@@ -5,6 +5,7 @@ look a bounded way around each hit, so time is linear and most text never meets 
 """
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from loopwatch.analysis.secrets import assignments, key_blocks, known_values, phrases, tokens
 from loopwatch.analysis.secrets.values import MASK, Span
@@ -13,6 +14,7 @@ __all__ = ["MASK", "mask_secrets", "secret_values"]
 
 # Masking one secret can change how the text beside it reads, so passes repeat until nothing is left.
 _MAX_PASSES = 4
+_LONG_CHARS = 5000
 
 
 def mask_secrets(text: str, known: Iterable[str] = ()) -> str:
@@ -51,6 +53,16 @@ def _replaced(text: str, spans: list[Span]) -> str:
 
 
 def _spans(text: str) -> list[Span]:
+    return _recent_search(text) if len(text) > _LONG_CHARS else _search(text)
+
+
+# A detector and then the pipeline ask about the same versions of a file.
+@lru_cache(maxsize=4)
+def _recent_search(text: str) -> list[Span]:
+    return _search(text)
+
+
+def _search(text: str) -> list[Span]:
     # One byte a character, so that offsets hold in the copies.
     narrow = text.encode("ascii", "replace")
     lower = text.lower() if text.isascii() else narrow.lower().decode()
