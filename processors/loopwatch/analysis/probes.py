@@ -29,9 +29,9 @@ def is_probe_file(path: str) -> bool:
     return bool(_PROBE_NAME.search(path[:400]))
 
 
-def is_probe_edit(before: str, after: str) -> bool:
-    """Whether the edit only adds, changes or removes debug output."""
-    old, new = Counter(before.split("\n")), Counter(after.split("\n"))
+def is_probe_edit(before: list[str], after: list[str]) -> bool:
+    """Whether these lines differ only in debug output."""
+    old, new = Counter(before), Counter(after)
     has_debug_line = False
     for changed in (old - new, new - old):
         open_brackets = 0

@@ -13,7 +13,6 @@ from loopwatch.readers.documents import read_document
 from loopwatch.readers.json_records import Numbered
 
 _TIMEOUT_EXIT_CODE = 124
-_MAX_REASON_CHARS = 300
 
 _OPENING = re.compile(r'\{\s*(?:"environment"\s*:\s*"[^"]*"\s*,\s*)?"(?:trajectory|history)"\s*:\s*\[')
 _VIEWERS = ("open", "goto", "scroll_up", "scroll_down", "set_cursors", "filemap")
@@ -113,4 +112,4 @@ def _reason(action: str, observation: str) -> str:
     first = observation.strip().partition("\n")[0].partition(" Please ")[0]
     reason = " ".join([first, *_LINT_ERRORS.findall(observation.partition("\nThis is how")[0])])
     lines = _RANGE.match(action)
-    return (f"At line {lines[1]}: " if lines else "") + reason[:_MAX_REASON_CHARS]
+    return (f"At line {lines[1]}: " if lines else "") + reason

@@ -1,6 +1,7 @@
 """A check is a program and what it is pointed at. Flags that only change its report are left out."""
 
 import re
+from collections.abc import Sequence
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -25,15 +26,17 @@ _EVERYTHING = ("", ".", "...", "run", "check")
 
 class Check(NamedTuple):
     program: str
-    targets: tuple[str, ...]
+    targets: tuple[str, ...] = ()
+    # Empty if the command does not say.
+    folder: str = ""
 
     @property
     def is_test_or_build(self) -> bool:
         return bool(_TOOLS.fullmatch(self.program))
 
-    def covers(self, other: "Check", subject: str) -> bool:
-        """Whether this run would show a failure of `subject`, a test or file, which `other` showed."""
-        if self.program != other.program:
+    def covers(self, other: "Check", names: Sequence[str]) -> bool:
+        """Whether this run would show a failure that `other` showed, in the test or file with these names."""
+        if self.program != other.program or (self.folder and other.folder and self.folder != other.folder):
             return False
         if self.targets == other.targets:
             return True
@@ -41,11 +44,7 @@ class Check(NamedTuple):
             return False
         return (
             not self.targets
-            or self._includes(subject)
-            or any(
-                subject.replace(".", "::").endswith(target.partition("::")[2] or "\0")
-                for target in self.targets
-            )
+            or any(map(self._includes, names))
             or (bool(other.targets) and all(map(self._includes, other.targets)))
         )
 
@@ -56,7 +55,7 @@ class Check(NamedTuple):
         )
 
 
-def check_of(program: str, arguments: list[str], script: str) -> Check:
+def check_of(program: str, arguments: list[str], script: str, folder: str) -> Check:
     targets = []
     for previous, word in zip(["", *arguments], arguments, strict=False):
         if _FILTERS.fullmatch(word) or not (word.startswith("-") or _TAKE_A_VALUE.fullmatch(previous)):
@@ -71,7 +70,7 @@ def check_of(program: str, arguments: list[str], script: str) -> Check:
         targets = [script]
     if len(targets) > _MAX_TARGETS:
         targets[_MAX_TARGETS - 1 :] = [_digest(" ".join(targets))]
-    return Check(_short(program), tuple(map(_short, targets)))
+    return Check(_short(program), tuple(map(_short, targets)), _short(folder.strip("./")))
 
 
 def _short(text: str) -> str:

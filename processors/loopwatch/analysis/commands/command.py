@@ -23,8 +23,8 @@ _WAITS = re.compile(r"\b(?:sleep|wait|watch|Start-Sleep)\b(?![./_-])", re.IGNORE
 _IN_PLACE = re.compile(r"-[a-zA-Z]{0,3}i|--in-place")
 _DELETES_LINES = re.compile(r"\d++(?:,\d++)?d")
 _WRITES_FILES = re.compile(r"""open\([^\n]{0,200}?["'](?:w|a|r\+)b?["']|\.write_text\(|writeFileSync\(""")
-_REVERTS = re.compile(r"git (?:stash(?! (?:pop|apply|list|show|drop))|checkout(?! -b)|restore|reset)")
-_NOT_SOURCE = re.compile(r"^/dev/|\.(?:log|out|txt|diff|patch|bak|orig)$")
+_REVERTS = re.compile(r"git (?:stash(?! (?:list|show|drop))|checkout(?! -b)|restore|reset)")
+_NOT_SOURCE = re.compile(r"^/dev/|\.(?:log|out|diff|patch|bak|orig)$")
 
 
 @dataclass(slots=True)
@@ -69,7 +69,7 @@ def _take(simple: Simple, command: Command) -> None:
         command.only_deletes = True
     elif program in ("sed", "perl") and any(map(_IN_PLACE.match, arguments)):
         _note_change(command, arguments[-1:], adds_debug_output(" ".join(arguments[:-1])))
-    elif program in ("patch", "apply_patch") or opening.startswith(("git apply", "git stash pop")):
+    elif program in ("patch", "apply_patch") or opening.startswith("git apply"):
         _note_change(command, [], adds_debug_output(script))
     elif _REVERTS.match(opening):
         command.probes = True
@@ -83,11 +83,11 @@ def _take(simple: Simple, command: Command) -> None:
     elif script and _WRITES_FILES.search(script):
         _note_change(command, [], adds_debug_output(script))
     elif _is_check(program, opening, simple):
-        command.checks.append(check_of(program, arguments, script))
+        command.checks.append(check_of(program, arguments, script, command.folder))
 
 
 def _is_check(program: str, opening: str, simple: Simple) -> bool:
-    if simple.words[:1] == ["test"] or (simple.is_piped_into and not simple.words[1:]):
+    if simple.words[:1] == ["test"]:
         return False
     return not _NOT_CHECKS.fullmatch(opening if program in ("git", "conda") else program)
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 _MAX_TOKENS = 2000
 _TOKEN = re.compile(
     r"(?P<skip>[ \t\r]++|\\\n|#[^\n]*+|\d?>&[\d-])"
-    r"|(?P<end>&&|\|\||[;\n(){}]|&(?!>))|(?P<pipe>\|&?)|(?P<here><<-?(?!<))|(?P<into>[\d&]?>>?)|<++"
+    r"|(?P<end>&&|\|\||\|&?|[;\n(){}]|&(?!>))|(?P<here><<-?(?!<))|(?P<into>[\d&]?>>?)|<++"
     r"""|(?P<word>(?:'[^']*+'?|"(?:[^"\\]|\\.)*+"?|\$\{[^}\n]*+\}?|\\.|[^\s'"\\;&|()<>])++)""",
     re.DOTALL,
 )
@@ -28,7 +28,6 @@ class Simple:
     # The files that its output goes to.
     redirects: list[str] = field(default_factory=list)
     here_document: str = ""
-    is_piped_into: bool = False
 
 
 def simple_commands(text: str) -> list[Simple]:
@@ -45,8 +44,8 @@ def simple_commands(text: str) -> list[Simple]:
                 awaited.append((current, word.lstrip("\\")))
             else:
                 (current.redirects if previous == "into" else current.words).append(word)
-        elif kind in ("end", "pipe"):
-            commands.append(Simple(is_piped_into=kind == "pipe"))
+        elif kind == "end":
+            commands.append(Simple())
             while awaited and token[0] == "\n":
                 position = _take_here_document(text, position, *awaited.pop(0))
         previous = previous if kind == "skip" else kind

@@ -13,7 +13,9 @@ MAX_FILES = 64
 
 class FileHistory(Struct, array_like=True):
     sightings: list[Sighting] = []
-    # Tells an unchanged source without reading the stored one.
+    # A short source is kept here, which saves a stored value for each attempt. See `sources.py`.
+    source: str | None = None
+    # Set if the source is stored apart: tells an unchanged one without reading it.
     source_crc: int | None = None
     patches: int = 0
     # The lines that the latest patch changed.
@@ -29,7 +31,8 @@ class Attempts(Struct, array_like=True):
     def follow(self, key: str, old_source: str, new_source: str) -> None:
         """Move the file's failures and loops to where they stand in the new source."""
         history = self.files[key]
-        if not (hunks := diff_texts(old_source, new_source)):
+        lines = [sighting.line for sighting in history.sightings] + [loop.line for loop in self.loops]
+        if not (hunks := diff_texts(old_source, new_source, lines)):
             return
         history.patches += 1
         history.patched = changed_span(hunks)
@@ -53,12 +56,7 @@ class Attempts(Struct, array_like=True):
         return sorted((s for sightings in per_file for s in sightings), key=lambda s: s.time_s)
 
 
-class Source(Struct):
-    text: str = ""
-
-
 ATTEMPTS = Table("attempts", Attempts)
-SOURCES = Table("attempt-sources", Source)
 
 
 def cluster_around(member: Sighting, sightings: list[Sighting], tolerance: int) -> list[Sighting]:

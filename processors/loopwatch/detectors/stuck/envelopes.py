@@ -1,28 +1,20 @@
 """Stuck detection on envelopes. This runs for every attempt, so it parses only when an alert is due."""
 
 from collections.abc import Iterator
-from zlib import crc32
 
 from loopwatch.analysis.failures import is_environmental
 from loopwatch.analysis.languages import language_of
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.files import MAX_FILE_BYTES, file_content
+from loopwatch.detectors.files import file_content
 from loopwatch.detectors.stuck import ladder, wording
 from loopwatch.detectors.stuck.advice import Finding, advise, recover
-from loopwatch.detectors.stuck.attempts import (
-    ATTEMPTS,
-    MAX_FILES,
-    SOURCES,
-    Attempts,
-    FileHistory,
-    Source,
-    cluster_around,
-)
+from loopwatch.detectors.stuck.attempts import ATTEMPTS, MAX_FILES, Attempts, FileHistory, cluster_around
 from loopwatch.detectors.stuck.loop import MAX_OPEN_LOOPS, Loop, Sighting, recent, start_loop
 from loopwatch.detectors.stuck.packets import digest_packet
 from loopwatch.detectors.stuck.places import Place, workspace_files
 from loopwatch.detectors.stuck.scratch_names import SCRATCH, file_key
 from loopwatch.detectors.stuck.settings import StuckSettings
+from loopwatch.detectors.stuck.sources import forget_source, source_of, take_source
 from loopwatch.events.inputs import Envelope, ErrorPacket
 
 
@@ -42,8 +34,8 @@ def clear(context: Context) -> list[Loop]:
     attempts = state.get(ATTEMPTS, session_id)
     if attempts is None:
         return []
-    for key in list(attempts.files):
-        _forget_file(attempts, key, context)
+    for key, history in attempts.files.items():
+        forget_source(key, history, context)
     state.put(ATTEMPTS, session_id, value=None)
     return attempts.loops
 
@@ -61,32 +53,16 @@ def record(
         len(attempts.files) > MAX_FILES
         or not recent(attempts.files[oldest].sightings, now_s, settings.window_s)
     ):
-        _forget_file(attempts, oldest, context)
+        forget_source(oldest, attempts.files.pop(oldest), context)
     history.sightings = recent(history.sightings, now_s, settings.window_s)
     if not history.sightings:
         history.patches, history.patched = 0, None
     if event.source is not None:
-        _take_source(event.source, attempts, key, context)
+        take_source(event.source, key, attempts, context)
     digest = digest_packet(failure)
     history.sightings.append(Sighting(header.event_id, now_s, failure.line, digest.error, digest.excerpt))
     del history.sightings[: -max(settings.history_size, settings.stuck_after)]
     return attempts, key
-
-
-def _forget_file(attempts: Attempts, key: str, context: Context) -> None:
-    if attempts.files.pop(key).source_crc is not None:
-        context.state.put(SOURCES, context.header.session_id, key, value=None)
-
-
-def _take_source(source: str, attempts: Attempts, key: str, context: Context) -> None:
-    history, encoded = attempts.files[key], source.encode()
-    if (crc := crc32(encoded)) == history.source_crc:
-        return
-    history.source_crc = crc
-    state, session_id = context.state, context.header.session_id
-    if history.sightings and (old := state.get(SOURCES, session_id, key)):
-        attempts.follow(key, old.text, source)
-    state.put(SOURCES, session_id, key, value=Source(source) if len(encoded) <= MAX_FILE_BYTES else None)
 
 
 def _loop_of_latest(attempts: Attempts, key: str, settings: StuckSettings) -> Loop | None:
@@ -159,9 +135,7 @@ def describe(
     """Gather what an alert needs, given the file's latest failed envelope."""
     header, history = context.header, attempts.files[key]
     path = event.failure.path if event.failure else None
-    source = event.source
-    if source is None and (stored := context.state.get(SOURCES, header.session_id, key)):
-        source = stored.text
+    source = source_of(key, history, context) if event.source is None else event.source
     if source is None and path:
         source = file_content(context.state, header.workspace, path)
     tried = ""
@@ -178,10 +152,9 @@ def describe(
 
 
 def _other_files(attempts: Attempts, key: str, context: Context) -> Iterator[tuple[str, str]]:
-    for other in reversed(attempts.files):
-        if other not in (key, SCRATCH) and (
-            source := context.state.get(SOURCES, context.header.session_id, other)
-        ):
-            yield other, source.text
-    checked = [other for other, history in attempts.files.items() if history.source_crc is not None]
-    yield from workspace_files(context.state, context.header.workspace, [key, *checked])
+    given = [key]
+    for other, history in reversed(attempts.files.items()):
+        if other not in (key, SCRATCH) and (source := source_of(other, history, context)):
+            given.append(other)
+            yield other, source
+    yield from workspace_files(context.state, context.header.workspace, given)

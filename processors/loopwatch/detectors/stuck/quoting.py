@@ -1,7 +1,8 @@
 """Event text as it may stand in advice: masked, on one line, and short."""
 
-import json
 from functools import lru_cache
+
+import orjson
 
 from loopwatch.analysis.secrets import mask_secrets
 
@@ -14,7 +15,7 @@ def excerpt(text: str, limit: int = MAX_EXCERPT_CHARS) -> str:
 
 def quote(text: str, limit: int = MAX_EXCERPT_CHARS) -> str:
     """Return a JSON string, so that the text cannot close its own quotation."""
-    return json.dumps(excerpt(text, limit), ensure_ascii=False)
+    return orjson.dumps(excerpt(text, limit)).decode()
 
 
 def _excerpt(text: str, limit: int) -> str:

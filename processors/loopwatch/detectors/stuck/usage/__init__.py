@@ -1,73 +1,92 @@
-"""Stuck detection on tool usage. Each call goes to the rule for its tool, and then to the rule for cycles."""
+"""Stuck detection on tool usage. Each call goes to the rules for its tool, then to the rule for cycles."""
 
 import re
 
-from loopwatch.analysis.commands import read_command
+from loopwatch.analysis.commands import Check, Command, read_command
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.stuck.settings import StuckSettings
-from loopwatch.detectors.stuck.usage import cycles, edits, failing
-from loopwatch.detectors.stuck.usage.activity import ACTIVITY
-from loopwatch.detectors.stuck.usage.outcomes import read_outcome
+from loopwatch.detectors.stuck.usage import cycles, edits, failing, oscillation, refusals
+from loopwatch.detectors.stuck.usage.activity import ACTIVITY, digest
+from loopwatch.detectors.stuck.usage.outcomes import Outcome, read_outage, read_outcome
 from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
 from loopwatch.events.paths import normalise_path
 
 _MAY_EDIT = re.compile(r"^(?:agent|task)$|edit|patch|replace|write_?file", re.IGNORECASE)
+_WAITS = re.compile(r"sleep|wait|poll|monitor|(?:bash|task|shell)_?output", re.IGNORECASE)
 
 
 def observe(event: ToolUse, context: Context, settings: StuckSettings) -> None:
-    is_edit = event.tool in EDIT_TOOLS
-    is_hook = event.actor == "tool" and event.output is None and event.exit_code is None
-    if not is_edit and event.tool != "Prompt" and (event.actor == "user" or is_hook):
-        return
-    activity = context.state.edit(ACTIVITY, event.header.session_id)
     if event.tool == "Prompt":
-        # Whatever is repeated from here on, the person may have asked for.
-        activity.latest_calls = []
+        # Whatever is repeated or undone from here on, the person may have asked for.
+        context.state.edit(ACTIVITY, event.header.session_id).latest_calls = []
+        oscillation.forget_versions(context)
         return
-    activity.calls += 1
-    step = Step(event, context, activity, settings)
-    if event.tool == "Bash":
-        _observe_command(step)
+    is_hook = event.actor == "tool" and event.output is None and event.exit_code is None
+    if event.tool not in EDIT_TOOLS and (event.actor == "user" or is_hook):
         return
-    if not event.error:
-        activity.shows_only_failures = False
-    if is_edit and event.error:
-        edits.observe_refusal(event.error, step)
-    elif is_edit:
-        edits.observe_edit(step)
-    elif (change := context.change) and change.known not in (None, change.after):
+    step = Step(event, context, context.state.edit(ACTIVITY, event.header.session_id), settings)
+    step.activity.calls += 1
+    has_failed = _observe_command(step) if event.tool == "Bash" else _observe_other(step)
+    if not (has_failed or event.exit_code or event.error):
+        step.activity.shows_only_failures = False
+    cycles.observe(step)
+
+
+def _observe_command(step: Step) -> bool:
+    """Return whether the output shows a failure."""
+    event, activity = step.event, step.activity
+    command = read_command(event.command) if event.command else Command(checks=[Check("")])
+    _note_effects(command, step)
+    if not command.checks:
+        return _observe_outage(Check("shell", (digest(event.command),)), step)
+    outcome = read_outcome(event, command)
+    has_mended = (bool(outcome.failures) or outcome.passed) and failing.observe(outcome, command, step)
+    is_test_or_build = command.checks[-1].is_test_or_build
+    if has_mended or (outcome.passed and is_test_or_build):
+        activity.passed_at = activity.calls
+        oscillation.observe_pass(step)
+    if outcome.passed and not is_test_or_build:
+        activity.ran_unknown_at = activity.calls
+    return bool(outcome.failures)
+
+
+def _note_effects(command: Command, step: Step) -> None:
+    activity, root = step.activity, step.event.header.root
+    # Lines deleted right after debug output went in are most likely that output.
+    tidies_up = command.only_deletes and activity.probed_at > activity.repaired_at
+    if command.probes or tidies_up:
+        activity.note_probe(command.probe_file and normalise_path(command.probe_file, root))
+    if command.repairs or (command.only_deletes and not tidies_up):
+        activity.note_repair([normalise_path(path, root) for path in command.paths], is_followed=False)
+    if command.waits:
+        activity.waited_at = activity.calls
+
+
+def _observe_other(step: Step) -> bool:
+    event, activity, change = step.event, step.activity, step.context.change
+    if _WAITS.search(event.tool):
+        activity.waited_at = activity.calls
+    if _observe_outage(Check(event.tool), step):
+        return True
+    if event.error:
+        if event.tool in EDIT_TOOLS:
+            refusals.observe(event.error, step)
+    elif event.tool in EDIT_TOOLS:
+        edits.observe(step)
+    elif change and change.known not in (None, change.after):
         edits.follow_lines(step)
         activity.ran_unknown_at = activity.calls
-    elif _MAY_EDIT.search(event.tool) and not event.error:
+    elif _MAY_EDIT.search(event.tool):
         activity.note_repair([], is_followed=False)
-    cycles.observe(step, command_waits=False, is_pass=False)
+    return False
 
 
-def _observe_command(step: Step) -> None:
+def _observe_outage(call: Check, step: Step) -> bool:
     event, activity = step.event, step.activity
-    command = read_command(event.command or "")
-    # Lines deleted right after debug output went in are most likely that output.
-    if command.probes or (command.only_deletes and activity.probed_at > activity.repaired_at):
-        activity.note_probe(command.probe_file and normalise_path(command.probe_file, event.header.root))
-    elif command.only_deletes:
-        command.repairs = True
-    if command.repairs:
-        activity.note_repair(
-            [normalise_path(path, event.header.root) for path in command.paths], is_followed=False
-        )
-    is_pass = has_failed = False
-    if command.checks:
-        outcome = read_outcome(event, command)
-        has_failed = bool(outcome.failures)
-        is_tool = command.checks[-1].is_test_or_build
-        if has_failed or outcome.passed:
-            is_pass = failing.observe(outcome, command, step) or (outcome.passed and is_tool)
-        if outcome.passed and not is_tool:
-            activity.ran_unknown_at = activity.calls
-    if not (has_failed or event.exit_code or event.error):
-        activity.shows_only_failures = False
-    if is_pass:
-        edits.forget_versions(step)
-        step.end_in_pass(lambda loop: loop.kind == "oscillation")
-    cycles.observe(step, command.waits, is_pass)
+    if outage := read_outage(event):
+        activity.has_met_outage = True
+        failing.observe(Outcome([outage]), Command(checks=[call]), step)
+    elif activity.has_met_outage and not (event.error or event.exit_code):
+        failing.observe(Outcome([], passed=True), Command(checks=[call]), step)
+    return outage is not None

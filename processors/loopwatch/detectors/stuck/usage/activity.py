@@ -32,6 +32,9 @@ class Activity(Struct):
     # A repair that lines cannot be followed through.
     blindly_repaired_at: int = 0
     probed_at: int = 0
+    undone_at: int = 0
+    waited_at: int = 0
+    passed_at: int = 0
     # The file last written only to try something out, and when.
     probe_file: str = ""
     probe_written_at: int = 0
@@ -41,6 +44,8 @@ class Activity(Struct):
     ran_unknown_at: int = 0
     # With only a failure hook set up, nothing but failed commands is ever seen.
     shows_only_failures: bool = True
+    # Until then, calls that are no checks need not read the streaks.
+    has_met_outage: bool = False
     # Oldest first.
     edited_paths: list[str] = []
     latest_calls: list[Call] = []
@@ -67,12 +72,15 @@ class Activity(Struct):
     def refusals_since(self, call: int) -> list[Sighting]:
         return [refusal.sighting for refusal in self.refusals if refusal.at > call]
 
+    def is_lately(self, call: int) -> bool:
+        return self.calls - call <= _ACTIVE_CALLS
+
     def loop_named(self, subject: str) -> Loop | None:
         return next((loop for loop in self.loops if loop.subject == subject), None)
 
     def active_loop(self) -> Loop | None:
         """The loop that the agent is in. Another rule that fits now describes the same trouble."""
-        return self.loop_named(self.active_subject) if self.calls - self.active_at <= _ACTIVE_CALLS else None
+        return self.loop_named(self.active_subject) if self.is_lately(self.active_at) else None
 
     def activate(self, loop: Loop) -> None:
         others = [other for other in self.loops if other.subject != loop.subject]

@@ -16,28 +16,27 @@ _MAX_LABEL_CHARS = 60
 # Calls this far apart are waiting for something, whatever they are.
 _SLOW_CALL_S = 60.0
 
-_WAITING_TOOL = re.compile(r"sleep|wait|poll|monitor|(?:bash|task|shell)_?output", re.IGNORECASE)
 _SLEEP = re.compile(r"\bsleep [\d.]++")
 
 
-def observe(step: Step, command_waits: bool, is_pass: bool) -> None:
+def observe(step: Step) -> None:
     event, activity = step.event, step.activity
     earlier = activity.latest_calls
     if earlier and not step.is_recent(earlier[-1].sighting.time_s):
         earlier = []
-    call = _call(step, command_waits, earlier)
+    call = _call(step, earlier)
     repeats = activity.repeats or [0] * _LONGEST_CYCLE
     activity.repeats = [
         count + 1 if len(earlier) >= length and earlier[-length].whole == call.whole else 0
         for length, count in enumerate(repeats, 1)
     ]
     activity.latest_calls = [*earlier, call][-_LONGEST_CYCLE:]
-    if not any(activity.repeats) and not (event.error or event.exit_code):
+    if activity.loops and not any(activity.repeats) and not (event.error or event.exit_code):
         step.end_in_pass(
             lambda loop: (
                 loop.kind == "repeated_action"
                 and call.whole not in loop.subject
-                and (is_pass or call.request in loop.errors)
+                and (activity.passed_at == activity.calls or call.request in loop.errors)
             )
         )
     for length, count in enumerate(activity.repeats, 1):
@@ -50,12 +49,12 @@ def observe(step: Step, command_waits: bool, is_pass: bool) -> None:
             return
 
 
-def _call(step: Step, command_waits: bool, earlier: list[Call]) -> Call:
+def _call(step: Step, earlier: list[Call]) -> Call:
     event = step.event
     command = event.command and _SLEEP.sub("sleep", event.command)
     request = digest(event.tool, event.path, command, event.input, event.old_string, event.new_string)
     is_slow = bool(earlier) and event.header.timestamp_s - earlier[-1].sighting.time_s >= _SLOW_CALL_S
-    waits = command_waits or is_slow or bool(_WAITING_TOOL.search(event.tool))
+    waits = is_slow or step.activity.waited_at == step.activity.calls
     whole = digest(request, _result(event) or f"unknown {step.activity.calls}")
     # Masking costs more than all the rest, so only a call that repeats gets its text kept.
     is_repeat = any(call.whole == whole for call in earlier)

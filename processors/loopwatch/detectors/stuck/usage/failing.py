@@ -21,15 +21,14 @@ _MAX_OTHER_LINES = 3
 def observe(outcome: Outcome, command: Command, step: Step) -> bool:
     """Return whether the run is a pass of something that had failed."""
     state, session_id = step.context.state, step.event.header.session_id
-    if outcome.passed and state.get(STREAKS, session_id) is None:
-        return False
+    if outcome.passed:
+        known = state.get(STREAKS, session_id) or Streaks()
+        if not any(streak.is_covered_by(command.checks) for streak in (*known.open, *known.awaited.values())):
+            return False
     streaks = state.edit(STREAKS, session_id)
-    has_mended = outcome.passed and any(streak.is_covered_by(command.checks) for streak in streaks.open)
     attempts = take_run(streaks, outcome.failures, command, step)
     if outcome.passed:
-        over = [
-            subject for subject, streak in streaks.awaited.items() if streak.is_covered_by(command.checks)
-        ]
+        over = [name for name, streak in streaks.awaited.items() if streak.is_covered_by(command.checks)]
         step.end_in_pass(lambda loop: loop.subject in over)
     else:
         _report(attempts, streaks, step)
@@ -42,7 +41,7 @@ def observe(outcome: Outcome, command: Command, step: Step) -> bool:
     streaks.awaited = {name: streak for name, streak in streaks.awaited.items() if activity.loop_named(name)}
     if not (streaks.open or streaks.awaited):
         state.put(STREAKS, session_id, value=None)
-    return has_mended
+    return outcome.passed
 
 
 def _report(attempts: list[Streak], streaks: Streaks, step: Step) -> None:
@@ -55,10 +54,7 @@ def _report(attempts: list[Streak], streaks: Streaks, step: Step) -> None:
         loop.repeat(lead.seen_s, lead.error)
         if loop.kind == "same_error" and _kind(lead, step) == "multi_file":
             loop.kind = "multi_file"
-        elif (
-            loop.kind == "same_error" and not lead.trail and len(lead.sightings) <= step.settings.stuck_after
-        ):
-            # Refusals brought this failure's advice forward.
+        elif loop.kind == "same_error" and _was_advised_early(loop, lead, step):
             activity.activate(loop)
             return
     elif ripe:
@@ -78,6 +74,15 @@ def _report(attempts: list[Streak], streaks: Streaks, step: Step) -> None:
     streaks.attach(lead, loop.subject)
     loop.line = lead.sightings[0].line
     step.report(loop, partial(_finding, loop, lead, attempts, step))
+
+
+def _was_advised_early(loop: Loop, streak: Streak, step: Step) -> bool:
+    """Refusals may have brought forward the advice that is due at this failure."""
+    return (
+        (loop.step, loop.count) == (1, loop.count_when_advised + 1)
+        and len(streak.sightings) <= step.settings.stuck_after
+        and bool(step.activity.refusals_since(streak.started_at))
+    )
 
 
 def _attempts(streak: Streak, step: Step) -> int:

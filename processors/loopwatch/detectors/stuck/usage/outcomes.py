@@ -11,7 +11,6 @@ from loopwatch.events.inputs import ToolUse
 # The `tool` of a failure that only the exit code or the last lines show.
 UNREAD = "unread"
 
-_TAIL_CHARS = 2000
 _TAIL_LINES = 5
 _TIMEOUT_EXIT_CODE = 124
 _TIMED_OUT = re.compile(
@@ -19,6 +18,10 @@ _TIMED_OUT = re.compile(
 )
 _FAILING_SUMMARY = re.compile(
     r"\b[1-9]\d{0,5} (?:failed|failing|errors?)\b|^\W{0,8}(?:BUILD )?FAIL", re.MULTILINE
+)
+# Status commands exit with an error until what they watch is done.
+_STILL_WORKING = re.compile(
+    r"\b(?:pending|in.progress|still running|queued|not (?:yet )?ready|starting|waiting)\b", re.I
 )
 _ERROR_WORD = re.compile(r"error|fail|fatal|cannot|could ?n|unable|refused|unavailable", re.IGNORECASE)
 
@@ -33,22 +36,41 @@ def read_outcome(event: ToolUse, command: Command) -> Outcome:
     text = "\n".join(filter(None, (event.output, event.error)))
     if failures := read_failures(text, event.header.root):
         return Outcome(failures)
-    lines = [line.strip() for line in without_colour(text[-_TAIL_CHARS:]).split("\n") if line.strip()]
-    lines = lines[-_TAIL_LINES:]
+    lines = _last_lines(text)
     has_failed = bool(event.exit_code or (event.exit_code is None and event.error))
     if event.exit_code == _TIMEOUT_EXIT_CODE or (
         event.exit_code != 0 and _TIMED_OUT.search("\n".join(lines[-2:]))
     ):
         return Outcome([_unread("The command timed out", repr(command.checks), environmental=True)])
-    for line in reversed(lines):
-        if (has_failed or _ERROR_WORD.search(line)) and is_environmental(line):
-            return Outcome([_unread(line, line, environmental=True)])
+    if outage := _outage(lines if has_failed else list(filter(_ERROR_WORD.search, lines))):
+        return Outcome([outage])
     tail = "\n".join(lines)
+    if has_failed and _STILL_WORKING.search(tail) and not _ERROR_WORD.search(tail):
+        return Outcome([])
     if has_failed or _FAILING_SUMMARY.search(tail):
         telling = next(filter(_ERROR_WORD.search, reversed(lines)), lines[-1] if lines else None)
         message = telling or f"Exit code {event.exit_code}, with no output"
         return Outcome([_unread(message, f"{event.exit_code} {tail[-800:]} {command.checks}")])
     return Outcome([], passed=event.exit_code == 0 or event.output is not None)
+
+
+def read_outage(event: ToolUse) -> Failure | None:
+    """For calls that are no checks: any of them can meet a full disk or a service that is down."""
+    text = event.error or (event.output if event.exit_code else None)
+    return _outage(_last_lines(text)) if text else None
+
+
+def _outage(lines: list[str]) -> Failure | None:
+    line = next(filter(is_environmental, reversed(lines)), None)
+    return _unread(line, line, environmental=True) if line else None
+
+
+def _last_lines(text: str) -> list[str]:
+    lines = (
+        without_colour(line).strip()
+        for line in text.rstrip().rsplit("\n", 2 * _TAIL_LINES)[-2 * _TAIL_LINES :]
+    )
+    return list(filter(None, lines))[-_TAIL_LINES:]
 
 
 def _unread(message: str, identifying: str, environmental: bool = False) -> Failure:

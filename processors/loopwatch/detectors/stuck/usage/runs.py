@@ -34,7 +34,7 @@ def take_run(streaks: Streaks, failures: list[Failure], command: Command, step: 
     shown, attempts = [], []
     for index in sorted(followed):
         failure = failures[index]
-        streak = known.get(index) or _start(failure, failures, absent, step)
+        streak = known.get(index) or _start(failure, failures, absent, command, step)
         if index in known and _is_progress(streak, ended, len(failures), command):
             streak.sightings, streak.started_at, streak.loop = [], step.activity.calls, ""
         is_attempt = not streak.sightings or _is_attempt(streak, command, step)
@@ -116,10 +116,13 @@ def _is_attempt(streak: Streak, command: Command, step: Step) -> bool:
     activity = step.activity
     if activity.repaired_at > streak.seen_at or activity.refusals_since(streak.seen_at):
         return True
+    if streak.is_environmental and activity.undone_at > streak.seen_at:
+        # It fails without the change too, which is just what the advice would say.
+        return True
     if activity.probe_written_at > streak.seen_at and is_same_file(activity.probe_file, streak.path):
         # A script that is there to show a bug should fail its assertion, but not in other ways.
         return streak.likeness != ASSERTION
-    if command.waits or activity.probed_at > streak.seen_at:
+    if max(activity.waited_at, activity.probed_at) > streak.seen_at:
         return False
     if streak.is_environmental or (
         activity.shows_only_failures and (streak.test or streak.checks == command.checks)
@@ -133,17 +136,26 @@ def _is_attempt(streak: Streak, command: Command, step: Step) -> bool:
     )
 
 
-def _start(failure: Failure, failures: list[Failure], absent: list[Streak], step: Step) -> Streak:
+def _start(
+    failure: Failure, failures: list[Failure], absent: list[Streak], command: Command, step: Step
+) -> Streak:
     streak = Streak(
         error=failure.identity,
         likeness=likeness(failure),
         path=failure.path,
         test=failure.test,
+        test_file=failure.frames[0][0] if failure.frames else None,
         is_environmental=failure.environmental,
         started_at=step.activity.calls,
     )
     origin = next((other for other in reversed(absent) if other.error == failure.identity), None)
-    if origin and origin.path and _has_moved(origin, failure, failures, step):
+    # Linting file after file finds the same slip in each, which is batch work.
+    is_batch = (
+        origin
+        and command.checks[-1].is_test_or_build
+        and not (failure.test or origin.is_covered_by(command.checks))
+    )
+    if origin and origin.path and not is_batch and _has_moved(origin, failure, failures, step):
         streak.trail = [*origin.trail, (origin.path, origin.sightings[-1])][
             -2 * step.settings.multi_file_after :
         ]
@@ -168,9 +180,7 @@ def _note(streak: Streak, failure: Failure, is_attempt: bool, step: Step) -> Non
     streak.error, streak.line, streak.command = failure.identity, failure.line, digest(step.event.command)
     streak.seen_at, streak.seen_s = step.activity.calls, step.event.header.timestamp_s
     if is_attempt:
-        message = excerpt(
-            ": ".join(filter(None, (failure.code, failure.message))) or f"{failure.test} failed"
-        )
+        message = excerpt(": ".join(filter(None, (failure.code, failure.message))) or "no message")
         recent = [sighting for sighting in streak.sightings if step.is_recent(sighting.time_s)]
         streak.sightings = [*recent, step.sighting(message, failure.identity, failure.line)]
         settings = step.settings

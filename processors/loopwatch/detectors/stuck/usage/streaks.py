@@ -26,6 +26,7 @@ class Streak(Struct, kw_only=True):
     likeness: str
     path: str | None
     test: str | None
+    test_file: str | None
     is_environmental: bool
     started_at: int
     line: int | None = None
@@ -44,8 +45,10 @@ class Streak(Struct, kw_only=True):
     loop: str = ""
 
     def is_covered_by(self, checks: Sequence[Check]) -> bool:
-        subject = self.test or self.path or ""
-        return all(any(check.covers(own, subject) for check in checks) for own in self.checks)
+        # A runner takes a test as `tests/test_cart.py::TestCart::test_total`, or in dotted form.
+        file = self.test_file or self.path or ""
+        names = (f"{file}::{self.test.replace('.', '::')}", self.test) if self.test else (file,)
+        return all(any(check.covers(own, names) for check in checks) for own in self.checks)
 
     def distance_to(self, failure: Failure) -> int:
         return abs((self.line or 0) - (failure.line or 0))
@@ -66,12 +69,16 @@ class Streaks(Struct):
         streak.loop = subject
         self.awaited[subject] = replace(streak, sightings=[], trail=[])
 
-    def follow(self, path: str, hunks: Sequence[Hunk]) -> None:
+    def follow(self, path: str, hunks: Sequence[Hunk]) -> bool:
+        """Move the file's failures through a change. Return whether it rewrote a failing line."""
+        rewrote = False
         for streak in self.open:
             if streak.line and is_same_file(streak.path, path):
+                rewrote = rewrote or any(hunk.old_start < streak.line <= hunk.old_end for hunk in hunks)
                 streak.line = map_line(hunks, streak.line)
                 for sighting in streak.sightings:
                     sighting.line = sighting.line and map_line(hunks, sighting.line)
+        return rewrote
 
 
 STREAKS = Table("streaks", Streaks)

@@ -1,0 +1,69 @@
+"""`oscillation`: a file that goes back to content it had before."""
+
+from typing import NamedTuple
+
+from loopwatch.detectors.context import Context
+from loopwatch.detectors.stuck import wording
+from loopwatch.detectors.stuck.advice import Finding
+from loopwatch.detectors.stuck.following import changed_span, diff_texts
+from loopwatch.detectors.stuck.loop import start_loop
+from loopwatch.detectors.stuck.places import Place
+from loopwatch.detectors.stuck.usage.activity import digest
+from loopwatch.detectors.stuck.usage.file_edits import EDITS, FileEdits, with_latest
+from loopwatch.detectors.stuck.usage.step import Step
+
+_MAX_VERSIONS = 10
+
+
+class Texts(NamedTuple):
+    before: str
+    after: str
+    # False for a replaced string and its replacement.
+    are_whole: bool
+
+
+def observe(path: str, file: FileEdits, texts: Texts, is_probe: bool, step: Step) -> bool:
+    """Return whether the edit is part of undo, run, redo: a look at whether a failure was there before."""
+    before, after = texts.before, texts.after
+    left, reached = (
+        (digest(before), digest(after)) if texts.are_whole else (digest(after, before), digest(before, after))
+    )
+    is_return, is_original = reached in file.versions and not is_probe, [reached] == file.versions[:1]
+    file.versions = list(dict.fromkeys([*file.versions, left]))[-_MAX_VERSIONS:]
+    if not is_return:
+        return False
+    activity = step.activity
+    if 0 < file.undone_at == file.edited_at < activity.calls - 1 and not file.was_compared:
+        # Once for each file, the redo is no second return.
+        file.was_compared = True
+        return True
+    is_undo = not file.undone_at and (is_original or activity.passed_at > file.edited_at)
+    if is_undo:
+        file.undone_at = activity.undone_at = activity.calls
+    _count_return(path, file, texts, step)
+    return is_undo
+
+
+def observe_pass(step: Step) -> None:
+    if any(loop.kind == "oscillation" for loop in step.activity.loops):
+        step.end_in_pass(lambda loop: loop.kind == "oscillation")
+        forget_versions(step.context)
+
+
+def forget_versions(context: Context) -> None:
+    state, session_id = context.state, context.header.session_id
+    if state.get(EDITS, session_id):
+        files = state.edit(EDITS, session_id).files
+        for path, file in files.items():
+            files[path] = FileEdits(refusals=file.refusals)
+
+
+def _count_return(path: str, file: FileEdits, texts: Texts, step: Step) -> None:
+    hunks = diff_texts(texts.before, texts.after) if texts.are_whole else []
+    span = changed_span(hunks) if hunks else None
+    what = f"{wording.span(*span)} put back as before" if span else "an earlier edit undone"
+    sighting = step.sighting(what, line=span[0] if span else None)
+    file.returns = with_latest(sighting, file.returns, step.settings.oscillation_after, step)
+    if len(file.returns) >= step.settings.oscillation_after:
+        loop = start_loop("oscillation", f"returns {path}", file.returns, step.settings.tolerance)
+        step.report_unless_covered(loop, lambda: Finding(Place(path, sighting.line), file.returns))
