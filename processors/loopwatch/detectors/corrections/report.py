@@ -1,7 +1,5 @@
 """Builds the `Correction` for a person's edit."""
 
-from itertools import chain
-
 from msgspec.structs import replace
 from rapidfuzz.distance import Prefix
 
@@ -112,10 +110,7 @@ def says_the_same(first: Correction, second: Correction) -> bool:
 
 def _masked_lines(diff: Diff) -> tuple[list[str], list[str]]:
     """Whole files are masked, since what shows a value to be secret may stand far from it."""
-    changed = (
-        diff.new[max(h.new_start - _CONTEXT_LINES, 0) : h.new_end + _CONTEXT_LINES] for h in diff.hunks
-    )
-    secrets = secret_values(diff.before) + secret_values("\n".join(chain.from_iterable(changed)))
+    secrets = secret_values(diff.before) + secret_values(diff.after)
     if not secrets:
         return diff.old, diff.new
     known = [value for value in dict.fromkeys(secrets) if "\n" not in value][:_MAX_KNOWN_SECRETS]
