@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install lint test
+.PHONY: demo install lint test
 
 install: .venv/.installed
 
@@ -17,3 +17,6 @@ lint: install
 
 test: lint
 	$(BIN)/pytest -q
+
+demo: install
+	@$(BIN)/python -m examples.demo
