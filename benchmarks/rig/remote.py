@@ -1,6 +1,7 @@
 """Blocking calls for what a test does to Kafka from outside: publish, read, and change topics."""
 
 import asyncio
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 
@@ -10,6 +11,7 @@ from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from benchmarks.rig.worker import wait_until
 from loopwatch.kafka.connection import admin_client
 from loopwatch.kafka.partitioning import partition_of
+from loopwatch.kafka.probe import KafkaUnavailableError
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
 from loopwatch.kafka.topics import Topics, ensure_topics, partition_counts
 from loopwatch.processor.records import BATCH_BYTES, NO_HEADERS, Mail, send_all
@@ -124,4 +126,10 @@ class Remote:
         return asyncio.run(count())
 
     def wait_until_processed(self, timeout_s: float = 120) -> None:
-        wait_until(lambda: not self.uncommitted(), lambda: f"{self.uncommitted()} offsets' commit", timeout_s)
+        def is_processed() -> bool:
+            # A new broker has no group coordinator at first.
+            with contextlib.suppress(KafkaUnavailableError):
+                return not self.uncommitted()
+            return False
+
+        wait_until(is_processed, lambda: f"{self.uncommitted()} offsets' commit", timeout_s)
