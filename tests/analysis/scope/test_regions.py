@@ -108,6 +108,7 @@ def test_c_with_the_type_above_the_name(source):
         ),
         ("javascript", "function a() {\n  b();\n\n", 4, [("a", 1, 2)]),
         ("javascript", "function a() {\n}\n\nb(;\n", 3, []),
+        ("javascript", "class A {\n  b (c) {\n    d(c\n  }\n  e () {}\n}\n", 3, [("b", 2, 4), ("A", 1, 6)]),
         ("typescript", "interface A {\n  b: number;\n}\n", 2, [("A", 1, 3)]),
         ("cpp", "int A::b() {\n  return 1;\n}\nA::~A() {}\n", 2, [("b", 1, 3), ("A", 1, 4)]),
         ("go", "func a() {\n\tb(`x\ny`, 1)\n\tc(\n}\n", 4, [("a", 1, 5)]),

@@ -61,9 +61,9 @@ _JAVASCRIPT = Syntax(
     function_line=rf"{_JS_MODIFIERS}(?:function\b[ *]*(?P<name>[\w$]+)?"
     r"|(?:const |let |var )?(?:[\w$]+\.)*(?P<name2>#?[\w$]+)(?:: [^=]+)? ?[=:] ?(?:async ?)?"
     r"(?:function\b|(?:\(.*\)(?::[^=]+)?|[\w$]+) ?=>|\(\{?$)"
-    rf"|(?:get |set |\*)?{_NOT_A_STATEMENT}(?P<name3>#?[\w$]+)(?:<[^(]*>)?"
+    rf"|(?:get |set |\*)?{_NOT_A_STATEMENT}(?P<name3>#?[\w$]+)(?:<[^(]*>)? ?"
     r"\((?:(?!=>|function\b)[^(;])*(?:[\w)>\]] ?\{.*|\): [^;]+)$"
-    r"|(?:(?<=async )|(?<=private )|(?<=public )|(?<=static )|(?=constructor\b))(?P<name4>[\w$]+)\()"
+    r"|(?:(?<=async )|(?<=private )|(?<=public )|(?<=static )|(?=constructor\b))(?P<name4>[\w$]+) ?\()"
     r"|.*(?:=>|\bfunction ?\([^()]*\)) ?\{$",
     class_line=rf"{_JS_MODIFIERS}(?:class|interface|enum) (?P<name>[\w$]+)",
     import_line=r"import\b(?![(.])|(?:const|let|var) .*= ?require\(",
