@@ -25,6 +25,7 @@ LAYOUT = [
     ("a.py", "def f(a):\n\treturn a", "def f(\n    a,\n):\n    return a"),
     ("a.py", "from a import b", "from a import (\n    b,\n)"),
     ("py", "a, b = c", "(\n    a,\n    b,\n) = c"),
+    ("py", "x = f(\n    a,\n)", "x = (\n    f(\n        a,\n    )\n)"),
     ("js", "a.b().c();", "a\n  .b()\n  .c();"),
     ("js", "if (a) { b(); } else { c(); }", "if (a) {\n  b();\n}\nelse {\n  c();\n}"),
     ("ts", "const a = {b: 1};", "const a = {\n  b: 1,\n};"),
@@ -35,6 +36,9 @@ LAYOUT = [
     ("go", "if a { b() }", "if a {\n\tb()\n}"),
     ("rs", "let a = B { c: 1 };", "let a = B {\n    c: 1,\n};"),
     ("rs", 'println!("{}", a);', 'println!(\n    "{}",\n    a,\n);'),
+    ("rs", "a.map(|b| b + 1);", "a.map(|b| {\n    b + 1\n});"),
+    ("rs", "match a {\n    B => c(),\n}", "match a {\n    B => {\n        c()\n    }\n}"),
+    ("rs", "let a: B<C> = d;", "let a: B<\n    C,\n> = d;"),
     ("java", "if (a) {\n  b();\n}", "if (a)\n{\n    b();\n}"),
     ("c", "char* p=f(a);", "char *p = f(a);"),
     ("a.c", "#define F(a) a+1", "#define F(a) \\\n  a + 1"),
@@ -97,6 +101,13 @@ def test_layout_is_dropped_in_both_directions(kind, before, after):
 def test_whitespace_and_commas_with_meaning_are_kept(kind, before, after):
     assert meaningful(*files(kind, before, after))
     assert meaningful(*files(kind, after, before))
+
+
+def test_a_long_block_that_is_wrapped_and_indented_is_layout():
+    calls = [f"step({n});\n" for n in range(40)]
+    before = "run(a, () => {\n" + "\n".join(calls) + "});\n"
+    after = "run(\n  a,\n\n  () => {\n" + "\n".join(f"    {call}" for call in calls) + "  },\n);\n"
+    assert meaningful("a.js", before, after) == []
 
 
 def test_line_endings_and_a_byte_order_mark_are_layout():

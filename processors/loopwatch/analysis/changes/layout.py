@@ -6,15 +6,19 @@ rewrap into several hunks, so a hunk that differs is tried again together with t
 
 import re
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from operator import attrgetter
 
 from loopwatch.analysis.changes.comparison import Comparison, compare
 from loopwatch.analysis.changes.tokens import Token, joined
 from loopwatch.analysis.lines import Hunk
 
-_MAX_JOINED_HUNKS = 8
-_MAX_JOINED_GAP_LINES = 30
+_MAX_TRIES = 3
+# Joining hunks may read the tokens this many times over, and no more.
+_MAX_PASSES = 8
+_LAYOUT = ("comma", "group", "wrap")
 _TRAILING_COMMA = re.compile(r",(?=[)\]}])")
 _QUOTED = re.compile(r""""[^"\n]{0,500}+"|'[^'\n]{0,500}+'""")
 
@@ -28,20 +32,33 @@ def without_layout(path: str, before: str, after: str, hunks: list[Hunk]) -> lis
         return hunks
     if comparison.reading == "oversize":
         return [hunk for hunk in hunks if not _same_but_for_spaces(comparison, hunk)]
-    runs = layout_runs(comparison)
+    runs = _layout_runs(comparison)
     return [hunk for hunk in hunks if not _is_within(hunk, runs) and not _is_layout(comparison, hunk)]
 
 
-def layout_runs(comparison: Comparison) -> list[Hunk]:
-    hunks = comparison.hunks
+def _layout_runs(comparison: Comparison) -> list[Hunk]:
+    # Each takes in the lines up to the next: there, a call's bracket may have become one that only wraps.
+    file_end = Hunk(*[len(comparison.old.lines)] * 2, *[len(comparison.new.lines)] * 2)
+    hunks = [
+        Hunk(hunk.old_start, following.old_start, hunk.new_start, following.new_start)
+        for hunk, following in pairwise([*comparison.hunks, file_end])
+    ]
+    # A run of hunks can be layout only if it ends with as many tokens gained as it began with.
+    gained = [0, *accumulate(_tokens_gained(comparison, hunk) for hunk in hunks)]
+    ends: dict[int, list[int]] = defaultdict(list)
+    for index, count in enumerate(gained[1:]):
+        ends[count].append(index)
+    budget = _MAX_PASSES * len(comparison.old.tokens)
     runs: list[Hunk] = []
     index = 0
     while index < len(hunks):
-        first = hunks[index]
-        for end in range(index, min(index + _MAX_JOINED_HUNKS, len(hunks))):
-            if end > index and hunks[end].old_start - hunks[end - 1].old_end > _MAX_JOINED_GAP_LINES:
-                break
+        first, candidates = hunks[index], ends[gained[index]]
+        at = bisect_left(candidates, index)
+        for end in candidates[at : at + _MAX_TRIES]:
             run = Hunk(first.old_start, hunks[end].old_end, first.new_start, hunks[end].new_end)
+            span = comparison.old.span(run.old_start, run.old_end)
+            if end > index and (budget := budget - (span.stop - span.start)) < 0:
+                break
             if _is_layout(comparison, run):
                 runs.append(run)
                 index = end
@@ -50,11 +67,20 @@ def layout_runs(comparison: Comparison) -> list[Hunk]:
     return runs
 
 
+def _tokens_gained(comparison: Comparison, hunk: Hunk) -> int:
+    old = comparison.old.between(hunk.old_start, hunk.old_end)
+    new = comparison.new.between(hunk.new_start, hunk.new_end)
+    counts = [
+        sum(token.filler not in _LAYOUT and not token.continues for token in side) for side in (old, new)
+    ]
+    return counts[1] - counts[0]
+
+
 def _is_within(hunk: Hunk, runs: list[Hunk]) -> bool:
     index = bisect_left(runs, hunk.old_end, key=attrgetter("old_end"))
     return any(
         run.old_start <= hunk.old_start and run.new_start <= hunk.new_start and hunk.new_end <= run.new_end
-        for run in runs[index : index + 1]
+        for run in runs[index : index + 2]
     )
 
 
@@ -77,11 +103,7 @@ def _nests_next_line_differently(comparison: Comparison, hunk: Hunk) -> bool:
 
 
 def _meaning(tokens: Sequence[Token]) -> list[object]:
-    kept = [
-        token
-        for token in tokens
-        if token.kind != "comment" and token.filler not in ("comma", "group", "wrap")
-    ]
+    kept = [token for token in tokens if token.kind != "comment" and token.filler not in _LAYOUT]
     code = [
         (value, token.text[-1:] if token.kind == "string" else "", token.shape, token.indent)
         for token, value in joined(kept)

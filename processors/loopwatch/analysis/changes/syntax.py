@@ -8,6 +8,7 @@ from zlib import crc32
 from tree_sitter import Node
 
 from loopwatch.analysis.changes import node_types as types
+from loopwatch.analysis.changes.fillers import SCRIPTS, filler_of, only_wraps
 from loopwatch.analysis.changes.tokens import (
     Function,
     Kind,
@@ -18,7 +19,6 @@ from loopwatch.analysis.changes.tokens import (
 )
 from loopwatch.analysis.languages import Language, parse
 
-_FREE_QUOTES = ("python", "javascript", "typescript", "tsx")
 _WORD = re.compile(r'"(?:[^"\\\n]|\\.)*+"|\w+|[^\s\\]')
 
 
@@ -58,6 +58,12 @@ def _order_children(tokens: list[Token]) -> None:
         statement.children.sort(key=lambda child: ranks.get(child, 0))
 
 
+def _shape_name(node: Node, kind: str) -> str:
+    if kind in types.TUPLES:
+        return f"tuple{node.named_child_count}" if any(child.type == "," for child in node.children) else ""
+    return "" if kind in types.TRANSPARENT or kind in types.BLOCKS else kind
+
+
 class _Reader:
     def __init__(self, lines: Sequence[str], numbers: Sequence[int], language: Language) -> None:
         self.tokens: list[Token] = []
@@ -80,7 +86,7 @@ class _Reader:
                 word.place = "" if kind in types.COMMENTS else "doc"
                 self.tokens.append(word)
         elif kind in types.STRINGS and node.is_named:
-            pieces = string_lines(*self._located(node), visit.statement, self._language in _FREE_QUOTES)
+            pieces = string_lines(*self._located(node), visit.statement, self._language in SCRIPTS)
             joined = visit.parent.type == "concatenated_string"
             pieces[0].continues = joined and node.start_byte > visit.parent.start_byte
             for piece in pieces:
@@ -95,13 +101,12 @@ class _Reader:
 
     def _children(self, visit: _Visit) -> list[_Visit]:
         node, kind = visit.node, visit.node.type
-        if kind in types.TUPLES:
-            self._shape = crc32(b"tuple%d" % node.named_child_count, self._shape)
-        elif kind not in types.TRANSPARENT and kind not in types.BLOCKS and node != visit.parent:
-            self._shape = crc32(kind.encode(), self._shape)
+        # Python's grammar reads a type in parentheses as an expression, so types have no shape.
+        if visit.place != "type" and node != visit.parent and (shape := _shape_name(node, kind)):
+            self._shape = crc32(shape.encode(), self._shape)
         if kind in types.FUNCTIONS and (name := self._function_name(node, visit.parent)):
             visit.statement.function = Function(name, *self.line_range(node))
-        is_block = kind in types.BLOCKS
+        is_block = kind in types.BLOCKS and not (self._language == "rust" and only_wraps(node))
         binding_fields = types.BINDING_FIELDS.get(kind, types.USUAL_BINDING_FIELDS)
         inherits = visit.binds and kind in types.PATTERNS
         depth = visit.depth + (kind == "block")
@@ -149,14 +154,8 @@ class _Reader:
         if kind == "name":
             own_attribute = [previous.text for previous in self.tokens[-2:]] in (["self", "."], ["this", "."])
             token.binds = visit.binds or (own_attribute and self._is_assigned(node))
-        elif text in ("(", ")") and parent.type in types.OPTIONAL_PARENTHESES and parent.named_child_count:
-            token.filler = "wrap" if parent.start_point[0] < parent.end_point[0] else "group"
-        elif text in ("{", "}") and parent.type in types.BLOCKS:
-            token.filler = "block"
-        elif self._is_optional_separator(text, node, parent):
-            token.filler = "comma"
-        elif text == ";" and self._language in _FREE_QUOTES and node.end_byte == parent.end_byte:
-            token.filler = "end"
+        elif kind == "symbol":
+            token.filler = filler_of(text, node, parent, self._language)
         self._add(token, visit)
 
     def _add_words(self, visit: _Visit) -> None:
@@ -175,12 +174,6 @@ class _Reader:
             self._shape, self._indent = 0, None
         self.tokens.append(token)
         token.statement.tokens.append(token)
-
-    def _is_optional_separator(self, text: str, node: Node, parent: Node) -> bool:
-        """TypeScript's formatters add these when they wrap a type."""
-        if text == "|":
-            return parent.type == "union_type" and node.start_byte == parent.start_byte
-        return text in ";," and parent.type in ("interface_body", "object_type") and self._language != "java"
 
     def _is_assigned(self, node: Node) -> bool:
         following = self.source[node.end_byte : node.end_byte + 8].lstrip()

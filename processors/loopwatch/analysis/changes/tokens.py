@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Literal
 
 Kind = Literal["name", "keyword", "symbol", "number", "string", "comment"]
+Filler = Literal["", "comma", "group", "wrap", "block", "end"]
 
 
 def word_set(text: str) -> frozenset[str]:
@@ -87,7 +88,7 @@ class Token:
     # The nesting of the statement that begins here, where indentation decides it.
     indent: int | None = None
     # Punctuation that has no meaning of its own.
-    filler: Literal["", "comma", "group", "wrap", "block", "end"] = ""
+    filler: Filler = ""
     # Where it stands. "entry" is in a literal list or map; "doc" is a docstring.
     place: Literal["", "condition", "entry", "type", "doc"] = ""
     # A name that is declared or assigned here.
@@ -159,7 +160,8 @@ def mark_trailing_commas(tokens: list[Token], has_tuples: bool) -> None:
         elif token.text in CLOSERS:
             del makes_tuple[-1:]
         elif token.text == ",":
-            is_last = index + 1 < len(code) and code[index + 1].text in CLOSERS and previous.text not in ",["
-            if is_last and makes_tuple[-1:] != [True]:
+            following = code[index + 1].text if index + 1 < len(code) else ""
+            is_last = following in CLOSERS and previous.text not in ",[" and makes_tuple[-1:] != [True]
+            if is_last or following == ">":
                 token.filler = "comma"
             makes_tuple[-1:] = [False]
