@@ -1,0 +1,59 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loopwatch.analysis.commands import read_command
+
+
+@pytest.mark.parametrize(
+    ("text", "checks"),
+    [
+        (
+            "cd /app && CI=1 timeout 60 uv run python -m pytest -q --tb short 2>&1 | tail -20",
+            [("pytest", ())],
+        ),
+        ("conda run -n env ./tests/runtests.py --verbosity 2 asgi;", [("runtests.py", ("asgi",))]),
+        ("loopwatch check -- npm run test", [("npm test", ())]),
+        ("bash -lc 'go test ./...'", [("go test", ())]),
+        ("python fix.py && pytest tests/ -k 'a or b'", [("pytest", ("tests", "-k", "a or b"))]),
+        ("echo 3 | ./prog", [("prog", ())]),
+        ("cat > a.py <<'EOF'\npytest\nEOF\npython3 a.py", [("a.py", ())]),
+        ("echo 'pytest; make' # cargo test", []),
+        ("git diff | grep -c x; test -f a", []),
+    ],
+)
+def test_checks(text, checks):
+    assert [check[:2] for check in read_command(text).checks] == checks
+
+
+@pytest.mark.parametrize(
+    ("text", "effect"),
+    [
+        ("sed -i.bak 's/a/b/' src/a.py", "repair"),
+        ("perl -pi -e 's/a/b/' a.c", "repair"),
+        ("cat <<EOF > src/debug.py\nprint(1)\nEOF", "repair"),
+        ("git apply fix.patch", "repair"),
+        ("python - <<EOF\nopen('a.py', 'w').write(s)\nprint('done')\nEOF", "repair"),
+        ("sed -i '3i\\    print(x)' a.py", "probe"),
+        ("cat > debug_cart.py <<EOF\nx\nEOF", "probe"),
+        ("cd reproduce && echo x > conf.py", "probe"),
+        ("git checkout -- a.py", "probe"),
+        ("sed -n 1,5p a.py > /dev/null", None),
+        ("pytest > run.log", None),
+    ],
+)
+def test_effects(text, effect):
+    command = read_command(text)
+    assert (command.repairs, command.probes) == (effect == "repair", effect == "probe")
+
+
+@given(
+    st.lists(
+        st.sampled_from(
+            [*"'\"\\\n<>|&;(){}$# ", "<<", "EOF", "sed", "-i", "cd", "bash", "-c", "python", "cp"]
+        )
+    )
+)
+def test_any_text_is_read(parts):
+    assert len(read_command(" ".join(parts)).checks) <= 4
+    assert len(read_command("".join(parts)).checks) <= 4
