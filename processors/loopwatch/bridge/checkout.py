@@ -55,13 +55,15 @@ class Checkout:
 
     def on_saves(self, now_s: float) -> list[Report]:
         """The watcher's turn: files have been saved and have come to rest."""
-        if self._commands(now_s) or not self._working(now_s):
+        if self.commands(now_s) or not self._working(now_s):
             return list(self._changes(now_s, "user"))
         return []
 
     def on_call(self, call: HookCall, now_s: float) -> list[Report]:
         session, tool = self.session(call.session_id), call.tool
         path = self.workspace.admit(tool.path) if tool and tool.path else None
+        if call.phase is Phase.PROMPT:
+            self._running.end_edits(session.id)
         reports = list(self._earlier_changes(call, session, path, now_s))
         records = call.records
         if tool and tool.path:
@@ -95,7 +97,7 @@ class Checkout:
             return self._changes(now_s, "unknown", ended=tool, reporter=session)
         # What a finished edit did is told by the edit itself.
         edited = path if tool and has_run and tool.name != "Read" else None
-        if not working or self._commands(now_s):
+        if not working or self.commands(now_s):
             return self._changes(now_s, "user", but=edited)
         if call.phase is Phase.PROMPT:
             # Another session that does not announce its commands may be running one.
@@ -114,7 +116,7 @@ class Checkout:
         but: str | None = None,
     ) -> Iterator[Report]:
         """Report each saved file as changed by `author`, unless a tool or git accounts for it."""
-        commands = self._commands(now_s) + ([ended] if ended else [])
+        commands = self.commands(now_s) + ([ended] if ended else [])
         being_edited = [tool.path for tool in self._running.at(now_s) if tool.name != "Read" and tool.path]
         for path, _ in self.files.saved():
             file = self.workspace.root / path
@@ -123,8 +125,6 @@ class Checkout:
             writer = self.files.known[path].writer
             owner = reporter or (self.state.sessions.get(writer) or Session(writer) if writer else None)
             if owner is None:
-                if not commands:
-                    self.files.forget(path)
                 continue
             actor = command_author(path, [tool.command for tool in commands]) if commands else author
             if record := self.files.change(path, actor, ask_git=actor != "agent"):
@@ -142,20 +142,22 @@ class Checkout:
         known, noted = self.files.content(path), self.files.known.get(path)
         stamp, now = self.files.read(path)
         is_idle = not self._working(now_s)
-        age_ns = stamp[0] - noted.stamp[0] if stamp and noted and noted.stamp else _FORMATTER_NS
+        age_ns = (
+            stamp.written_ns - noted.stamp.written_ns if stamp and noted and noted.stamp else _FORMATTER_NS
+        )
         # Who changed the file since it was noted, if the processor is not left to infer it.
         author = "user" if is_idle else "tool" if session.reports_prompts and age_ns < _FORMATTER_NS else None
         author = author if noted and noted.writer else None
         if is_edit:
             records = whole_edits(records, known, now)
             before = records[0].get("content_before")
-            if noted and before != known and self.files.is_explained_by_git(path, noted):
+            if noted and before != known and self.files.is_explained_by_git(path, noted, before, noted.stamp):
                 author = "tool"
             self.files.note(path, stamp, now, session.id)
             has_gap = None not in (known, before) and known != before
             return edit_record(path, author, known, before) if author and has_gap else None, records
         earlier = None
-        if noted and now != known and (author or self.files.is_explained_by_git(path, noted)):
+        if noted and now != known and (author or self.files.is_explained_by_git(path, noted, now, stamp)):
             earlier = self.files.change(path, author or "tool")
         if last.get("tool") == "Read" and not last.get("error"):
             self.files.note(path, stamp, now)
@@ -168,7 +170,7 @@ class Checkout:
     def _working(self, now_s: float) -> list[Session]:
         return [session for session in self.state.sessions.values() if session.is_working(now_s)]
 
-    def _commands(self, now_s: float) -> list[Tool]:
+    def commands(self, now_s: float) -> list[Tool]:
         return [tool for tool in self._running.at(now_s) if tool.writes_anywhere]
 
 

@@ -5,6 +5,7 @@ import stat
 from collections.abc import Iterator
 from hashlib import blake2b
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -16,7 +17,12 @@ MAX_FILE_BYTES = 1024 * 1024
 MAX_FILES = 500
 MAX_KEPT_CHARS = 16 * 1024 * 1024
 
-Stamp = tuple[int, int, int, int]
+
+class Stamp(NamedTuple):
+    written_ns: int
+    changed_ns: int
+    size: int
+    inode: int
 
 
 class Known(Struct):
@@ -41,7 +47,7 @@ def stamp_of(path: Path) -> Stamp | None:
     except OSError:
         return None
     is_file = stat.S_ISREG(status.st_mode)
-    return (status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino) if is_file else None
+    return Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino) if is_file else None
 
 
 class Files:
@@ -103,16 +109,19 @@ class Files:
         self.note(path, stamp, after)
         if after == before:
             return None
-        if ask_git and self.is_explained_by_git(path, known):
+        if ask_git and self.is_explained_by_git(path, known, after, stamp):
             actor = "tool"
         elif actor == "user" and None in (before, after):
-            # It changed while the bridge was not running, or is no longer text.
+            # It changed while the bridge was not running, or is not text that can be published.
             actor = "unknown"
         return edit_record(path, actor, before, after)
 
-    def is_explained_by_git(self, path: str, since: Known) -> bool:
+    def is_explained_by_git(self, path: str, since: Known, content: str | None, stamp: Stamp | None) -> bool:
+        """`content` was written no earlier than `stamp` says."""
         repository = self._workspace.repository
-        return repository is not None and repository.explains(path, since.git_position)
+        if repository is None or content is None or stamp is None:
+            return False
+        return repository.explains(path, since.git_position, content, written_ns=stamp.written_ns)
 
     def whole_read(self, path: str) -> Json | None:
         """Note a file that the processor has not been shown, and return it as a read."""

@@ -7,10 +7,11 @@ from pathlib import Path
 _TIMEOUT_S = 10
 # These would point git at another repository than the one asked for.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_MERGE_MARKS = ("AUTO_MERGE", "MERGE_MSG", "SQUASH_MSG")
 NOT_RUN = -1
 
 
-def run_git(folder: Path, *arguments: str) -> tuple[int, bytes]:
+def run_git(folder: Path, *arguments: str, stdin: bytes = b"") -> tuple[int, bytes]:
     """Return the exit code and stdout. It takes no lock that the person's own git could run into."""
     environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     try:
@@ -18,7 +19,7 @@ def run_git(folder: Path, *arguments: str) -> tuple[int, bytes]:
             ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
             cwd=folder,
             env=environment,
-            stdin=subprocess.DEVNULL,
+            input=stdin,
             capture_output=True,
             timeout=_TIMEOUT_S,
         )
@@ -27,9 +28,9 @@ def run_git(folder: Path, *arguments: str) -> tuple[int, bytes]:
     return done.returncode, done.stdout
 
 
-def git_text(folder: Path, *arguments: str) -> str:
+def git_text(folder: Path, *arguments: str, stdin: bytes = b"") -> str:
     """Stdout, or nothing after a failure."""
-    code, output = run_git(folder, *arguments)
+    code, output = run_git(folder, *arguments, stdin=stdin)
     return "" if code else os.fsdecode(output).rstrip("\n")
 
 
@@ -57,9 +58,9 @@ class Repository:
         except OSError:
             return 0
 
-    def explains(self, path: str, since: int) -> bool:
-        """Whether git changed the file after `since`. To stage or commit a change does not explain it."""
-        return self._head_moved_over(path, since) or self._was_checked_out(path)
+    def explains(self, path: str, since: int, content: str, written_ns: int) -> bool:
+        """Whether git gave the file this content. To stage or commit a change does not explain it."""
+        return self._head_moved_over(path, since) or self._was_checked_out(path, content, written_ns)
 
     def _head_moved_over(self, path: str, since: int) -> bool:
         """Checkout, pull, merge, rebase, reset."""
@@ -79,17 +80,17 @@ class Repository:
             run_git(self._root, "diff-tree", "--quiet", "-r", first, last, "--", f":(literal){path}")[0] == 1
         )
 
-    def _was_checked_out(self, path: str) -> bool:
+    def _was_checked_out(self, path: str, content: str, written_ns: int) -> bool:
         """Stash, restore, conflicts: git wrote its index after the file, whose content it already had."""
-        written_ns = modified_ns(self._root / path)
         if modified_ns(self._git_dir / "index") < written_ns:
             return False
         staged = git_text(self._root, "ls-files", "--stage", "--", f":(literal){path}")
-        if "\n" in staged and b"\n=======" in (self._root / path).read_bytes():
+        if "\n" in staged and "\n=======" in content:
             return True
-        blob = git_text(self._root, "hash-object", "--", path)
+        blob = git_text(self._root, "hash-object", "--stdin", f"--path={path}", stdin=content.encode())
         if not blob or run_git(self._root, "cat-file", "-e", blob)[0]:
             return False
         # `git add` also leaves the index newer, but stores the content only after it was saved.
         was_added = blob in staged and modified_ns(self._objects / blob[:2] / blob[2:]) >= written_ns
-        return not was_added
+        # A merge stores it before, though maybe within one tick of the clock.
+        return not was_added or any(modified_ns(self._git_dir / name) >= written_ns for name in _MERGE_MARKS)

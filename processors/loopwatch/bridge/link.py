@@ -6,12 +6,15 @@ import logging
 from collections.abc import AsyncIterator, Callable
 
 import orjson
+from aiokafka.errors import MessageSizeTooLargeError
 
 from loopwatch.bridge.inbox import Inbox
 from loopwatch.bridge.recorder import Recorded
 from loopwatch.bridge.storage import Storage
 from loopwatch.bridge.worker import Worker
 from loopwatch.client.client import Client
+from loopwatch.errors import LoopwatchError
+from loopwatch.events.json_codec import Json
 from loopwatch.events.outputs import Ack, Output
 from loopwatch.kafka.settings import KafkaSettings
 
@@ -44,7 +47,7 @@ class Link:
                     asyncio.TaskGroup() as tasks,
                 ):
                     log.info("The bridge is connected to Kafka at %s", self._kafka.broker)
-                    self._is_answering, remind_at_s = True, 0.0
+                    self._is_answering, self._is_sending, remind_at_s = True, False, 0.0
                     tasks.create_task(self._receive(outputs))
                     tasks.create_task(self._send(client))
             except* Exception as faults:
@@ -95,7 +98,21 @@ class Link:
                 for event in events:
                     self._inbox.follow(event["session_id"])
                 self._is_sending = True
-                await client.publish_many(events)
+                await _publish(client, events)
                 self._is_sending = False
                 await self._worker.run(self._storage.remove_up_to, batch[-1][0])
             await self._has_events.wait()
+
+
+async def _publish(client: Client, events: list[Json]) -> None:
+    """An event that the topic will never take must not hold up those behind it."""
+    try:
+        await client.publish_many(events)
+    except LoopwatchError as error:
+        if not isinstance(error.__cause__, MessageSizeTooLargeError):
+            raise
+        if len(events) == 1:
+            log.error("Dropped an event that is larger than the topic's max.message.bytes")
+            return
+        for event in events:
+            await _publish(client, [event])

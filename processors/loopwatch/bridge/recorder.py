@@ -49,7 +49,7 @@ class Recorder:
             self._restore(Path(os.fsdecode(root)), stored)
 
     def hook(self, call: HookCall) -> Recorded:
-        checkout = self._checkout(call.cwd, call.session_id)
+        checkout = self._checkout(call.cwd, call.session_id, call.tool.path if call.tool else None)
         if call.tool and _RUNS_CHECK.search(call.tool.command):
             # The check reports its own result, and would otherwise be advised on twice.
             for record in call.records:
@@ -80,24 +80,37 @@ class Recorder:
         return {
             root: saved
             for root, checkout in self._checkouts.items()
-            if (saved := list(checkout.files.saved()))
+            if (saved := [save for save in checkout.files.saved() if checkout.files.known[save[0]].writer])
             and not (checkout.workspace.repository and checkout.workspace.repository.is_busy())
         }
 
-    def _checkout(self, cwd: str, session_id: str | None) -> Checkout:
+    def _checkout(self, cwd: str, session_id: str | None, path: str | None = None) -> Checkout:
         folder = Path(os.path.realpath(cwd))
+        # Where the session has been, the latest first.
+        visited = [one for one in reversed(self._checkouts.values()) if session_id in one.state.sessions]
+        roots = [one.workspace.root for one in visited]
         root = next((one for one in (folder, *folder.parents) if (one / ".git").exists()), None)
-        if root is None:
-            # Outside a repository, a session that changes folder keeps its workspace.
-            recent = reversed(self._checkouts.items())
-            root = next((root for root, one in recent if session_id in one.state.sessions), folder)
+        # Outside a repository, a session that changes folder keeps its workspace.
+        root = root or next(iter(roots), folder)
+        if path and not (file := Path(os.path.realpath(folder / path))).is_relative_to(root):
+            root = next(filter(file.is_relative_to, roots), root)
+        checkout = self._opened(root)
+        if visited and session_id:
+            # It is idle or working in all of its workspaces at once.
+            checkout.state.sessions[session_id] = visited[0].state.sessions[session_id]
+        return checkout
+
+    def _opened(self, root: Path) -> Checkout:
         checkout = self._checkouts.get(root)
-        if checkout is None or (checkout.workspace.repository is None and (root / ".git" / "HEAD").exists()):
-            state = checkout.state if checkout else CheckoutState()
-            checkout = Checkout(locate(root, self._empty_repository), state)
-            root = checkout.workspace.root
-        self._checkouts.pop(root, None)
-        self._checkouts[root] = checkout
+        if checkout is None or (checkout.workspace.repository is None and (root / ".git").exists()):
+            workspace = locate(root, self._empty_repository)
+            checkout = self._checkouts.get(workspace.root)
+            if checkout is None or checkout.workspace.project != workspace.project:
+                checkout = Checkout(workspace, CheckoutState())
+            elif workspace.repository and not checkout.workspace.repository:
+                checkout = Checkout(workspace, checkout.state)
+        self._checkouts.pop(checkout.workspace.root, None)
+        self._checkouts[checkout.workspace.root] = checkout
         return checkout
 
     def _spool(

@@ -70,6 +70,12 @@ class RunningTools:
         self._calls = {key: call for key, call in self._calls.items() if call[1] > now_s}
         return [tool for tool, _ in self._calls.values()]
 
+    def end_edits(self, session_id: str) -> None:
+        """An edit that the person refused has changed nothing."""
+        self._calls = {
+            key: call for key, call in self._calls.items() if key[0] != session_id or call[0].writes_anywhere
+        }
+
     def advance(self, call: HookCall, now_s: float) -> None:
         if tool := call.tool:
             key = call.session_id, tool.key

@@ -1,0 +1,71 @@
+"""What git does while the agent is idle is no correction, and what the person does still is."""
+
+import pytest
+
+from tests.bridge.scratch import commit, git, save, who
+
+
+@pytest.fixture
+def cart(repo, claude, recording):
+    """The agent's edit is not committed. The branch `other` changes another line of the file."""
+    git(repo, "checkout", "-b", "other")
+    save(repo / "cart.py", "total(prices)", "total(prices=())")
+    commit(repo)
+    git(repo, "checkout", "main")
+    recording.call(claude.prompt(), claude.edit("cart.py", "return result", "return +result"))
+    recording.call(claude.event("Stop"))
+    return repo / "cart.py"
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["checkout -- cart.py"],
+        ["checkout other -- cart.py"],
+        ["restore cart.py"],
+        ["reset --hard"],
+        ["stash", "stash pop"],
+        ["stash", "checkout other", "stash apply"],
+        ["commit -am x", "checkout other", "checkout main"],
+        ["commit -am x", "reset --hard HEAD~1"],
+        ["commit -am x", "revert --no-edit HEAD"],
+        ["commit -am x", "rebase other"],
+        ["commit -am x", "pull --no-rebase --no-edit . other"],
+        ["commit -am x", "merge --squash other"],
+        ["commit -am x", "cherry-pick other"],
+        ["pull --rebase --autostash . other"],
+    ],
+    ids=", ".join,
+)
+def test_git_explains_its_changes(cart, repo, recording, steps):
+    for step in steps:
+        git(repo, *step.split())
+        assert who(recording.rest()) == ([] if step.startswith("commit") else ["Edit by tool"]), step
+    save(cart, "> 0", ">= 0")
+    assert who(recording.rest()) == ["Edit by user"]
+
+
+def test_git_explains_a_conflict(cart, repo, claude, recording):
+    recording.call(claude.edit("cart.py", "total(prices)", "total(prices, /)"), claude.event("Stop"))
+    commit(repo)
+    git(repo, "merge", "other", check=False)
+    assert "<<<<<<<" in cart.read_text()
+    assert who(recording.rest()) == ["Edit by tool"]
+
+
+@pytest.mark.parametrize("step", ["status", "add -A", "commit -am x", "checkout -b new", "reset"])
+def test_git_does_not_explain_a_save_that_it_only_follows(cart, repo, recording, step):
+    save(cart, "+result", "-result")
+    git(repo, *step.split())
+    assert who(recording.rest()) == ["Edit by user"]
+
+
+def test_undoing_the_agents_edit_by_hand_is_the_persons(cart, recording):
+    save(cart, "+result", "result")
+    assert who(recording.rest()) == ["Edit by user"]
+
+
+def test_a_checkout_just_before_the_agents_next_edit_is_not_the_persons(cart, repo, claude, recording):
+    git(repo, "checkout", "--", "cart.py")
+    events = recording.call(claude.edit("cart.py", "> 0", "> 1", with_original=True))
+    assert who(events) == ["Edit by tool", "Edit by agent"]

@@ -1,0 +1,102 @@
+"""What may leave the machine, and under which names."""
+
+import pytest
+
+from benchmarks.rig.bridge import ClaudeCalls
+from loopwatch.bridge.privacy import MAX_TEXT_CHARS
+from loopwatch.bridge.workspace import project_name
+from tests.bridge.scratch import git, make_repository, save
+
+PASSWORD = "tr0ub4dor" + "-and-3x"
+
+
+@pytest.mark.parametrize(
+    "name", [".env", "api/.env.local", "prod.env", "build/out.py", "../outside.py", ".git/x"]
+)
+def test_some_files_are_skipped(claude, recording, name):
+    read = claude.tool("PostToolUse", "Read", {"file_path": str(claude.cwd / name)})
+    assert recording.call(claude.write(name, "x = 1\n"), read) == []
+
+
+def test_a_link_counts_as_what_it_points_to(repo, claude, recording):
+    (repo.parent / "outside").mkdir()
+    (repo / "linked").symlink_to(repo.parent / "outside")
+    (repo / "settings.py").symlink_to(".env")
+    (repo / "basket.py").symlink_to("cart.py")
+    calls = [claude.write(name, "x = 1\n") for name in ("linked/a.py", "settings.py", "basket.py")]
+    assert [event["file_path"] for event in recording.call(*calls)] == ["cart.py"]
+
+
+def test_a_watched_file_that_becomes_a_link_or_ignored_is_dropped(repo, claude, recording):
+    recording.call(claude.write("lib/a.py", "x = 1\n"), claude.write("b.py", "x = 1\n"), claude.event("Stop"))
+    (repo / "lib").rename(repo.parent / "lib")
+    (repo / "lib").symlink_to(repo.parent / "lib")
+    (repo / ".gitignore").write_text("b.py\n")
+    save(repo / "lib/a.py", "1", "2")
+    save(repo / "b.py", "1", "2")
+    assert recording.rest() == []
+
+
+def test_secrets_reach_neither_an_event_nor_the_disk(claude, recording, tmp_path):
+    events = recording.call(
+        claude.prompt(f'Use password = "{PASSWORD}"'),
+        claude.tool("PostToolUse", "mcp__db__connect", {"user": "shop", "password": PASSWORD + "y"}),
+        claude.write("db.py", f'DB_PASSWORD = "{PASSWORD}"\n'),
+        claude.edit("db.py", PASSWORD, PASSWORD + "x"),
+        claude.command("pytest", f"E   assert '{PASSWORD}' == ''", 1),
+    )
+    assert len(events) == 5
+    assert PASSWORD not in str(events)
+    stored = b"".join(file.read_bytes() for file in (tmp_path / "data").glob("spool*"))
+    assert b"DB_PASSWORD" in stored and PASSWORD.encode() not in stored
+
+
+def test_output_that_may_quote_a_skipped_file_is_withheld(claude, recording):
+    search = claude.tool("PostToolUse", "Grep", {"pattern": "HOST"}, tool_response={"content": "HOST=inner"})
+    loads = claude.command("source .env && pytest", "1 failed", 1)
+    *withheld, kept = recording.call(search, claude.command("cat api/.env", "HOST=inner"), loads)
+    assert len(withheld) == 2 and "inner" not in str(withheld)
+    assert kept["output"] == "1 failed"
+
+
+def test_large_and_binary_things_are_bounded(claude, recording):
+    large, binary = recording.call(claude.write("big.py", "x = 1\n" * 200_000), claude.write("a.bin", "\0"))
+    assert not {"content_before", "content_after"} & {*large, *binary}
+    [command] = recording.call(claude.command("make", "first\n" + "step\n" * 40_000 + "last"))
+    assert len(command["output"]) <= MAX_TEXT_CHARS
+    assert command["output"].startswith("first") and command["output"].endswith("last")
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://example.com/acme/shop.git",
+        "https://user:p@ss/word@Example.com:8443/acme/shop/",
+        "https://example.com/acme/shop?token=abc",
+        "git@example.com:acme/shop.git",
+        "ssh://git@example.com:22/acme/shop",
+    ],
+)
+def test_a_remote_gives_one_project_without_credentials(url, tmp_path):
+    assert project_name(url, tmp_path) == "example.com/acme/shop"
+
+
+def test_clones_and_worktrees_share_a_project_but_no_workspace(repo, recording, tmp_path):
+    git(tmp_path, "clone", "shop", "clone")
+    git(repo, "worktree", "add", "../tree")
+    (repo / "src").mkdir()
+    folders = [repo, repo / "src", tmp_path / "clone", tmp_path / "tree", make_repository(tmp_path / "blog")]
+    events = recording.call(*(ClaudeCalls(folder, folder.name).prompt() for folder in folders))
+    assert [event["project"] == events[0]["project"] for event in events] == [True] * 4 + [False]
+    assert [event["workspace"] == events[0]["workspace"] for event in events] == [True] * 2 + [False] * 3
+
+
+def test_outside_git_the_first_folder_is_the_workspace(recording, tmp_path):
+    plain = tmp_path / "plain"
+    (plain / "src").mkdir(parents=True)
+    (plain / ".gitignore").write_text("*.log\n")
+    inner = ClaudeCalls(plain / "src")
+    prompt, write = recording.call(
+        ClaudeCalls(plain).prompt(), inner.write("a.py", "1"), inner.write("a.log", "1")
+    )
+    assert (write["workspace"], write["file_path"]) == (prompt["workspace"], "src/a.py")
