@@ -3,6 +3,7 @@
 import pytest
 
 from tests.bridge.scratch import commit, git, save, who
+from tests.driver import Driver
 
 
 @pytest.fixture
@@ -43,6 +44,17 @@ def test_git_explains_its_changes(cart, repo, recording, steps):
         assert who(recording.rest()) == ([] if step.startswith("commit") else ["Edit by tool"]), step
     save(cart, "> 0", ">= 0")
     assert who(recording.rest()) == ["Edit by user"]
+
+
+def test_the_agents_lines_are_its_own_again_after_a_stash(repo, claude, recording):
+    events = recording.call(claude.edit("cart.py", "> 0", "> 1"), claude.event("Stop"))
+    for step in ("stash", "stash pop"):
+        git(repo, *step.split())
+        events += recording.rest()
+    driver = Driver()
+    assert driver.send(*events) == []
+    save(repo / "cart.py", "> 1", ">= 1")
+    assert [output["type"] for output in driver.send(*recording.rest())] == ["correction"]
 
 
 def test_git_explains_a_conflict(cart, repo, claude, recording):

@@ -10,7 +10,7 @@ from loopwatch.detectors.context import Context
 from loopwatch.detectors.corrections import overwrites, sketch
 from loopwatch.detectors.corrections.activity import activity_of
 from loopwatch.detectors.corrections.drafts import Drafting
-from loopwatch.detectors.corrections.ownership import Author, Ownership
+from loopwatch.detectors.corrections.ownership import Author, Ownership, Span
 from loopwatch.detectors.corrections.settings import CorrectionSettings
 from loopwatch.detectors.corrections.versions import Version, diff_of
 from loopwatch.detectors.files import FileChange, is_trackable, replaced
@@ -30,6 +30,8 @@ class Authorship(Struct):
     # Who last showed the file, and the workspace's count of commands then; None if it may have changed.
     seen_by: str = ""
     seen_at_commands: int | None = None
+    # The checksum and ownership of the text that a tool replaced: `git stash pop` may bring it back.
+    displaced: tuple[int, list[Span]] | None = None
 
 
 AUTHORSHIP = Table("authorship", Authorship)
@@ -125,6 +127,8 @@ class _FileEvent:
         self.file.sketch = after
 
     def _actors_edit(self, after: str) -> None:
+        if self.event.actor in ("user", "agent"):
+            self.file.displaced = None
         if self.event.actor == "user":
             self._save(after)
         elif self.event.actor == "agent":
@@ -156,7 +160,13 @@ class _FileEvent:
         )
 
     def _foreign_edit(self, text: str) -> None:
-        self.version = self.drafting.rebase(self.version, text, self.file.agent, Version.changed)
+        old = self.version
+        self.version = self.drafting.rebase(old, text, self.file.agent, Version.changed)
+        checksum, spans = self.file.displaced or (crc32(old.text.encode()), old.ownership.spans)
+        if self.file.displaced and checksum == crc32(text.encode()):
+            self.version, self.file.displaced = Version(text, Ownership(spans)), None
+        elif spans and text != old.text:
+            self.file.displaced = checksum, spans
 
     def _reveal(self, text: str) -> None:
         self.version = self.drafting.rebase(self.version, text, self.file.agent, sketch.relocated)
