@@ -51,6 +51,13 @@ def test_secrets_reach_neither_an_event_nor_the_disk(claude, recording, tmp_path
     assert b"DB_PASSWORD" in stored and PASSWORD.encode() not in stored
 
 
+def test_a_refused_edit_is_masked_by_what_its_file_shows(repo, claude, recording):
+    (repo / "db.py").write_text(f'DB_PASSWORD = "{PASSWORD}"\n')
+    arguments = {"file_path": str(repo / "db.py"), "old_string": PASSWORD, "new_string": "x"}
+    [event] = recording.call(claude.tool("PostToolUseFailure", "Edit", arguments, error=f"No {PASSWORD}"))
+    assert (event["old_string"], event["error"]) == ("REDACTED", "No REDACTED")
+
+
 def test_output_that_may_quote_a_skipped_file_is_withheld(claude, recording):
     search = claude.tool("PostToolUse", "Grep", {"pattern": "HOST"}, tool_response={"content": "HOST=inner"})
     loads = claude.command("source .env && pytest", "1 failed", 1)

@@ -12,13 +12,17 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from aiokafka import AIOKafkaConsumer
+from aiokafka.admin import NewTopic
 
 from benchmarks.rig.bridge import LOOPWATCH, BridgeProcess, ClaudeCalls
 from benchmarks.rig.worker import WorkerProcess, wait_until
 from loopwatch import Client
 from loopwatch.broker.local import free_port
 from loopwatch.events.outputs import Correction, Stuck
+from loopwatch.kafka.connection import admin_client
 from loopwatch.kafka.settings import KafkaSettings
+from loopwatch.kafka.topics import Topics
 from tests.bridge import mini_swe_agent
 from tests.bridge.scratch import CART, commit, git, make_repository, save
 
@@ -154,6 +158,22 @@ async def test_the_spool_outlives_the_bridge_and_shadow_advice_is_only_recorded(
         assert [evidence.event_id for evidence in stuck.evidence] == [call["tool_use_id"] for call in calls]
         assert stuck.shadow
         assert back.hook(claude.prompt()) == ""
+
+
+async def test_an_event_that_the_topic_refuses_holds_up_nothing(kafka_settings, claude, tmp_path):
+    topic = Topics.under(kafka_settings.topic_prefix).envelopes
+    async with admin_client(kafka_settings) as admin:
+        await admin.create_topics([NewTopic(topic, 1, 1, topic_configs={"max.message.bytes": "20000"})])
+    with BridgeProcess(kafka_settings, tmp_path / "data", "--advice-wait-s=0") as bridge:
+        bridge.wait_for()
+        bridge.hook(claude.write("big.py", "x = 1\n" * 10_000))
+        bridge.hook(claude.prompt("Behind it."))
+        reader = AIOKafkaConsumer(
+            topic, bootstrap_servers=kafka_settings.broker, auto_offset_reset="earliest"
+        )
+        async with asyncio.timeout(60), reader:
+            assert json.loads((await reader.getone()).value)["text"] == "Behind it."
+        assert "max.message.bytes" in bridge.log
 
 
 def test_mini_swe_agent_hands_the_advice_to_its_model(bridge, claude, tmp_path, cache):

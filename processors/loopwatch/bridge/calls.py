@@ -54,6 +54,8 @@ class Agent:
     """What differs between agents' hooks."""
 
     phases: Mapping[str, Phase]
+    # The part of a prompt that the person wrote.
+    typed_text: Callable[[str], str]
     read_tool: Callable[[Json], Tool]
     read_result: Callable[[Json, Tool], list[Json]]
     # Relative to the home or project folder.
@@ -74,7 +76,9 @@ class Agent:
         if phase is Phase.START:
             records = [{"tool": "SessionStart", "actor": "tool"}]
         elif phase is Phase.PROMPT:
-            records = [{"tool": "Prompt", "actor": "user", "text": text_of(payload, "prompt")}]
+            records = [
+                {"tool": "Prompt", "actor": "user", "text": self.typed_text(text_of(payload, "prompt"))}
+            ]
         elif tool and phase is Phase.AFTER_TOOL:
             records = self.read_result(payload, tool)
         transcript = text_of(payload, "transcript_path")

@@ -18,17 +18,14 @@ from msgspec import Struct
 
 from loopwatch.analysis.failures import read_failures
 from loopwatch.bridge.calls import HookCall, Phase, Tool
-from loopwatch.bridge.edits import whole_edits
-from loopwatch.bridge.files import Files, Known, edit_record
+from loopwatch.bridge.file_calls import FileCall
+from loopwatch.bridge.files import Files, Known
 from loopwatch.bridge.sessions import Report, RunningTools, Session
 from loopwatch.bridge.workspace import Workspace
-from loopwatch.events.inputs import EDIT_TOOLS
 from loopwatch.events.json_codec import Json
 
 _MAX_SESSIONS = 100
 _MAX_FAILING_FILES = 5
-# A change this soon after the agent's own, within its turn, comes from a formatter hook.
-_FORMATTER_NS = 3 * 10**9
 
 
 class CheckoutState(Struct):
@@ -65,9 +62,10 @@ class Checkout:
         if call.phase is Phase.PROMPT:
             self._running.end_edits(session.id)
         reports = list(self._earlier_changes(call, session, path, now_s))
-        records = call.records
-        if tool and tool.path:
-            earlier, records = self._file_records(call, session, path, now_s) if path else (None, [])
+        records = [] if tool and tool.path else call.records
+        if path:
+            file_call = FileCall(self.files, path, session, all_are_idle=not self._working(now_s))
+            earlier, records = file_call.records(call.records)
             reports += [session.report(earlier)] if earlier else []
         session.advance(call, now_s)
         self._running.advance(call, now_s)
@@ -129,43 +127,6 @@ class Checkout:
             actor = command_author(path, [tool.command for tool in commands]) if commands else author
             if record := self.files.change(path, actor, ask_git=actor != "agent"):
                 yield owner.report(record)
-
-    def _file_records(
-        self, call: HookCall, session: Session, path: str, now_s: float
-    ) -> tuple[Json | None, list[Json]]:
-        """Return a change that came before the call, and the call's records with the whole file."""
-        records = [
-            record | {"file_path": path} if "file_path" in record else record for record in call.records
-        ]
-        last = records[-1] if records else {}
-        is_edit = last.get("tool") in EDIT_TOOLS and not last.get("error")
-        known, noted = self.files.content(path), self.files.known.get(path)
-        stamp, now = self.files.read(path)
-        is_idle = not self._working(now_s)
-        age_ns = (
-            stamp.written_ns - noted.stamp.written_ns if stamp and noted and noted.stamp else _FORMATTER_NS
-        )
-        # Who changed the file since it was noted, if the processor is not left to infer it.
-        author = "user" if is_idle else "tool" if session.reports_prompts and age_ns < _FORMATTER_NS else None
-        author = author if noted and noted.writer else None
-        if is_edit:
-            records = whole_edits(records, known, now)
-            before = records[0].get("content_before")
-            if noted and before != known and self.files.is_explained_by_git(path, noted, before, noted.stamp):
-                author = "tool"
-            self.files.note(path, stamp, now, session.id)
-            has_gap = None not in (known, before) and known != before
-            return edit_record(path, author, known, before) if author and has_gap else None, records
-        earlier = None
-        if noted and now != known and (author or self.files.is_explained_by_git(path, noted, now, stamp)):
-            earlier = self.files.change(path, author or "tool")
-        if last.get("tool") == "Read" and not last.get("error"):
-            self.files.note(path, stamp, now)
-            return earlier, [last | {"content_after": now, "output": None}]
-        if noted is None and stamp and call.phase is Phase.BEFORE_TOOL:
-            # The agent's report may not say what the file held before.
-            self.files.note(path, stamp, now)
-        return earlier, records
 
     def _working(self, now_s: float) -> list[Session]:
         return [session for session in self.state.sessions.values() if session.is_working(now_s)]

@@ -60,7 +60,7 @@ def shortened(text: str, limit: int) -> str:
 
 
 def _prints_env_file(command: str) -> bool:
-    """A step that names an .env file other than to load it may print it, or write it by a here-document."""
+    """A step that names an .env file other than to load it may print it."""
     steps = [_WORD.findall(step) for step in re.split(r"&&|\|\||[;\n]", command)]
     return any(
         any(map(is_env_file, words)) and not {"source", ".", "export", "--env-file", "dotenv"} & set(words)

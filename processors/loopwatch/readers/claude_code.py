@@ -144,7 +144,11 @@ def _is_from_person(entry: Json) -> bool:
 
 
 def _typed(blocks: list[Json]) -> Iterator[Json]:
-    text = "\n".join(content_text(block) for block in blocks if block.get("type") == "text")
+    return typed_records("\n".join(content_text(block) for block in blocks if block.get("type") == "text"))
+
+
+def typed_records(text: str) -> Iterator[Json]:
+    """What the person wrote, without what Claude Code itself puts in a prompt."""
     for tag in _NOTICE_TAGS:
         text = without_tag(text, tag)
     text = text.strip()

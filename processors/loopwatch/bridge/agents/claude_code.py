@@ -4,6 +4,7 @@ import orjson
 
 from loopwatch.bridge.calls import Agent, Phase, Tool, object_of, text_of
 from loopwatch.events.json_codec import Json
+from loopwatch.readers.claude_code import typed_records
 from loopwatch.readers.claude_tools import Call, content_text, tool_records
 
 _NAMES = {"PowerShell": "Bash", "Task": "Agent"}
@@ -61,6 +62,7 @@ CLAUDE_CODE = Agent(
         "Stop": Phase.STOP,
         "SessionEnd": Phase.STOP,
     },
+    typed_text=lambda prompt: "".join(record.get("text", "") for record in typed_records(prompt)),
     read_tool=_read_tool,
     read_result=_read_result,
     settings_file=".claude/settings.json",

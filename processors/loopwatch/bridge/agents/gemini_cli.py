@@ -4,13 +4,20 @@ import re
 
 from loopwatch.bridge.calls import Agent, Phase, Tool, object_of, text_of
 from loopwatch.events.json_codec import Json
-from loopwatch.readers.claude_tools import content_text
+from loopwatch.readers.claude_tools import content_text, without_tag
 
-_NAMES = {"run_shell_command": "Bash", "replace": "Edit", "write_file": "Write", "read_file": "Read"}
+_NAMES = {
+    "run_shell_command": "Bash",
+    "replace": "Edit",
+    "write_file": "Write",
+    "read_file": "Read",
+    "invoke_agent": "Agent",
+}
 _QUOTING = frozenset({"grep_search", "search_file_content", "read_many_files"})
 _KNOWN_REACH = _QUOTING | {"Edit", "Write", "Read", "glob", "list_directory", "web_fetch", "write_todos"}
 
-_UNFINISHED = re.compile(r"Command (?:was (?:automatically )?cancelled|moved to background|is running in)")
+_WRAPPED = re.compile(r"<untrusted_context[^>]*>\n(.*)\n</untrusted_context>", re.DOTALL)
+_UNFINISHED = re.compile(r"Command (?:was (?:\w+ )?cancell?ed|moved to background|is running in)")
 # What follows a command's output, one a line. The exit code is left out when it is 0.
 _TRAILER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (\S.*)")
 
@@ -36,6 +43,7 @@ def _read_tool(payload: Json) -> Tool:
 def _read_result(payload: Json, tool: Tool) -> list[Json]:
     arguments, response = object_of(payload, "tool_input"), object_of(payload, "tool_response")
     text = content_text(response.get("llmContent"))
+    text = wrapped[1] if (wrapped := _WRAPPED.match(text)) else text
     error = text_of(object_of(response, "error"), "message") or text_of(response, "error")
     record: Json = {"tool": tool.name, "actor": "agent"}
     if tool.name == "Bash":
@@ -78,6 +86,8 @@ GEMINI_CLI = Agent(
         "AfterAgent": Phase.STOP,
         "SessionEnd": Phase.STOP,
     },
+    # What a hook said at the session's start may stand in front of the prompt.
+    typed_text=lambda prompt: without_tag(prompt, "hook_context").strip(),
     read_tool=_read_tool,
     read_result=_read_result,
     settings_file=".gemini/settings.json",

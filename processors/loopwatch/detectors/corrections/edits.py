@@ -4,6 +4,8 @@ An event can show two changes: from the last known content to the event's `befor
 explains, and from `before` to `after`, which is its actor's.
 """
 
+from zlib import crc32
+
 from msgspec import Struct
 
 from loopwatch.detectors.context import Context
