@@ -73,7 +73,7 @@ def report_one_line(path: str) -> None:
     whole = cpu_ms(lambda: SequenceMatcher(None, text, fixed(text)).ratio())
     print(
         f"{path}: one line of 2,000 takes {small:.1f} ms, of 20,000 {large:.1f} ms "
-        f"({large / small:.1f} times); difflib's ratio of 2,000 takes {whole:.0f} ms ({whole / small:.0f} times)"
+        f"({large / small:.1f} times); difflib on 2,000 takes {whole:.0f} ms ({whole / small:.0f} times)"
     )
 
 

@@ -33,6 +33,21 @@ def test_advice_names_the_code_and_its_function(before, after, advice):
     assert analyse("py", before, after).advice == f"In `total`, {advice}."
 
 
+def test_a_comment_beside_the_fix_is_passed_on_as_the_reason():
+    advice = analyse("py", "x = min(a)", "# The dearest item counts\nx = max(a)").advice
+    assert advice.endswith("The person's comment: `The dearest item counts`.")
+
+
+def test_one_correction_in_several_places_is_told_once():
+    advice = analyse("py", "f('red')\ng('red')", "f('blue')\ng('blue')").advice
+    assert advice == "In `total`, use `f('blue')` instead of `f('red')`, and likewise in 1 more place."
+
+
+def test_a_large_rework_asks_for_a_new_reading():
+    before, after = ("\n".join(f"step{n}({name}{n})" for n in range(6)) for name in "ab")
+    assert analyse("py", before, after).advice.startswith("`total` had to be reworked; read the code again")
+
+
 def test_summary_names_the_operator():
     assert analyse("go", "if a >= 0 {\n}", "if a > 0 {\n}").summary == "`>=` became `>` in `total`"
 

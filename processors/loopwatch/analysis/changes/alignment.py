@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rapidfuzz.distance import Indel
 
 from loopwatch.analysis.changes.tokens import Statement, Token
-from loopwatch.analysis.lines import Hunk
+from loopwatch.analysis.lines import Hunk, diff_lines
 
 _ALIKE_IN_PLACE = 0.55
 _ALIKE_ELSEWHERE = 0.75
@@ -51,14 +51,8 @@ class Alignment:
 
 def differences(old: Sequence[Hashable], new: Sequence[Hashable]) -> list[Hunk]:
     numbers: dict[Hashable, int] = {}
-    left, right = ([numbers.setdefault(item, len(numbers)) for item in side] for side in (old, new))
-    found = []
-    old_at = new_at = 0
-    for block in Indel.editops(left, right).as_matching_blocks():
-        if (old_at, new_at) != (block.a, block.b):
-            found.append(Hunk(old_at, block.a, new_at, block.b))
-        old_at, new_at = block.a + block.size, block.b + block.size
-    return found
+    left, right = ([str(numbers.setdefault(item, len(numbers))) for item in side] for side in (old, new))
+    return diff_lines(left, right)
 
 
 def statements_of(tokens: Sequence[Token]) -> list[Statement]:
@@ -115,16 +109,15 @@ def _match_alike(alignment: Alignment, old: list[Statement], new: list[Statement
         candidates = [(i, j) for i in range(len(old)) for j in range(len(new))]
     else:
         candidates = [(i, i) for i in range(min(len(old), len(new)))]
-    old_texts, new_texts = ([" ".join(each.words)[:_COMPARED_CHARS] for each in side] for side in (old, new))
-    old_forms, new_forms = ([_form(each) for each in side] for side in (old, new))
+    left, right = [_traits(each) for each in old], [_traits(each) for each in new]
     scored = []
     for i, j in candidates:
-        score = Indel.normalized_similarity(old_texts[i], new_texts[j])
-        if i == j and len(old) == len(new) and old_forms[i] == new_forms[j]:
+        score = Indel.normalized_similarity(left[i].text, right[j].text)
+        if i == j and len(old) == len(new) and left[i].form == right[j].form:
             score = max(score, _ALIKE_IN_PLACE)
-        if _keyword(old[i]) != _keyword(new[j]):
+        if left[i].keyword != right[j].keyword:
             score -= _OTHER_KEYWORD_PENALTY
-        elif _subject(old[i]) and _subject(old[i]) == _subject(new[j]):
+        elif left[i].subject and left[i].subject == right[j].subject:
             score = max(score, threshold)
         if score >= threshold and bool(old[i].children) == bool(new[j].children):
             scored.append((-score, abs(i - j), i, j))
@@ -133,16 +126,21 @@ def _match_alike(alignment: Alignment, old: list[Statement], new: list[Statement
             alignment.match(alignment.edited, old[i], new[j])
 
 
-def _keyword(statement: Statement) -> str:
-    return statement.code[0].text if statement.code[0].kind == "keyword" else ""
+class _Traits(NamedTuple):
+    text: str
+    # Without names and values.
+    form: list[str]
+    keyword: str
+    # A call up to the string that says what it is about: `add_argument("--name"`.
+    subject: tuple[str, ...]
 
 
-def _subject(statement: Statement) -> tuple[str, ...]:
-    """A call with the string that says what it is about: `add_argument("--name",`."""
-    words = statement.words[:8]
-    at = words.index("(") if "(" in words else len(words)
-    return words[: at + 2] if words[at + 2 : at + 3] == (",",) and words[at + 1].endswith('"') else ()
-
-
-def _form(statement: Statement) -> list[str]:
-    return [token.text if token.kind in ("symbol", "keyword") else token.kind for token in statement.code]
+def _traits(statement: Statement) -> _Traits:
+    first, head = statement.code[0], statement.words[:8]
+    at = head.index("(") if "(" in head else len(head)
+    return _Traits(
+        " ".join(statement.words)[:_COMPARED_CHARS],
+        [token.text if token.kind in ("symbol", "keyword") else token.kind for token in statement.code],
+        first.text if first.kind == "keyword" else "",
+        head[: at + 2] if head[at + 2 : at + 3] == (",",) and head[at + 1].endswith('"') else (),
+    )

@@ -15,7 +15,7 @@ from loopwatch.analysis.changes.findings.renames import Renames, find_renames, i
 from loopwatch.analysis.changes.findings.replacements import edit_findings
 from loopwatch.analysis.changes.findings.restructuring import restructuring
 from loopwatch.analysis.changes.findings.statements import gap_findings
-from loopwatch.analysis.changes.findings.style import comment_findings, punctuation_findings
+from loopwatch.analysis.changes.findings.style import comment_findings, given_reason, punctuation_findings
 from loopwatch.analysis.changes.measures import measure
 from loopwatch.analysis.changes.revert import undone_share
 from loopwatch.analysis.changes.scene import Scene
@@ -54,13 +54,12 @@ def analyse_change(
     if undone < 1 and (whole := restructuring(scene)):
         pattern, findings, undone = "refactor", [whole], 0
     told = as_passages(scene, [each for each in findings if not _is_minor(each)] or findings)
-    summary, advice = summary_of(told), advice_of(told)
+    reason = given_reason(scene) if pattern != "style_change" else ""
+    summary, advice = summary_of(told), advice_of(told, reason=reason)
     if undone:
-        pattern = "revert"
-        summary = summary_of(
-            told, "undid the agent's change: " if undone == 1 else "undid most of the agent's change: "
-        )
-        advice = advice_of(told, "this change was undone, so do not make it again: ")
+        pattern, extent = "revert", "" if undone == 1 else "most of "
+        summary = summary_of(told, f"undid {extent}the agent's change: ")
+        advice = advice_of(told, f"{extent}your change was undone; do not make it again", reason)
     # An import that a correction needed is not a second correction.
     rules = rules_of([each for each in findings if each.weight > INCIDENTAL] or findings)
     return Change(pattern, measure(scene, renames), summary, advice, rules)

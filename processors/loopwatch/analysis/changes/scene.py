@@ -48,9 +48,8 @@ class Scene:
 
     def hunks_with_destinations(self) -> list[Hunk]:
         """Add the hunks that statements were moved to: what only moved was not taken away."""
-        lines = {
-            pair.new.code[0].line for pair in self.moved + self.edited if not self.is_asked(pair.new.tokens)
-        }
+        arrived = [pair.new for pair in self.moved + self.edited if not self.is_asked(pair.new.tokens)]
+        lines = {token.line for statement in arrived for token in statement.tokens}
         asked = set(self.hunks)
         others = [
             hunk

@@ -5,16 +5,15 @@ from hashlib import sha256
 
 from loopwatch.analysis.changes.change import Rule
 from loopwatch.analysis.changes.findings.finding import Finding
-from loopwatch.analysis.changes.quoting import quote
+from loopwatch.analysis.changes.quoting import listing, quote
 from loopwatch.analysis.secrets import mask_secrets
 
-MAX_TEXT_CHARS = 600
+MAX_TEXT_CHARS = 700
 MAX_RULES = 5
 _MAX_CLAUSES = 3
 _MAX_EXAMPLE_CHARS = 200
-_READ_AGAIN = "More changed; read the file before you edit it again."
 # Their lessons say all that changed, so equal ones need telling only once.
-_EXACT_TOPICS = ("value", "keyword", "quotes", "semicolons", "braces", "optional")
+_EXACT_TOPICS = ("value", "block", "keyword", "quotes", "semicolons", "braces", "optional")
 
 
 def summary_of(findings: Sequence[Finding], opening: str = "") -> str:
@@ -29,17 +28,25 @@ def summary_of(findings: Sequence[Finding], opening: str = "") -> str:
     return opening + "; ".join([*shown, f"and {rest} more"] if rest else shown)
 
 
-def advice_of(findings: Sequence[Finding], opening: str = "") -> str:
+def advice_of(findings: Sequence[Finding], opening: str = "", reason: str = "") -> str:
+    distinct = _distinct(findings)
+    if len(distinct) > _MAX_CLAUSES:
+        # A few steps of a large rework cannot be followed like a recipe; the smallest stand best alone.
+        functions = [name for finding, _ in distinct if (name := _function(finding))]
+        opening = opening or f"{listing(functions, 2) or 'this code'} had to be reworked"
+        opening += "; read the code again before you edit it"
+        lead = distinct[0][0].pattern
+        distinct = sorted(distinct, key=lambda each: (each[0].pattern != lead, each[0].weight > 2))[:2]
     sentences = []
     previous = ""
-    for finding, repeats in _distinct(findings):
+    for finding, repeats in distinct:
         function = _function(finding)
         place = f"in {function}, " if function else "elsewhere, "
         elsewhere = f", and likewise in {repeats} more place{'s' * (repeats > 1)}" if repeats else ""
-        sentences.append(sentence(f"{opening}{place * (function != previous)}{finding.advice}{elsewhere}"))
-        opening, previous = "", function
-    shown = _fitting(sentences, len(_READ_AGAIN))
-    return " ".join(shown if len(shown) == len(sentences) else [*shown, _READ_AGAIN])
+        sentences.append(sentence(f"{place * (function != previous)}{finding.advice}{elsewhere}"))
+        previous = function
+    first, last = opening and sentence(opening), reason and f"The person's comment: {quote(reason)}."
+    return " ".join(filter(None, [first, *_fitting(sentences, len(first + last)), last]))
 
 
 def _distinct(findings: Sequence[Finding]) -> list[tuple[Finding, int]]:

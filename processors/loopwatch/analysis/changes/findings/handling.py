@@ -80,7 +80,8 @@ def beside(source: Source, statement: Statement) -> str:
     if len(siblings) == 1 and parent and parent.code and not parent.opens_function:
         return f" under {quote(source.text(parent.code), 60)}"
     if index:
-        return f" after {quote(source.text(siblings[index - 1].code), 60)}"
+        previous = quote(source.text(siblings[index - 1].code), 80)
+        return f" after the block {previous}" if siblings[index - 1].children else f" after {previous}"
     return "".join(f" before {quote(source.text(each.code), 60)}" for each in siblings[1:2])
 
 

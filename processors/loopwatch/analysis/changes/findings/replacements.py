@@ -43,7 +43,7 @@ def _edit_finding(scene: Scene, edits: list[Edit]) -> Finding:
 
 
 def _replaced(scene: Scene, edit: Edit, finding: Finding) -> Finding:
-    old, new = _telling_lines(edit)
+    old, new = _telling_lines(scene, edit)
     was, now = scene.old.text(old), scene.new.text(new)
     if MASK in was and (was == now or MASK not in now):
         return _secret(was, now, finding)
@@ -54,9 +54,11 @@ def _replaced(scene: Scene, edit: Edit, finding: Finding) -> Finding:
         was, now, place = lesson.old, lesson.new, ""
     elif longest <= _SHORT_STATEMENT_CHARS and scene.is_code and old is edit.old:
         was, now, place = finding.before, finding.after, ""
+    elif lesson.topic.startswith("value") and len(edit.swaps) == 1 and len(was) > 2 * len(lesson.old) + 10:
+        was, now, place = lesson.old, lesson.new, f" in {contrast(was, now)[0]}"
     elif 2 * len(was) < longest <= MAX_QUOTE_CHARS and scene.is_code and old is edit.old:
         place = f" in {quote(finding.before)}"
-    is_respaced = len(was) > MAX_QUOTE_CHARS and was.split() == now.split()
+    is_respaced = (len(was) > MAX_QUOTE_CHARS or old is not edit.old) and was.split() == now.split()
     was, now = (quote(now, 60),) * 2 if is_respaced else contrast(was, now)
     summary, advice = f"{was} became {now}{place}", f"use {now} instead of {was}{place}"
     if was == now:
@@ -68,13 +70,15 @@ def _replaced(scene: Scene, edit: Edit, finding: Finding) -> Finding:
     return replace(finding, summary=summary, advice=advice, lesson=lesson)
 
 
-def _telling_lines(edit: Edit) -> tuple[list[Token], list[Token]]:
-    """Of a string that runs over lines, the first lines whose words differ."""
-    if all(token.value.endswith("\n") for token in edit.removed + edit.added):
-        for old, new in edit.swaps:
-            if old and new and "".join(values(old)).split() != "".join(values(new)).split():
-                return old, new
-    return edit.old, edit.new
+def _telling_lines(scene: Scene, edit: Edit) -> tuple[list[Token], list[Token]]:
+    """Where a string runs over lines, the first place whose words differ, or else the beginning."""
+    swaps = [(old, new) for old, new in edit.swaps if scene.is_asked(old + new)]
+    if not any(token.value.endswith("\n") for old, new in swaps for token in old + new):
+        return edit.old, edit.new
+    for old, new in swaps:
+        if "".join(values(old)).split() != "".join(values(new)).split():
+            return (old, new) if old and new else (edit.old, edit.new)
+    return edit.old[:3], edit.new[:3]
 
 
 def _items(scene: Scene, edits: list[Edit], finding: Finding) -> Finding:
@@ -83,11 +87,13 @@ def _items(scene: Scene, edits: list[Edit], finding: Finding) -> Finding:
     was, now = scene.old.text(edit.old), scene.new.text(edit.new)
     item = listing([quote(scene.old.text(each.old) or scene.new.text(each.new), 80) for each in edits])
     owner = quote(scene.new.text(edit.owner or statement.code))
+    topic = f"item of {owner}"
     if edit.owner_is_called and edit.bracket != "(":
-        owner = f"the call to {owner}"
+        owner = _call(scene, edit)
     is_parameter = statement.opens_function and any(token.binds for token in edit.old + edit.new)
     if is_parameter:
-        advice = f"give {owner} the parameter {item}" if now else f"leave the parameter {item} out of {owner}"
+        item = f"the parameter{'s' * (len(edits) > 1)} {item}"
+        advice = f"give {owner} {item}" if now else f"leave {item} out of {owner}"
     elif edit.bracket == "(":
         advice = f"pass {item} to {owner}" if now else f"do not pass {item} to {owner}"
     else:
@@ -96,7 +102,7 @@ def _items(scene: Scene, edits: list[Edit], finding: Finding) -> Finding:
     # The same option is the same lesson whatever its value, unless that switches it on or off.
     option = scene.new.text(label_of(edit.new)) if now else scene.old.text(label_of(edit.old))
     option *= (edit.old or edit.new)[-1].text not in CONSTANTS
-    lesson = Lesson(f"item of {owner}", was and (option or was), now and (option or now), advice)
+    lesson = Lesson(topic, was and (option or was), now and (option or now), advice)
     at = None if is_parameter else statement
     return replace(finding, summary=summary, advice=advice, lesson=lesson, at=at)
 
@@ -111,10 +117,20 @@ def _secret(was: str, now: str, finding: Finding) -> Finding:
     return replace(finding, summary=summary, advice=advice, lesson=lesson)
 
 
+def _call(scene: Scene, edit: Edit) -> str:
+    """Of many calls to one function, a first argument that is a string tells which."""
+    code = edit.pair.new.code
+    at = code.index(edit.owner[-1]) + 2
+    name, first = scene.new.text(edit.owner), code[at : at + 2]
+    if values(first[1:]) == (",",) and first[0].kind == "string" and first[0] not in edit.new:
+        return quote(f"{name}({scene.new.text(first[:1])}, …)")
+    return f"the call to {quote(name)}"
+
+
 def _place(scene: Scene, edit: Edit) -> str:
     parent = edit.pair.new.parent
     if edit.owner:
-        return f" in {'the call to ' * edit.owner_is_called}{quote(scene.new.text(edit.owner))}"
+        return f" in {_call(scene, edit) if edit.owner_is_called else quote(scene.new.text(edit.owner))}"
     if parent and parent.code and scene.comparison.dialect.kind == "data":
         name = scene.new.text(parent.code).rstrip("{[: ")
         return f" under {quote(name, 50)}" if name else ""

@@ -11,6 +11,8 @@ from loopwatch.analysis.changes.scene import Scene
 from loopwatch.analysis.changes.tokens import Token
 from loopwatch.analysis.languages import language_of
 
+_MIN_REASON_WORDS = 3
+_MAX_REASON_LINES = 3
 _QUOTE_NAMES = {'"': "double quotes", "'": "single quotes", "`": "backticks"}
 _PUNCTUATION = {
     "end": "semicolons",
@@ -36,6 +38,19 @@ def comment_findings(scene: Scene) -> Iterator[Finding]:
                 if _code(old_tokens) == _code(new_tokens)
                 else replace(finding, weight=INCIDENTAL, lesson=None)
             )
+
+
+def given_reason(scene: Scene) -> str:
+    """A comment in words that the person put beside the code that they changed, masked."""
+    if _comments(scene.old_tokens):
+        return ""
+    for hunk in scene.hunks:
+        tokens = scene.comparison.new.between(hunk.new_start, hunk.new_end)
+        words = [token for token in _comments(tokens) if token.place != "doc"]
+        is_prose = len(words) >= _MIN_REASON_WORDS and not any(set(word.text) & set("=(;") for word in words)
+        if is_prose and hunk.old_start < hunk.old_end and words[-1].line - words[0].line < _MAX_REASON_LINES:
+            return scene.new.text(words)
+    return ""
 
 
 def punctuation_findings(scene: Scene) -> Iterator[Finding]:
