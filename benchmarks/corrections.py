@@ -21,7 +21,7 @@ from loopwatch.pipeline import Pipeline
 from loopwatch.state.store import MemoryStore
 
 LABELS = Path(__file__).parent / "labels" / "corrections.jsonl"
-SEED = 1
+SEED = 2
 
 
 class Label(msgspec.Struct):

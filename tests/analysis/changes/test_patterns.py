@@ -4,6 +4,8 @@ from loopwatch.analysis.changes import analyse_change
 from tests.analysis.changes.cases import files
 
 RENAMES = [
+    ("py", "total = 0\nreturn total", "subtotal = 0\nreturn subtotal"),
+    ("js", "const d = 1;\nreturn { d };", "const days = 1;\nreturn { d: days };"),
     (
         "py",
         "acc = 0\nprint(f'{acc}')\nreturn f(acc=acc)",
@@ -39,6 +41,8 @@ RENAMES = [
     ("rb", "n = items.size\nn + 1", "count = items.size\ncount + 1"),
 ]
 ERROR_HANDLING = [
+    ("rs", "let a = g().unwrap();", "let Some(a) = g() else { return 0; };"),
+    ("c", "fclose(f);", 'if (fclose(f) != 0) {\n  perror("x");\n}'),
     (
         "py",
         "text = read()\nreturn text",
@@ -85,6 +89,10 @@ ERROR_HANDLING = [
     ("kt", "save(items)", "try {\n  save(items)\n} catch (e: IOException) {\n  return 0\n}"),
 ]
 BUG_FIXES = [
+    ("py", "a = 1\nuse(a)\nreturn a", "b = 1\nuse(b)\nreturn a"),
+    ("py", "x = fetch(a)\ny = fetch(b)", "x = load(a)\ny = load(b)"),
+    ("go", "if a {\n\tx := 2\n}", "if a {\n\tx = 2\n}"),
+    ("py", "if a:\n    x()\nelse:\n    y()", "if a:\n    y()\nelse:\n    x()"),
     ("py", "return min(items, limit)", "return max(items, limit)"),
     ("py", "return cut(items, limit)", "return cut(limit, items)"),
     ("py", "a = 1\nb = 2\nreturn a", "a = 1\nb = 2\nreturn b"),
@@ -118,6 +126,9 @@ BUG_FIXES = [
     ("rb", "go if limit >= 0", "go if limit > 0"),
 ]
 STYLE = [
+    ("js", "return x => x;", "return (x) => x;"),
+    ("py", "x = 1000000", "x = 1_000_000"),
+    ("js", "x = {'a': 1};", "x = {a: 1};"),
     ("py", "return 'a'", 'return "a"'),
     ("py", "return 1", '"""Add them up."""\nreturn 1'),
     ("py", "# add one\nreturn limit + 1", "return limit + 1"),
@@ -138,6 +149,9 @@ STYLE = [
     ("a.yml", "a: 1", "# why\na: 1"),
 ]
 REFACTORS = [
+    ("py", "f = open(p)\nd = f.read()\nf.close()", "with open(p) as f:\n    d = f.read()"),
+    ("js", "return get().then(r => r.id);", "const r = await get();\nreturn r.id;"),
+    ("ts", "items.forEach(i => { use(i); });", "for (const i of items) {\n  use(i);\n}"),
     ("py", "out = []\nfor i in items:\n    out.append(i.id)\nreturn out", "return [i.id for i in items]"),
     ("py", "acc = 0\nfor i in items:\n    acc += i.price\nreturn acc", "return sum(i.price for i in items)"),
     ("py", "result = f(items)\nreturn result", "return f(items)"),

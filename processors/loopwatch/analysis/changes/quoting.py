@@ -101,6 +101,8 @@ class Source:
 def _separator(left: Token, right: Token) -> str:
     if left.text == "{" and right.text == "}" and left.filler:
         return " … " if left.statement.children else ""
+    if left.text == "{" and left.statement is not right.statement:
+        return " "
     if left.filler == "block" or right.filler == "block":
         return " "
     if left.statement is not right.statement and left.kind != "comment":

@@ -11,7 +11,7 @@ LOOPS = word_set("for while loop do")
 CATCHES = word_set("except catch rescue")
 _HANDLERS = CATCHES | {"try", "finally"}
 _BRANCHES = word_set("if elif elsif unless")
-_RAISES = word_set("raise throw panic bail abort exit Fatal Fatalf Err")
+_RAISES = word_set("raise throw panic bail abort exit Fatal Fatalf Err perror")
 _EXITS = _RAISES | word_set("return continue break goto")
 _CHECKS = word_set("assert ensure require requireNonNull checkNotNull checkArgument raise_for_status")
 _ERROR_VALUES = word_set("err errno Err is_err")
@@ -80,6 +80,8 @@ def is_guard(statement: Statement) -> bool:
 def handles_errors(statement: Statement) -> bool:
     """A `catch`, a branch on an error value, or a branch that raises."""
     if keyword_of(statement) in CATCHES or (statement.words[:2] == ("Err", "(") and "=>" in statement.words):
+        return True
+    if keyword_of(statement) == "let" and statement.words[-1] == "else":
         return True
     return is_branch(statement) and (
         not _ERROR_VALUES.isdisjoint(statement.words) or any(map(raises, statement.children[-1:]))

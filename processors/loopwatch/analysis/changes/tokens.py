@@ -130,9 +130,10 @@ def string_value(text: str, free_quotes: bool) -> str:
 def string_lines(text: str, line: int, column: int, statement: Statement, free_quotes: bool) -> list[Token]:
     if "\n" not in text:
         return [Token("string", text, line, column, statement, string_value(text, free_quotes))]
+    plain = text.replace("'''", '"""') if free_quotes else text
     return [
-        Token("string", piece, line + offset, 0 if offset else column, statement, piece + "\n")
-        for offset, piece in enumerate(text.split("\n"))
+        Token("string", piece, line + offset, 0 if offset else column, statement, value + "\n")
+        for offset, (piece, value) in enumerate(zip(text.split("\n"), plain.split("\n"), strict=True))
     ]
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from loopwatch.analysis.changes import roles
 from loopwatch.analysis.changes.edits import Edit, values
 from loopwatch.analysis.changes.tokens import Statement, Token, word_set
+from loopwatch.analysis.languages import language_of
 from loopwatch.events.outputs import Pattern
 
 _HANDLING = word_set("""
@@ -27,6 +28,8 @@ def pattern_of(edit: Edit, path: str) -> Pattern:
     texts = {token.text for token in changed}
     if new.is_import:
         return "bug_fix"
+    if _is_respelled(edit, path):
+        return "style_change"
     if roles.is_handler(old) or roles.is_handler(new):
         return "error_handling"
     if changed and all(token.is_literal for token in changed) and len(edit.old) and len(edit.new):
@@ -44,6 +47,28 @@ def pattern_of(edit: Edit, path: str) -> Pattern:
     if changed and (texts <= _VISIBILITY or _only_types(changed) or _only_data(edit)):
         return "modification"
     return "bug_fix"
+
+
+def _is_respelled(edit: Edit, path: str) -> bool:
+    """`1000` and `1_000`; in JavaScript, `{"a": 1}` and `{a: 1}`, or `x => y` and `(x) => y`."""
+    is_script = language_of(path) in ("javascript", "typescript", "tsx")
+
+    def plain(tokens: list[Token]) -> list[str]:
+        words = [
+            token.text.replace("_", "").lower() if token.kind == "number" else token.value for token in tokens
+        ]
+        if is_script and words[1:2] == [":"] and edit.bracket == "[":
+            words[0] = words[0].strip('"')
+        if (
+            is_script
+            and "=>" in words
+            and (at := words.index("=>")) >= 3
+            and words[at - 3 : at : 2] == ["(", ")"]
+        ):
+            words[at - 3 : at] = [words[at - 2]]
+        return words
+
+    return bool(edit.swaps) and plain(edit.old) == plain(edit.new)
 
 
 def _steers(edit: Edit, literals: list[Token]) -> bool:
@@ -113,7 +138,9 @@ def _only_types(changed: list[Token]) -> bool:
 
 def _only_data(edit: Edit) -> bool:
     sides = [side for side in (edit.old, edit.new) if side]
-    if not all(map(roles.is_data, sides)):
+    if not all(map(roles.is_data, sides)) or all(
+        token.text in ("=", ":=", "+=", "-=") for token in edit.added or edit.removed
+    ):
         return False
     statement = edit.pair.new
     is_table = not statement.function and statement.code[-1].line - statement.code[0].line >= _MAX_CALL_LINES

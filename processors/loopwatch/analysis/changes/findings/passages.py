@@ -32,7 +32,16 @@ def as_passages(scene: Scene, findings: list[Finding]) -> list[Finding]:
     for hunk in scene.hunks[:_MAX_HUNKS]:
         old = statements_of(scene.comparison.old.between(hunk.old_start, hunk.old_end))
         new = statements_of(scene.comparison.new.between(hunk.new_start, hunk.new_end))
-        old, new = ([each for each in side if each in changed] for side in (old, new))
+        # A statement that was only indented belongs to the passage too.
+        present = {*old, *new}
+        old, new = (
+            [
+                each
+                for each in side
+                if each in changed or (not each.children and scene.counterpart.get(each) in present)
+            ]
+            for side in (old, new)
+        )
         here = {*old, *new}
         steps = [each for each in findings if each.at in here and each.pattern != "style_change"]
         if len(steps) < 2 or unmatched.isdisjoint(here) or any(each.opens_function for each in here):
@@ -55,4 +64,5 @@ def _is_whole(statements: list[Statement], changed: set[Statement]) -> bool:
     every = set(statements)
     outermost = [each for each in statements if each.parent not in every]
     inner = (inner for each in outermost for inner in each.descendants())
-    return len({each.parent for each in outermost}) == 1 and every.issuperset(changed.intersection(inner))
+    parents = {each.parent for each in outermost}
+    return len(parents) == 1 and parents.isdisjoint(changed) and every.issuperset(changed.intersection(inner))

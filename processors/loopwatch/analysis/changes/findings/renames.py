@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from loopwatch.analysis.changes.dialects import Dialect, comments_and_strings
-from loopwatch.analysis.changes.edits import Edit
+from loopwatch.analysis.changes.edits import Edit, values
 from loopwatch.analysis.changes.findings.finding import Finding, Lesson
 from loopwatch.analysis.changes.quoting import quote
 from loopwatch.analysis.changes.roles import CATCHES, LOOPS, keyword_of
@@ -43,6 +43,9 @@ def is_renaming(edit: Edit, renames: Renames) -> bool:
             lambda name: renames[name[0]][1].text if name[0] in renames else name[0], token.value
         )
 
+    # JavaScript's `{name}` has to become `{name: renamed}`.
+    if len(edit.old) == 1 and values(edit.new) == (edit.old[0].value, ":", renamed(edit.old[0])):
+        return edit.old[0].value in renames
     return (
         bool(renames)
         and len(edit.old) == len(edit.new)
@@ -88,6 +91,9 @@ def _is_seen(name: str, declaration: Token, lines: Sequence[str], dialect: Diale
     # `x.name`, `f(name=…)` and `{name: …}` are not the variable.
     word = re.escape(name)
     use = rf"\.{word}\b" if is_attribute else rf"(?<![\w.]){word}\b(?!=[^=\s]|: )"
+    if scope:
+        # Nor is the function itself, or another that it calls.
+        use += r"(?!\()"
     return re.search(use, comments_and_strings(dialect).sub(" ", text)) is not None
 
 

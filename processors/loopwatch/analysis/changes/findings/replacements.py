@@ -50,13 +50,14 @@ def _replaced(scene: Scene, edit: Edit, finding: Finding) -> Finding:
     lesson = edit_lesson(scene, edit)
     longest = max(len(finding.before), len(finding.after))
     place = _place(scene, edit)
+    is_whole = scene.is_code and old is edit.old and " … " not in finding.before
     if only_callee_changed(edit):
         was, now, place = lesson.old, lesson.new, ""
-    elif longest <= _SHORT_STATEMENT_CHARS and scene.is_code and old is edit.old:
+    elif longest <= _SHORT_STATEMENT_CHARS and is_whole:
         was, now, place = finding.before, finding.after, ""
     elif lesson.topic.startswith("value") and len(edit.swaps) == 1 and len(was) > 2 * len(lesson.old) + 10:
         was, now, place = lesson.old, lesson.new, f" in {contrast(was, now)[0]}"
-    elif 2 * len(was) < longest <= MAX_QUOTE_CHARS and scene.is_code and old is edit.old:
+    elif 2 * len(was) < len(finding.before) <= MAX_QUOTE_CHARS and is_whole:
         place = f" in {quote(finding.before)}"
     is_respaced = (len(was) > MAX_QUOTE_CHARS or old is not edit.old) and was.split() == now.split()
     was, now = (quote(now, 60),) * 2 if is_respaced else contrast(was, now)
@@ -73,7 +74,7 @@ def _replaced(scene: Scene, edit: Edit, finding: Finding) -> Finding:
 def _telling_lines(scene: Scene, edit: Edit) -> tuple[list[Token], list[Token]]:
     """Where a string runs over lines, the first place whose words differ, or else the beginning."""
     swaps = [(old, new) for old, new in edit.swaps if scene.is_asked(old + new)]
-    if not any(token.value.endswith("\n") for old, new in swaps for token in old + new):
+    if not any(token.value.endswith("\n") for token in edit.old):
         return edit.old, edit.new
     for old, new in swaps:
         if "".join(values(old)).split() != "".join(values(new)).split():

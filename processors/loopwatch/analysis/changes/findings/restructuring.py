@@ -23,9 +23,15 @@ _OPERATORS = word_set("< <= > >= == != === !== + - * / // % not ! await break tr
 _NEGATIONS = word_set("not ! == != === !== < <= > >= continue")
 _BOOLEANS = word_set("True False true false")
 _ITERATION = word_set("""
-    append push push_back add map filter reduce forEach for_each sum any all some every range len length size
-    enumerate items iter into_iter collect stream toList list Vec new ArrayList get 0 + < _
+    append push push_back add map mapToInt filter reduce forEach for_each sum any all some every range len
+    length size enumerate items iter into_iter collect stream toList list Vec new ArrayList get 0 + < _
 """)
+# If a statement with a word of the first set comes or goes, so do the words of the second.
+_IDIOMS = (
+    (word_set("switch match"), word_set("== === break")),
+    (word_set("with"), word_set("close")),
+    (word_set("then"), word_set("then await")),
+)
 _NEUTRAL = word_set("self this cls")
 _FORMATTING = word_set("+ % format str")
 _WORD = re.compile(r"\w\w+")
@@ -64,12 +70,15 @@ def _idioms(
     """The words that come and go with the form of a loop or a branch."""
     words: frozenset[str] = frozenset()
     if any(roles.keyword_of(each) in roles.LOOPS for each in old + new):
-        words |= _ITERATION
+        # With the types that the loop's variables were declared with.
+        heads = [word for each in removed if roles.keyword_of(each) == "for" for word in each.words]
+        words |= _ITERATION | {word for word in heads[2:3] if word.istitle()}
     if _is_inverted(scene):
         words |= _NEGATIONS
     if _branches(removed) and not _branches(new):
         words |= _BOOLEANS
-    return words
+    old_words, new_words = ({word for each in side for word in each.words} for side in (old, new))
+    return words.union(*(excused for marks, excused in _IDIOMS if marks & (old_words ^ new_words)))
 
 
 def _is_rearranged(
@@ -92,6 +101,8 @@ def _is_rearranged(
         for token in edit.removed + edit.added
     }
     dropped_branch = any(roles.keyword_of(each) in {"else", "if", *roles.LOOPS} for each in removed)
+    if any(pair.new.words[0] == "with" != pair.old.words[0] for pair in edited):
+        return True
     return (
         bool(swapped & _declared(removed + added))
         or _is_inverted(scene)
@@ -100,11 +111,13 @@ def _is_rearranged(
 
 
 def _is_recast(pair: Pair) -> bool:
-    """A loop that counted now iterates, or the reverse."""
+    """A loop that counted or called back now iterates, or the reverse."""
     if roles.keyword_of(pair.old) == roles.keyword_of(pair.new) == "for":
         old, new = ({"range", "len"} <= set(each.words) or "<" in each.words for each in pair)
         return old != new and "<=" not in pair.old.words + pair.new.words
-    return False
+    return any(
+        roles.keyword_of(one) == "for" and "forEach" in other.words for one, other in (pair, pair[::-1])
+    )
 
 
 def _without_else(scene: Scene, removed: list[Statement]) -> Finding | None:

@@ -14,7 +14,11 @@ def describe(
     main_old, main_new = max(old or new, key=_prominence), max(new, key=_prominence)
     before, after = scene.old.text(main_old.code) if old else "", scene.new.text(main_new.code)
     was, now = contrast(before, after)
-    whole = passage(scene.old, old), passage(scene.new, new)
+    rehoused = [pair for pair in scene.kept if pair.old.parent in old or pair.new.parent in new]
+    whole = (
+        passage(scene.old, old + [pair.old for pair in rehoused]),
+        passage(scene.new, new + [pair.new for pair in rehoused]),
+    )
     if all(whole) and not is_inverted:
         was, now = whole
     old_names, new_names = roles.function_names(old), roles.function_names(new)
