@@ -16,7 +16,7 @@ _TIMEOUT_EXIT_CODE = 124
 _OPENING = re.compile(
     r'\{\s*"info"\s*:\s*\{\s*"(?:exit_status|model_stats|config|mini_version|submission)"'
     r'|\{\s*"trajectory_format"\s*:\s*"mini'
-    r'|\{\s*"instance_id"\s*:\s*"[^"]*"\s*,\s*"(?:info|messages)"'
+    r'|\{\s*"instance_id"\s*:\s*"[^"]*"\s*,\s*"(?:info|messages|trajectory_format)"'
 )
 _MESSAGES = re.compile(r'(?:\{\s*"messages"\s*:\s*)?\[\s*\{\s*"(?:role|content)"')
 _FENCE = re.compile(r"```(?:bash|mswea_bash_command)[ \t]*\n(.*?)\n```", re.DOTALL)

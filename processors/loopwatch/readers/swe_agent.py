@@ -15,6 +15,7 @@ from loopwatch.readers.json_records import Numbered
 _TIMEOUT_EXIT_CODE = 124
 
 _OPENING = re.compile(r'\{\s*(?:"environment"\s*:\s*"[^"]*"\s*,\s*)?"(?:trajectory|history)"\s*:\s*\[')
+_OTHER_OPENING = re.compile(r'\{\s*"(?:info|replay_config)"')
 _VIEWERS = ("open", "goto", "scroll_up", "scroll_down", "set_cursors", "filemap")
 _SEARCHES = ("find_file", "search_dir", "search_file", "submit", "exit_cost", "exit_error", "exit_context")
 _RANGE = re.compile(r"edit (\d{1,9}):\d+")
@@ -28,7 +29,7 @@ _TIMED_OUT = re.compile(r"EXECUTION TIMED OUT|was cancelled because it took more
 
 
 def recognises(head: str) -> bool:
-    return bool(_OPENING.match(head))
+    return bool(_OPENING.match(head) or (_OTHER_OPENING.match(head) and '"trajectory":' in head))
 
 
 def read(lines: Iterable[str], name: str) -> Iterator[Numbered]:

@@ -244,3 +244,10 @@ def test_waiting_for_a_server_is_no_outage_until_the_budget_is_spent():
     poll = [bash("sleep 2"), bash("curl localhost:80", "curl: (7) Connection refused", 7)]
     assert story(*poll * 29) == []
     assert story(*poll * 30) == ["repeated_action change_approach"]
+
+
+def test_an_unseen_test_file_still_leads_to_the_code_that_its_error_names():
+    error = "TypeError: Cart.total() takes 1 positional argument but 2 were given"
+    (alert,) = advice(*repairs(3, lambda: failing(path="tests/test_cart.py", error=error)))
+    assert (alert["file"], alert["scope"]["level"]) == ("tests/test_cart.py", "lines")
+    assert ("cart.py", "total") in [(related["file"], related["name"]) for related in alert["related"]]

@@ -89,9 +89,7 @@ def _step(loop: Loop, finding: Finding, context: Context) -> tuple[Strategy, Sco
 
 
 def _causes(finding: Finding) -> list[LikelyCause]:
-    place = finding.place
+    # A test's source is often unseen, while its message names code that has been seen.
+    place, message = finding.place, finding.sightings[-1].message
     line = finding.failing_line or place.line
-    if not (place.source and place.language and line):
-        return []
-    message = finding.sightings[-1].message
-    return likely_causes(place.file, place.source, place.language, line, message, finding.other_files)
+    return likely_causes(place.file, place.source or "", place.language, line, message, finding.other_files)
