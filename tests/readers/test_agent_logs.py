@@ -77,9 +77,11 @@ def test_aider_refuses_a_malformed_reply():
     )
 
 
-def test_markdown_inside_an_edit_is_not_aider_speaking():
+def test_markdown_in_a_reply_is_neither_aider_nor_the_person():
     new = "> Applied edit to x.py\n#### Heading"
-    assert fields(read(START + applied("a", new))[1:], "file_path", "new_string") == [("cart.py", f"{new}\n")]
+    assert fields(read(START + "\n#### My plan\n" + applied("a", new))[1:], "file_path", "new_string") == [
+        ("cart.py", f"{new}\n")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -43,16 +43,17 @@ def read(lines: Iterable[str], name: str) -> Iterator[Numbered]:
 def _spoken(lines: Iterable[str]) -> Iterator[tuple[tuple[_Speaker, int], int, str]]:
     """Yield each line's speaker (with a number that keeps two starts apart), its number and its text."""
     speaker: _Speaker = "model"
-    in_block = False
+    in_block = keeps_spaces = False
     for number, ended in enumerate(lines, 1):
         line = ended.rstrip("\r\n")
-        # An edit to a Markdown file holds quotes and headings too; Aider's own end in two spaces.
-        may_be_marked = not in_block or line.endswith("  ")
+        # Replies hold quotes and headings too. Aider's own end in two spaces, unless an editor trimmed them.
+        has_spaces = line.endswith("  ")
+        may_be_marked = has_spaces or not in_block
         if start := _START.match(line):
             speaker, text = "start", start[1]
         elif may_be_marked and (line.startswith("> ") or line == ">"):
             speaker, text = "aider", line[2:].removesuffix("  ")
-        elif may_be_marked and (line.startswith("#### ") or line == "####"):
+        elif (has_spaces or not (in_block or keeps_spaces)) and (line.startswith("#### ") or line == "####"):
             speaker, text = "person", line[5:].removesuffix("  ")
         elif line.strip() or speaker != "aider":
             speaker, text = "model", line
@@ -61,6 +62,7 @@ def _spoken(lines: Iterable[str]) -> Iterator[tuple[tuple[_Speaker, int], int, s
         in_block = speaker == "model" and bool(
             _OPENS_BLOCK.match(line) or (in_block and not _CLOSES_BLOCK.match(line))
         )
+        keeps_spaces = keeps_spaces or (has_spaces and speaker != "model")
         yield (speaker, number if speaker == "start" else 0), number, text
 
 

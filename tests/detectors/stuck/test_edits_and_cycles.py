@@ -71,6 +71,12 @@ def test_oscillation_shows_in_replaced_strings_alone():
     assert story(*(replace(f"v{n}", "value") for n in range(5))) == []
 
 
+def test_oscillation_shows_in_sed_commands():
+    there, back = bash(r"sed -i '3s/^a\.b/a.c/' x.py"), bash(r"sed -i 's|a\.c|a.b|g' x.py")
+    assert story(there, back, there, back, there) == ["oscillation change_approach"]
+    assert story(there, failing(), back, failing(), there, failing()) == []
+
+
 def test_returns_that_are_no_oscillation():
     debugging = [edit("agent", "x\n", "print(1)\nx\n"), edit("agent", "print(1)\nx\n", "x\n")] * 3
     asked_for = [event for change in versions(0, 1, 0, 1, 0) for event in (PROMPT, change)]

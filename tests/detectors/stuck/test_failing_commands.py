@@ -174,6 +174,12 @@ def test_quiet(events):
     assert story(*events) == []
 
 
+def test_a_run_on_the_untouched_code_starts_the_count_again():
+    baseline = [*repairs(2), bash("git checkout cart.py"), failing()]
+    assert story(*baseline, *repairs(1, first=3)) == []
+    assert story(*baseline, *repairs(2, first=3)) == STUCK
+
+
 def test_changing_a_print_that_fails_is_a_repair():
     versions = [f"import x\nprint(x.f({n}))\n" for n in range(4)]
     events = [e for n in range(3) for e in (edit("agent", versions[n], versions[n + 1]), crash(line=2))]

@@ -22,6 +22,8 @@ _NOT_CHECKS = re.compile(
 _WAITS = re.compile(r"\b(?:sleep|wait|watch|Start-Sleep)\b(?![./_-])", re.IGNORECASE)
 _IN_PLACE = re.compile(r"-[a-zA-Z]{0,3}i|--in-place")
 _DELETES_LINES = re.compile(r"\d++(?:,\d++)?d")
+_SUBSTITUTES = re.compile(r"[\d,]*+s([/|#@])")
+_REGEX_MARKS = re.compile(r"\\[/|#@]|[\\^$]")
 _WRITES_FILES = re.compile(r"""open\([^\n]{0,200}?["'](?:w|a|r\+)b?["']|\.write_text\(|writeFileSync\(""")
 _REVERTS = re.compile(r"git (?:stash(?! (?:list|show|drop))|checkout(?! -b)|restore|reset)")
 _NOT_SOURCE = re.compile(r"^/dev/|\.(?:log|out|diff|patch|bak|orig)$")
@@ -35,11 +37,14 @@ class Command:
     repairs: bool = False
     # It changes something in order to look: debug output, a probe script, a revert.
     probes: bool = False
+    reverts: bool = False
     # It deletes lines by number, so its text does not show what they were.
     only_deletes: bool = False
     # The files it is seen to repair, and the probe script that it writes.
     paths: list[str] = field(default_factory=list)
     probe_file: str | None = None
+    # What `sed` replaces in the last of `paths`, and with what.
+    replacement: tuple[str, str] | None = None
     # Where a `cd` took it.
     folder: str = ""
 
@@ -69,10 +74,11 @@ def _take(simple: Simple, command: Command) -> None:
         command.only_deletes = True
     elif program in ("sed", "perl") and any(map(_IN_PLACE.match, arguments)):
         _note_change(command, arguments[-1:], adds_debug_output(" ".join(arguments[:-1])))
+        command.replacement = _replacement(arguments[-2]) if len(arguments) > 2 else None
     elif program in ("patch", "apply_patch") or opening.startswith("git apply"):
         _note_change(command, [], adds_debug_output(script))
     elif _REVERTS.match(opening):
-        command.probes = True
+        command.probes = command.reverts = True
     elif program in ("cat", "tee", "echo", "printf", "cp", "mv"):
         named = arguments[-1:] if program in ("tee", "cp", "mv") else simple.redirects
         if paths := [path for path in named if not _NOT_SOURCE.search(path)]:
@@ -90,6 +96,14 @@ def _is_check(program: str, opening: str, simple: Simple) -> bool:
     if simple.words[:1] == ["test"]:
         return False
     return not _NOT_CHECKS.fullmatch(opening if program in ("git", "conda") else program)
+
+
+def _replacement(script: str) -> tuple[str, str] | None:
+    """Without escapes and anchors, so that the command that undoes it gives the same two texts."""
+    if not (opening := _SUBSTITUTES.match(script)):
+        return None
+    old, new, *rest = [*_REGEX_MARKS.sub("", script[opening.end() :]).split(opening[1]), ""]
+    return (old, new) if len(rest) == 2 else None
 
 
 def _located(command: Command, named: list[str]) -> list[str]:

@@ -10,7 +10,6 @@ from loopwatch.detectors.stuck.usage.activity import ACTIVITY, digest
 from loopwatch.detectors.stuck.usage.outcomes import Outcome, read_outage, read_outcome
 from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
-from loopwatch.events.paths import normalise_path
 
 _MAY_EDIT = re.compile(r"^(?:agent|task)$|edit|patch|replace|write_?file", re.IGNORECASE)
 _WAITS = re.compile(r"sleep|wait|poll|monitor|(?:bash|task|shell)_?output", re.IGNORECASE)
@@ -37,7 +36,9 @@ def _observe_command(step: Step) -> bool:
     """Return whether the output shows a failure."""
     event, activity = step.event, step.activity
     command = read_command(event.command) if event.command else Command(checks=[Check("")])
-    _note_effects(command, step)
+    edits.observe_command(command, step)
+    if command.waits:
+        activity.waited_at = activity.calls
     if not command.checks:
         return _observe_outage(Check("shell", (digest(event.command),)), step)
     outcome = read_outcome(event, command)
@@ -49,18 +50,6 @@ def _observe_command(step: Step) -> bool:
     if outcome.passed and not is_test_or_build:
         activity.ran_unknown_at = activity.calls
     return bool(outcome.failures)
-
-
-def _note_effects(command: Command, step: Step) -> None:
-    activity, root = step.activity, step.event.header.root
-    # Lines deleted right after debug output went in are most likely that output.
-    tidies_up = command.only_deletes and activity.probed_at > activity.repaired_at
-    if command.probes or tidies_up:
-        activity.note_probe(command.probe_file and normalise_path(command.probe_file, root))
-    if command.repairs or (command.only_deletes and not tidies_up):
-        activity.note_repair([normalise_path(path, root) for path in command.paths], is_followed=False)
-    if command.waits:
-        activity.waited_at = activity.calls
 
 
 def _observe_other(step: Step) -> bool:

@@ -32,7 +32,9 @@ class Activity(Struct):
     # A repair that lines cannot be followed through.
     blindly_repaired_at: int = 0
     probed_at: int = 0
+    # An edit that undid another, and a command that dropped the changes.
     undone_at: int = 0
+    reverted_at: int = 0
     waited_at: int = 0
     passed_at: int = 0
     # The file last written only to try something out, and when.

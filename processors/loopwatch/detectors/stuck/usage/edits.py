@@ -1,5 +1,6 @@
 """What an accepted edit is, a repair or a probe, and where it moves the open failures."""
 
+from loopwatch.analysis.commands import Command
 from loopwatch.analysis.probes import is_probe_edit, is_probe_file
 from loopwatch.detectors.stuck.following import changed_region, diff_texts
 from loopwatch.detectors.stuck.usage import oscillation, refusals
@@ -7,11 +8,12 @@ from loopwatch.detectors.stuck.usage.file_edits import edits_of_file
 from loopwatch.detectors.stuck.usage.oscillation import Texts
 from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.detectors.stuck.usage.streaks import STREAKS, is_same_file
+from loopwatch.events.paths import normalise_path
 
 
 def observe(step: Step) -> None:
     activity = step.activity
-    path, file = edits_of_file(step)
+    path, file = edits_of_file(step, step.event.path)
     refusals.observe_accepted(path, file, step)
     texts = _texts(step)
     # Where a print is itself what fails, changing it is a repair.
@@ -19,7 +21,7 @@ def observe(step: Step) -> None:
     is_debug_output = not follow_lines(step) and is_probe_edit(old_lines, new_lines)
     is_script = not is_debug_output and is_probe_file(path)
     is_probe = is_debug_output or is_script
-    if texts and texts.before != texts.after and step.event.actor not in ("user", "tool"):
+    if texts and step.event.actor not in ("user", "tool"):
         is_probe = oscillation.observe(path, file, texts, is_probe, step) or is_probe
     file.edited_at = activity.calls
     if is_probe:
@@ -27,6 +29,23 @@ def observe(step: Step) -> None:
     else:
         change = step.context.change
         activity.note_repair([path] if path else [], is_followed=bool(change and change.before is not None))
+
+
+def observe_command(command: Command, step: Step) -> None:
+    activity, root = step.activity, step.event.header.root
+    paths = [normalise_path(path, root) for path in command.paths]
+    # Lines deleted right after debug output went in are most likely that output.
+    is_probe = command.only_deletes and activity.probed_at > activity.repaired_at
+    if command.replacement and paths:
+        path, file = edits_of_file(step, paths[-1])
+        is_probe = oscillation.observe(path, file, Texts(*command.replacement, are_whole=False), False, step)
+        file.edited_at = activity.calls
+    if command.probes or is_probe:
+        activity.note_probe(command.probe_file and normalise_path(command.probe_file, root))
+    if (command.repairs or command.only_deletes) and not is_probe:
+        activity.note_repair(paths, is_followed=False)
+    if command.reverts:
+        activity.reverted_at = activity.calls
 
 
 def follow_lines(step: Step) -> bool:

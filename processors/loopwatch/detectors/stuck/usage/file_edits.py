@@ -19,6 +19,7 @@ class FileEdits(Struct):
     # The call that undid a change, perhaps only to compare.
     undone_at: int = 0
     was_compared: bool = False
+    returns_by_command: int = 0
 
 
 class Edits(Struct):
@@ -29,11 +30,11 @@ class Edits(Struct):
 EDITS = Table("edits", Edits)
 
 
-def edits_of_file(step: Step) -> tuple[str, FileEdits]:
+def edits_of_file(step: Step, named: str | None) -> tuple[str, FileEdits]:
     """An edit too malformed to name its file goes with the refusals just before it."""
     files = step.context.state.edit(EDITS, step.event.header.session_id).files
     latest = next(reversed(files), "")
-    path = step.event.path or (latest if step.event.error and files and files[latest].refusals else "")
+    path = named or (latest if step.event.error and files and files[latest].refusals else "")
     files[path] = files.pop(path) if path in files else FileEdits()
     if len(files) > MAX_FILES:
         del files[next(iter(files))]

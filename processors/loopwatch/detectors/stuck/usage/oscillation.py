@@ -13,6 +13,7 @@ from loopwatch.detectors.stuck.usage.file_edits import EDITS, FileEdits, with_la
 from loopwatch.detectors.stuck.usage.step import Step
 
 _MAX_VERSIONS = 10
+_ROUND_TRIP = 2
 
 
 class Texts(NamedTuple):
@@ -25,6 +26,8 @@ class Texts(NamedTuple):
 def observe(path: str, file: FileEdits, texts: Texts, is_probe: bool, step: Step) -> bool:
     """Return whether the edit is part of undo, run, redo: a look at whether a failure was there before."""
     before, after = texts.before, texts.after
+    if before == after:
+        return False
     left, reached = (
         (digest(before), digest(after)) if texts.are_whole else (digest(after, before), digest(before, after))
     )
@@ -33,11 +36,18 @@ def observe(path: str, file: FileEdits, texts: Texts, is_probe: bool, step: Step
     if not is_return:
         return False
     activity = step.activity
-    if 0 < file.undone_at == file.edited_at < activity.calls - 1 and not file.was_compared:
+    if step.event.tool == "Bash":
+        # One command that toggles a line is how agents check a fix, so its first round trip is free.
+        file.returns_by_command += 1
+        if file.returns_by_command <= _ROUND_TRIP:
+            return True
+    elif 0 < file.undone_at == file.edited_at < activity.calls - 1 and not file.was_compared:
         # Once for each file, the redo is no second return.
         file.was_compared = True
         return True
-    is_undo = not file.undone_at and (is_original or activity.passed_at > file.edited_at)
+    is_undo = not (file.undone_at or file.returns_by_command) and (
+        is_original or activity.passed_at > file.edited_at
+    )
     if is_undo:
         file.undone_at = activity.undone_at = activity.calls
     _count_return(path, file, texts, step)

@@ -25,7 +25,7 @@ def observe(error: str, step: Step) -> None:
     if _DECLINED.search(opening):
         return
     activity, needed = step.activity, step.settings.edit_rejected_after
-    path, file = edits_of_file(step)
+    path, file = edits_of_file(step, step.event.path)
     named = _NAMED_LINE.search(opening)
     refusal = step.sighting(excerpt(error), line=int(named[1]) if named else None)
     refusals = file.refusals = with_latest(refusal, file.refusals, needed, step)

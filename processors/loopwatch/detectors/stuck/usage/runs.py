@@ -35,7 +35,9 @@ def take_run(streaks: Streaks, failures: list[Failure], command: Command, step: 
     for index in sorted(followed):
         failure = failures[index]
         streak = known.get(index) or _start(failure, failures, absent, command, step)
-        if index in known and _is_progress(streak, ended, len(failures), command):
+        if index in known and (
+            _is_progress(streak, ended, len(failures), command) or _is_baseline(streak, step)
+        ):
             streak.sightings, streak.started_at, streak.loop = [], step.activity.calls, ""
         is_attempt = not streak.sightings or _is_attempt(streak, command, step)
         _note(streak, failure, is_attempt, step)
@@ -110,6 +112,14 @@ def _is_progress(streak: Streak, ended: list[Streak], failure_count: int, comman
         return True
     # Mending what the agent itself broke since is no progress on this one.
     return any(other.started_at <= streak.started_at <= other.seen_at for other in ended)
+
+
+def _is_baseline(streak: Streak, step: Step) -> bool:
+    """A run on the untouched code, to see whether the failure was there before, starts its count again."""
+    activity = step.activity
+    return activity.reverted_at > max(streak.seen_at, activity.repaired_at) and not (
+        streak.loop or streak.is_environmental
+    )
 
 
 def _is_attempt(streak: Streak, command: Command, step: Step) -> bool:

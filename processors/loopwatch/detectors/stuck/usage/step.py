@@ -10,6 +10,7 @@ from loopwatch.detectors.stuck.loop import Loop, Sighting
 from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.detectors.stuck.usage.activity import Activity
 from loopwatch.events.inputs import ToolUse
+from loopwatch.events.outputs import Stuck
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +29,8 @@ class Step:
     def report(self, loop: Loop, finding: Callable[[], Finding]) -> None:
         """Note that the loop has shown again, and speak if that is due."""
         self.activity.activate(loop)
-        if ladder.is_due(loop, self.settings):
+        has_spoken = any(isinstance(output, Stuck) for output in self.context.outputs)
+        if ladder.is_due(loop, self.settings) and not has_spoken:
             advise(loop, finding(), self.context, self.settings)
 
     def report_unless_covered(self, fresh: Loop, finding: Callable[[], Finding]) -> None:
