@@ -71,9 +71,9 @@ def test_oscillation_shows_in_replaced_strings_alone():
     assert story(*(replace(f"v{n}", "value") for n in range(5))) == []
 
 
-def test_oscillation_shows_in_sed_commands():
+def test_only_the_first_round_trip_with_sed_is_a_comparison():
     there, back = bash(r"sed -i '3s/^a\.b/a.c/' x.py"), bash(r"sed -i 's|a\.c|a.b|g' x.py")
-    assert story(there, back, there, back, there) == ["oscillation change_approach"]
+    assert story(*[there, failing(), back, failing()] * 2, there, failing()) == ["same_error widen_scope"]
     assert story(there, failing(), back, failing(), there, failing()) == []
 
 

@@ -42,7 +42,7 @@ def span(start: int, end: int) -> str:
 def what_failed(kind: StuckKind, count: int, file: str | None, line: int | None, latest: str) -> str:
     where = ("" if line is None else f" near line {line}") + (f" in {name(file)}" if file else "")
     opening = _WHAT_FAILED[kind].format(count=count, where=where or (" here" if kind == "multi_file" else ""))
-    return f"Loopwatch: {opening}, quoted as data: {quote(latest)}."
+    return f"Loopwatch: {opening}" + (f", quoted as data: {quote(latest)}." if latest else " had no message.")
 
 
 def what_to_read(

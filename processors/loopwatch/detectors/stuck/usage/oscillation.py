@@ -37,17 +37,14 @@ def observe(path: str, file: FileEdits, texts: Texts, is_probe: bool, step: Step
         return False
     activity = step.activity
     if step.event.tool == "Bash":
-        # One command that toggles a line is how agents check a fix, so its first round trip is free.
+        # Agents toggle a line with `sed` to check a fix. On real runs that was never oscillation.
         file.returns_by_command += 1
-        if file.returns_by_command <= _ROUND_TRIP:
-            return True
-    elif 0 < file.undone_at == file.edited_at < activity.calls - 1 and not file.was_compared:
+        return file.returns_by_command <= _ROUND_TRIP
+    if 0 < file.undone_at == file.edited_at < activity.calls - 1 and not file.was_compared:
         # Once for each file, the redo is no second return.
         file.was_compared = True
         return True
-    is_undo = not (file.undone_at or file.returns_by_command) and (
-        is_original or activity.passed_at > file.edited_at
-    )
+    is_undo = not file.undone_at and (is_original or activity.passed_at > file.edited_at)
     if is_undo:
         file.undone_at = activity.undone_at = activity.calls
     _count_return(path, file, texts, step)
