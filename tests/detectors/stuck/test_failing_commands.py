@@ -180,6 +180,12 @@ def test_a_run_on_the_untouched_code_starts_the_count_again():
     assert story(*baseline, *repairs(2, first=3)) == STUCK
 
 
+def test_what_git_does_to_a_file_is_no_repair():
+    stash = [bash("git stash"), edit("tool", cart(1), cart(0)), failing()]
+    pop = [bash("git stash pop"), edit("tool", cart(0), cart(1)), failing()]
+    assert story(*repairs(1), *stash, *pop) == []
+
+
 def test_changing_a_print_that_fails_is_a_repair():
     versions = [f"import x\nprint(x.f({n}))\n" for n in range(4)]
     events = [e for n in range(3) for e in (edit("agent", versions[n], versions[n + 1]), crash(line=2))]

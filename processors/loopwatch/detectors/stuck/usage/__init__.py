@@ -61,9 +61,10 @@ def _observe_other(step: Step) -> bool:
     if event.error:
         if event.tool in EDIT_TOOLS:
             refusals.observe(event.error, step)
-    elif event.tool in EDIT_TOOLS:
+    elif event.tool in EDIT_TOOLS and event.actor != "tool":
         edits.observe(step)
-    elif change and change.known not in (None, change.after):
+    elif event.tool in EDIT_TOOLS or (change and change.known not in (None, change.after)):
+        # Git or a formatter changed the file, or something that no event shows.
         edits.follow_lines(step)
         activity.ran_unknown_at = activity.calls
     elif _MAY_EDIT.search(event.tool):

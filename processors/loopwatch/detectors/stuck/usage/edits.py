@@ -21,7 +21,7 @@ def observe(step: Step) -> None:
     is_debug_output = not follow_lines(step) and is_probe_edit(old_lines, new_lines)
     is_script = not is_debug_output and is_probe_file(path)
     is_probe = is_debug_output or is_script
-    if texts and step.event.actor not in ("user", "tool"):
+    if texts and step.event.actor != "user":
         is_probe = oscillation.observe(path, file, texts, is_probe, step) or is_probe
     file.edited_at = activity.calls
     if is_probe:
