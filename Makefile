@@ -1,22 +1,40 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo install lint test
+.PHONY: bench chaos demo install lint test tools
 
 install: .venv/.installed
 
-.venv/.installed: pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
-	touch $@
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Loopwatch needs Python 3.11 or later: make PYTHON=python3.13")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(PIP_INSTALL) --editable '.[dev]'
+	@touch $@
+
+.venv/.installed-bench: .venv/.installed
+	$(PIP_INSTALL) --editable '.[bench]'
+	@touch $@
+
+# Prometheus, docker-compose and the other programs that tests run, into .tools/ if the machine lacks them.
+tools:
+	@tests/deploy/fetch-tools.sh
 
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-test: lint
-	$(BIN)/pytest -q
+test: tools lint
+	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q $(ARGS)
 
 demo: install
 	@$(BIN)/python -m examples.demo
+
+chaos: install
+	@$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+bench: .venv/.installed-bench
+	@$(BIN)/python -m benchmarks.stream $(ARGS)

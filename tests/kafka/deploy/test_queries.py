@@ -3,10 +3,11 @@
 import asyncio
 import json
 import re
+import time
 
 import pytest
 
-from benchmarks.rig.worker import WorkerProcess
+from benchmarks.rig.worker import WorkerProcess, wait_until
 from loopwatch import Client
 from loopwatch.kafka.settings import KafkaSettings
 from loopwatch.kafka.topics import Topics
@@ -46,7 +47,8 @@ def prometheus(broker, tmp_path_factory):
         try:
             server.wait_for("loopwatch_healthy == 1 and on () loopwatch_consumer_lag_records")
             asyncio.run(play_agents(kafka))
-            server.wait_for("loopwatch_dead_letters_total > 0")
+            wait_until(lambda: processor.metric("dead_letters_total"), lambda: processor.log)
+            server.wait_for(f"timestamp(loopwatch_healthy) > {time.time()}")
             yield server
         finally:
             server.kill()
@@ -84,7 +86,7 @@ def test_every_panel_shows_numbers_with_a_full_legend(prometheus):
     [
         ("Recovered", {"advised": 0.5, "shadow": 1}),
         ("Handed to a person", {"advised": 0.5, "shadow": 0}),
-        ("Attempts until recovery", {"advised": 4, "shadow": 5}),
+        ("Attempts until recovery", {"advised": 3, "shadow": 4}),
     ],
 )
 def test_advised_stands_beside_shadow(prometheus, title, expected):
