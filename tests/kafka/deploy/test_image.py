@@ -132,7 +132,9 @@ def test_up_works_outside_the_checkout(start, tmp_path):
     ports = f"--port={free_port()}", f"--http-port={free_port()}"
     up, log_file = start("up", *ports, "--partitions=1", f"--data-dir={tmp_path}")
 
-    wait_until(lambda: "is ready" in log_file.read_text() or up.poll() is not None, log_file.read_text)
+    wait_until(
+        lambda: "Loopwatch is ready" in log_file.read_text() or up.poll() is not None, log_file.read_text
+    )
 
     assert up.poll() is None, log_file.read_text()
     up.terminate()
