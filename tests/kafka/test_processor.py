@@ -143,6 +143,12 @@ def test_a_record_that_unpacks_past_every_limit_is_kept_in_parts(running):
     assert b"".join(part.value for part in running.dead_letters(b"packed")) == value
 
 
+def test_null_origin_headers_on_the_repartition_topic_block_nothing(running):
+    headers = [(f"loopwatch.{name}", None) for name in ("topic", "partition", "offset", "timestamp_ms")]
+    running.remote.send({(running.remote.topics.repartition, 0): [(*record("no-origin"), headers)]})
+    assert len(running.outputs("no-origin")) == 1
+
+
 class Latin1Name(str):
     def encode(self, *_):
         return super().encode("latin-1")

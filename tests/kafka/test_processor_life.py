@@ -1,17 +1,22 @@
 """Starting, stopping, expiry and health."""
 
+import asyncio
 import dataclasses
+import os
 import resource
+import signal
 import sys
 import time
 
 import orjson
 import pytest
+from aiokafka.admin import NewPartitions, RecordsToDelete
 
 from benchmarks.chaos.proxy import DelayProxy
 from benchmarks.rig.oracle import published_outputs
 from benchmarks.rig.remote import Remote
 from benchmarks.rig.worker import WorkerProcess, wait_until
+from loopwatch.kafka.connection import admin_client
 from tests.driver import failure
 
 # Runs `loopwatch run` with a detector that raises or takes seconds, as the event asks.
@@ -52,6 +57,19 @@ def advice(remote):
     return [(output["caused_by"], output["type"]) for output in outputs.values()]
 
 
+def administer(remote, action):
+    async def act():
+        async with admin_client(remote.kafka) as admin:
+            await action(admin)
+
+    asyncio.run(act())
+
+
+def refuse(remote, topic):
+    remote.configure(topic, {"max.message.bytes": "100"})
+    time.sleep(0.5)  # The broker applies a setting shortly after it accepts it.
+
+
 def test_state_outlasts_a_restart_and_then_expires_while_idle(remote, start_processor):
     first = start_processor().wait_until_healthy()
     fail(remote, "1", "2")
@@ -69,7 +87,8 @@ def test_state_outlasts_a_restart_and_then_expires_while_idle(remote, start_proc
     assert [key for key, value in latest.items() if value is not None] == [b"\x00checkpoint"]
 
 
-def test_it_waits_for_kafka_and_says_so(broker, kafka_settings, start_processor):
+def test_it_waits_for_kafka_and_says_so(broker, kafka_settings, start_processor, monkeypatch):
+    monkeypatch.setenv("BROKER_URL", "redis://")  # Another program's, which Faust must not read.
     proxy = DelayProxy(broker.port)
     worker = start_processor(kafka=dataclasses.replace(kafka_settings, broker=f"127.0.0.1:{proxy.port}"))
     wait_until(lambda: "Waiting for Kafka at" in worker.log, lambda: worker.log)
@@ -81,14 +100,60 @@ def test_it_waits_for_kafka_and_says_so(broker, kafka_settings, start_processor)
 
 def test_a_refused_output_holds_the_commit_and_fails_the_health_check(remote, start_processor):
     worker = start_processor("--stall-timeout-s=2").wait_until_healthy()
-    remote.configure(remote.topics.recommendations, {"max.message.bytes": "100"})
-    time.sleep(0.5)  # The broker applies a setting shortly after it accepts it.
+    refuse(remote, remote.topics.recommendations)
     fail(remote, "1")
     wait_until(lambda: "no progress" in worker.get("/healthz")[1], lambda: "/healthz to fail")
     assert remote.uncommitted() == 1
     remote.configure(remote.topics.recommendations, {})
     assert advice(remote) == [("1", "retry_hint")]
     worker.wait_until_healthy()
+
+
+def test_a_refusing_topic_brings_no_repeats_to_the_others(remote, processor):
+    refuse(remote, remote.topics.dead_letters)
+    remote.publish([(b"s", b"not json"), (b"s", orjson.dumps(failure(session_id="s")))])
+    wait_until(lambda: processor.metric("kafka_faults_total", during="send") >= 2, lambda: "a retry")
+    assert remote.uncommitted() == 2
+    remote.configure(remote.topics.dead_letters, {})
+    remote.wait_until_processed()
+    assert len(published_outputs(remote)) == len(remote.read(remote.topics.dead_letters)) == 1
+
+
+def test_opening_again_after_a_refused_checkpoint_is_no_progress(remote, start_processor):
+    worker = start_processor("--stall-timeout-s=2", "--checkpoint-interval-s=1").wait_until_healthy()
+    refuse(remote, remote.topics.changelog)
+    fail(remote, "1")
+    wait_until(lambda: "no progress" in worker.get("/healthz")[1], lambda: "/healthz to fail", 30)
+
+
+def test_it_goes_on_when_its_topics_are_recreated_but_not_when_they_grow(remote, processor):
+    fail(remote, "1", "2")
+    remote.wait_until_processed()
+    remote.delete_topics()
+    wait_until(lambda: "Assigned partitions: none" in processor.log, lambda: processor.log)
+    remote.create_topics()
+    fail(remote, "2", "3")
+    assert advice(remote) == [("2", "retry_hint"), ("3", "retry_hint")]
+
+    administer(remote, lambda admin: admin.create_partitions({remote.topics.envelopes: NewPartitions(3)}))
+    assert processor.wait() == 1
+    assert "now has 3 partitions" in processor.log.splitlines()[-1]
+    assert "Traceback" not in processor.log
+
+
+def test_records_deleted_ahead_of_a_running_worker_are_counted(remote, start_processor):
+    worker = start_processor("--group-timeout-s=30").wait_until_healthy()
+    fail(remote, "1")
+    remote.wait_until_processed()
+    (record,) = remote.read(remote.topics.envelopes)
+    os.kill(worker.pid, signal.SIGSTOP)
+    time.sleep(1)  # Its last fetch comes back empty.
+    fail(remote, "2", "3", "4")
+    source = remote.partitions_of(record.topic)[record.partition]
+    administer(remote, lambda admin: admin.delete_records({source: RecordsToDelete(3)}))
+    os.kill(worker.pid, signal.SIGCONT)
+    assert advice(remote) == [("1", "retry_hint"), ("4", "retry_hint")]
+    assert worker.metric("missed_offsets_total") == 2
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux can limit a running process")

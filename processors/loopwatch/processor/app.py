@@ -45,6 +45,8 @@ def build_app(worker: Worker, state_dir: Path) -> faust.App:
         topics.processor_group,
         # Only selects the driver: BatchConsumer connects with the worker's settings.
         broker="kafka://",
+        # Faust would let variables such as Celery's BROKER_URL override all of this.
+        env={},
         store="rocksdb://",
         datadir=state_dir,
         tabledir=state_dir / "tables",

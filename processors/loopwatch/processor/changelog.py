@@ -15,6 +15,7 @@ import msgspec
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
+from loopwatch.errors import LoopwatchError
 from loopwatch.processor.clients import REQUEST_TIMEOUT_S, Cluster, started
 from loopwatch.processor.local_copy import Bookmark, Changes, LocalCopy
 from loopwatch.processor.records import NO_HEADERS, Mail, send_all
@@ -44,6 +45,7 @@ class Changelog:
         transactional_id = f"{cluster.topics.processor_group}.{number}"
         producer = cluster.producer(transactional_id=transactional_id, compression_type="lz4")
         async with started(producer):
+            await _check_partition_counts(cluster, producer)
             yield cls(cluster, number, producer)
 
     async def restore(self, consumer: AIOKafkaConsumer, copy: LocalCopy) -> None:
@@ -106,6 +108,19 @@ class Changelog:
                 await producer.send_offsets_to_transaction(positions, self._cluster.topics.processor_group)
             await producer.commit_transaction()
         return Bookmark(lineage, marker_offset)
+
+
+async def _check_partition_counts(cluster: Cluster, producer: AIOKafkaProducer) -> None:
+    """A count that changed under a running worker would split projects from their state."""
+    topics = cluster.topics.co_partitioned
+    for topic, found in zip(topics, await asyncio.gather(*map(producer.partitions_for, topics)), strict=True):
+        if not found:
+            raise KafkaError(f"{topic} is missing")
+        if len(found) != cluster.partition_count:
+            raise LoopwatchError(
+                f"{topic} now has {len(found)} partitions, and had {cluster.partition_count} at the start; "
+                "run `loopwatch doctor`"
+            )
 
 
 def _lineage_in(marker: bytes) -> str:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.errors import KafkaError
 
+from loopwatch.kafka.stopping import stop_consumer
 from loopwatch.kafka.topics import Topics
 from loopwatch.processor.records import BATCH_BYTES
 
@@ -60,8 +61,14 @@ async def started(client: C) -> AsyncIterator[C]:
 
 
 async def _stop(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
-    with contextlib.suppress(*KAFKA_FAULTS):
+    if isinstance(client, AIOKafkaConsumer):
+        await stop_consumer(client)
+        return
+    try:
         await client.stop()
+    except KAFKA_FAULTS:
+        # A producer that fails on its way out, as a fenced one may, leaves its connections open.
+        await client.client.close()
 
 
 async def wait_for_stopping_clients(timeout_s: float) -> None:

@@ -19,7 +19,7 @@ from loopwatch.kafka.topics import Topics
 from loopwatch.pipeline import Pipeline
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.origin import Origin, fallbacks_for, headers_with_origin, origin_of
-from loopwatch.processor.records import Mail
+from loopwatch.processor.records import Mail, size_of
 from loopwatch.state.store import StorageError, Store
 
 log = logging.getLogger(__name__)
@@ -113,9 +113,7 @@ class Handler:
 
 
 def _key_and_header_bytes(record: ConsumerRecord) -> int:
-    framing = 10
-    headers = sum(len(name.encode()) + len(value or b"") + framing for name, value in record.headers)
-    return len(record.key or b"") + headers
+    return size_of((record.key, None, list(record.headers)))
 
 
 def _parts(value: bytes | None) -> list[tuple[bytes | None, Headers]]:

@@ -19,7 +19,7 @@ def origin_of(record: ConsumerRecord, was_moved: bool) -> Origin:
         try:
             topic, partition, offset, timestamp_ms = (stated[name] for name in _HEADER_NAMES)
             return topic.decode(), int(partition), int(offset), int(timestamp_ms)
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             pass  # Somebody published straight to the repartition topic; that is its origin, then.
     return record.topic, record.partition, record.offset, max(record.timestamp or 0, 0)
 

@@ -10,7 +10,7 @@ from loopwatch.kafka.dead_letters import Headers
 from loopwatch.kafka.partitioning import partition_of
 from loopwatch.processor.clients import KAFKA_FAULTS, Cluster, describe, started
 from loopwatch.processor.metrics import Metrics
-from loopwatch.processor.records import NO_HEADERS, Mail, send_all
+from loopwatch.processor.records import NO_HEADERS, Mail, Outgoing, send_each, size_of
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ class Outbox:
     def __init__(self, cluster: Cluster, metrics: Metrics) -> None:
         self._cluster = cluster
         self._metrics = metrics
-        self._queued: list[tuple[str, str, bytes | None, bytes | None, Headers]] = []
+        self._queued: list[tuple[str, str, Outgoing]] = []
         self._queued_bytes = 0
         self._put_count = 0
         self._delivered_count = 0
@@ -37,8 +37,9 @@ class Outbox:
         self, topic: str, route: str, key: bytes | None, value: bytes | None, headers: Headers = NO_HEADERS
     ) -> None:
         """Queue a record. Those with one `route` go to one partition, in order."""
-        self._queued.append((topic, route, key, value, headers))
-        self._queued_bytes += len(value or b"")
+        record = (key, value, headers)
+        self._queued.append((topic, route, record))
+        self._queued_bytes += size_of(record)
         self._put_count += 1
         self._has_mail.set()
 
@@ -61,16 +62,24 @@ class Outbox:
                 await asyncio.sleep(_RETRY_S)
 
     async def _deliver(self, producer: AIOKafkaProducer) -> None:
-        queued, queued_bytes = self._queued[:], self._queued_bytes
+        queued, put_count = self._queued[:], self._put_count
         counts = {topic: len(await producer.partitions_for(topic)) for topic in {item[0] for item in queued}}
         mail: Mail = defaultdict(list)
-        for topic, route, key, value, headers in queued:
-            mail[topic, partition_of(route, counts[topic])].append((key, value, headers))
-        await send_all(producer, mail)
-        del self._queued[: len(queued)]
-        self._queued_bytes -= queued_bytes
+        for topic, route, record in queued:
+            mail[topic, partition_of(route, counts[topic])].append(record)
+        results = await send_each(producer, mail)
+        faults = {place: result for place, result in results.items() if isinstance(result, BaseException)}
+        # Only what failed stays, or one refusing topic would flood the others with repeats.
+        self._queued[: len(queued)] = [
+            (topic, route, record)
+            for topic, route, record in (queued if faults else ())
+            if (topic, partition_of(route, counts[topic])) in faults
+        ]
+        self._queued_bytes = sum(size_of(record) for _, _, record in self._queued)
+        if faults:
+            raise next(iter(faults.values()))
         if not self._queued:
             self._has_mail.clear()
         async with self._delivery:
-            self._delivered_count += len(queued)
+            self._delivered_count = put_count
             self._delivery.notify_all()

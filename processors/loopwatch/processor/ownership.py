@@ -33,15 +33,24 @@ class Ownership:
         self._services = services
         self._on_fatal = on_fatal
         self._owners: dict[int, asyncio.Task[None]] = {}
+        self._progress_at_s: dict[int, float] = {}
+        self._has_stopped = False
         # None until the group is joined, and during a rebalance.
         self.assigned: frozenset[int] | None = None
         self.open: dict[int, Partition] = {}
 
     async def take(self, numbers: Iterable[int], copies: Copies) -> None:
         await self.give_up()
-        self.assigned = frozenset(numbers)
+        if self._has_stopped:
+            return
+        self.assigned, self._progress_at_s = frozenset(numbers), {}
         log.info("Assigned partitions: %s", ", ".join(map(str, sorted(self.assigned))) or "none")
         self._owners = {number: asyncio.create_task(self._own(number, copies)) for number in self.assigned}
+
+    async def stop(self) -> None:
+        """For good: workers that stop together set off rebalances in each other."""
+        self._has_stopped = True
+        await self.give_up()
 
     async def give_up(self) -> None:
         """Give open partitions a moment for a last checkpoint. It only saves their next owner work."""
@@ -59,6 +68,10 @@ class Ownership:
                 owner.cancel()
             # aiokafka swallows a cancellation now and then.
             timeout_s = 0.2
+
+    def report_missed(self, source: TopicPartition, wanted: int, first: int) -> None:
+        self._services.metrics.missed_offsets.inc(first - wanted)
+        log.error("Kafka deleted offsets %d to %d of %s[%d] unread", wanted, first - 1, *source)
 
     async def _own(self, number: int, copies: Copies) -> None:
         try:
@@ -89,11 +102,13 @@ class Ownership:
                 partition = self.open[number] = Partition(
                     self._services, changelog, BufferedStore(copy), offsets
                 )
+                # Opening again after a fault is no progress.
+                partition.progress_at_s = self._progress_at_s.get(number, partition.progress_at_s)
                 log.debug("Partition %d is open with %d values", number, copy.bookkeeping.key_count)
                 try:
                     await partition.run()
                 finally:
-                    del self.open[number]
+                    self._progress_at_s[number] = self.open.pop(number).progress_at_s
 
     async def _starting_offsets(self, reader: AIOKafkaConsumer, number: int) -> dict[str, int]:
         sources = [TopicPartition(topic, number) for topic in self._cluster.topics.sources]
@@ -107,8 +122,7 @@ class Ownership:
         for source, committed in zip(sources, commits, strict=True):
             first = firsts[source]
             if committed is not None and committed < first:
-                self._services.metrics.missed_offsets.inc(first - committed)
-                log.error("Kafka deleted offsets %d to %d of %s[%d] unread", committed, first - 1, *source)
+                self.report_missed(source, committed, first)
             is_in_log = committed is not None and first <= committed <= ends[source]
             offsets[source.topic] = committed if is_in_log else first
         return offsets

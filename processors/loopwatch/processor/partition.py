@@ -24,7 +24,7 @@ from loopwatch.processor.changelog import Changelog
 from loopwatch.processor.handler import Handler
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.outbox import Outbox
-from loopwatch.processor.records import Mail
+from loopwatch.processor.records import Mail, size_of
 from loopwatch.processor.settings import ProcessorSettings
 from loopwatch.state.retention import RetentionSettings
 
@@ -120,7 +120,7 @@ class Partition:
         return self.is_open
 
     def _held_bytes(self) -> int:
-        moved = sum(len(value or b"") for records in self._moves.values() for _, value, _ in records)
+        moved = sum(size_of(record) for records in self._moves.values() for record in records)
         return self.store.changed_bytes + moved
 
     async def _wait_until_due(self) -> None:

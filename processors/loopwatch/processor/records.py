@@ -11,6 +11,7 @@ from loopwatch.kafka.dead_letters import Headers
 
 # A batch takes a larger record only as its first, so every batch fits where its records would.
 BATCH_BYTES = 512 * 1024
+_HEADER_FRAMING_BYTES = 10
 
 Destination = tuple[str, int]
 Outgoing = tuple[bytes | None, bytes | None, Headers]
@@ -19,15 +20,29 @@ Mail = defaultdict[Destination, list[Outgoing]]
 NO_HEADERS: Headers = []
 
 
+def size_of(record: Outgoing) -> int:
+    """The bytes of its key, value and headers."""
+    key, value, headers = record
+    size = len(key or b"") + len(value or b"")
+    for name, content in headers:
+        size += len(name.encode()) + len(content or b"") + _HEADER_FRAMING_BYTES
+    return size
+
+
 async def send_all(producer: AIOKafkaProducer, mail: Mail) -> dict[Destination, int]:
     """Wait until Kafka has every record, or raise. Return the offset of each destination's last one."""
-    sends = [_send_in_order(producer, destination, records) for destination, records in mail.items()]
     last_offsets = {}
-    for destination, result in zip(mail, await asyncio.gather(*sends, return_exceptions=True), strict=True):
+    for destination, result in (await send_each(producer, mail)).items():
         if isinstance(result, BaseException):
             raise result
         last_offsets[destination] = result
     return last_offsets
+
+
+async def send_each(producer: AIOKafkaProducer, mail: Mail) -> dict[Destination, int | BaseException]:
+    """Return for each destination its last offset, or why not all of its records arrived."""
+    sends = [_send_in_order(producer, destination, records) for destination, records in mail.items()]
+    return dict(zip(mail, await asyncio.gather(*sends, return_exceptions=True), strict=True))
 
 
 async def _send_in_order(

@@ -82,6 +82,6 @@ async def _run_app(app: faust.App) -> None:
 
 async def _stop(worker: Worker, app: faust.App) -> None:
     """Checkpoint, then leave the group so that the partitions move at once."""
-    await worker.ownership.give_up()
+    await worker.ownership.stop()
     stopping = asyncio.create_task(app.stop())
     await asyncio.wait([stopping], timeout=_STOP_TIMEOUT_S)

@@ -1,9 +1,7 @@
 """What one worker is made of, apart from Faust."""
 
 import asyncio
-from collections.abc import Iterable
 
-from loopwatch.errors import LoopwatchError
 from loopwatch.pipeline import Pipeline
 from loopwatch.processor.clients import Cluster
 from loopwatch.processor.handler import Handler
@@ -30,12 +28,3 @@ class Worker:
         """End the worker, so that its partitions go to one that can serve them."""
         if not self.failure.done():
             self.failure.set_exception(error)
-
-    def check_assignment(self, assigned: Iterable[tuple[str, int]]) -> None:
-        """A partition count that changed under a running worker would split projects from their state."""
-        count, sources = self.cluster.partition_count, set(assigned)
-        numbers = {number for _, number in sources if number < count}
-        if sources != {(topic, number) for topic in self.cluster.topics.sources for number in numbers}:
-            raise LoopwatchError(
-                f"the input topics no longer all have {count} partitions; `loopwatch doctor` shows which"
-            )

@@ -16,7 +16,7 @@ These parts of it are replaced:
   makes several tasks for each record                `consumer`: one event for each fetch of a partition
   expires windows from a heap lost at restart        no Faust windows; `Partition` sweeps RocksDB
 
-`batches` mends two faults of aiokafka. The versions of Faust, mode and aiokafka are pinned, and
+`batches` mends three faults of aiokafka. The versions of Faust, mode and aiokafka are pinned, and
 tests/processor/test_guards.py fails when the code that these guards rely on changes.
 """
 

@@ -1,12 +1,16 @@
-"""Lets aiokafka read two kinds of batch that Kafka serves and that would stop its fetcher for good."""
+"""Lets aiokafka read batches that Kafka serves and that would stop its fetcher or fill the memory."""
 
-import contextlib
+import struct
 from typing import Any
 
 from aiokafka.consumer import fetcher
 from aiokafka.record.control_record import ABORT_MARKER, ControlRecord
 from aiokafka.record.default_records import _DefaultRecordBatchPy
 from aiokafka.record.memory_records import MemoryRecords, _MemoryRecordsPy
+
+_MAX_UNPACKED_BYTES = 8 * 1024 * 1024
+# A batch's first offset, and the length of what follows.
+_BATCH_HEAD = struct.Struct(">qi")
 
 
 def accept_every_batch() -> None:
@@ -22,15 +26,27 @@ def _contains_abort_marker(_: object, batch: Any) -> bool:
 
 def _readable_records(fetched: bytes) -> Any:
     """Kafka does not check that a header's name is UTF-8. The fast parser raises if it is not."""
-    trial = MemoryRecords(fetched)
-    with contextlib.suppress(Exception):  # Any other fault is reported when the records are read.
-        try:
-            while trial.has_next():
-                for _ in trial.next_batch():
-                    pass
-        except UnicodeDecodeError:
-            return _LenientRecords(fetched)
-    return MemoryRecords(fetched)
+    try:
+        return MemoryRecords(_leading_batches(fetched, MemoryRecords))
+    except UnicodeDecodeError:
+        return _LenientRecords(_leading_batches(fetched, _LenientRecords))
+
+
+def _leading_batches(fetched: bytes, parser: Any) -> bytes:
+    """Kafka limits a fetch by its packed size, which says nothing of memory. The rest is fetched again."""
+    trial, end, unpacked_bytes = parser(fetched), 0, 0
+    try:
+        while trial.has_next():
+            if unpacked_bytes > _MAX_UNPACKED_BYTES:
+                return fetched[:end]
+            for record in trial.next_batch():
+                unpacked_bytes += len(record.value or b"") + len(record.key or b"")
+            end += _BATCH_HEAD.size + _BATCH_HEAD.unpack_from(fetched, end)[1]
+    except UnicodeDecodeError:
+        raise
+    except Exception:
+        return fetched  # Any other fault is reported when the records are read.
+    return fetched
 
 
 class _LenientBytes(bytearray):

@@ -12,7 +12,13 @@ from dataclasses import dataclass, field
 from typing import Any, cast
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.errors import ConsumerStoppedError, KafkaError
+from aiokafka.errors import (
+    ConsumerStoppedError,
+    KafkaError,
+    KafkaTimeoutError,
+    NoOffsetForPartitionError,
+    OffsetOutOfRangeError,
+)
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
@@ -31,6 +37,8 @@ _HEARTBEAT_MS = 1000
 # A worker whose agents take this long over one round leaves the group.
 _MAX_ROUND_MS = 120_000
 _REBALANCE_TIMEOUT_MS = 20_000
+# A group whose topics were deleted has no partitions until its leader sees that they are back.
+_METADATA_AGE_MS = 3000
 
 
 @dataclass
@@ -71,6 +79,9 @@ class _Thread(driver.AIOKafkaConsumerThread):
             max_poll_interval_ms=_MAX_ROUND_MS,
             max_partition_fetch_bytes=_FETCH_BYTES,
             fetch_max_wait_ms=_POLL_MS,
+            metadata_max_age_ms=_METADATA_AGE_MS,
+            # aiokafka would skip deleted records without a word.
+            auto_offset_reset="none",
         )
 
     async def poll(self, partitions: dict[int, Partition]) -> list[Batch]:
@@ -81,12 +92,15 @@ class _Thread(driver.AIOKafkaConsumerThread):
             partition = partitions.get(source.partition)
             if partition is None or not partition.is_open:
                 consumer.pause(source)
+                if self._position(source) is None:
+                    # Any will do. With none, aiokafka holds back the other partitions' fetches.
+                    consumer.seek(source, 0)
                 continue
             if sought.get(source) is not partition:
                 consumer.seek(source, partition.offsets[source.topic])
                 consumer.resume(source)
             self._sought[source] = partition
-        fetched = await consumer.getmany(timeout_ms=_POLL_MS)
+        fetched = await self._fetch(consumer)
         batches = []
         for source, partition in self._sought.items():
             # A rebalance during the fetch has closed every partition.
@@ -95,6 +109,27 @@ class _Thread(driver.AIOKafkaConsumerThread):
                 if records or position != partition.offsets[source.topic]:
                     batches.append(Batch(partition, source, records, position))
         return batches
+
+    async def _fetch(self, consumer: AIOKafkaConsumer) -> dict[TopicPartition, list[ConsumerRecord]]:
+        if (fetching := consumer._fetcher.error_future).done():
+            # After its task has failed, aiokafka returns no records for ever.
+            fetching.result()
+        try:
+            return dict(await consumer.getmany(timeout_ms=_POLL_MS))
+        except NoOffsetForPartitionError:
+            pass  # It was assigned during this fetch, and the next round seeks it.
+        except OffsetOutOfRangeError as error:
+            ((source, wanted),) = error.args[0].items()
+            await self._skip_to_first(consumer, source, wanted)
+        return {}
+
+    async def _skip_to_first(self, consumer: AIOKafkaConsumer, source: TopicPartition, wanted: int) -> None:
+        """If that is a step back, `Partition.process` sees it and the partition is restored."""
+        first = (await consumer.beginning_offsets([source]))[source]
+        if (partition := self._sought.get(source)) and partition.is_open:
+            consumer.seek(source, first)
+            if first > wanted:
+                cast(BatchConsumer, self.consumer).worker.ownership.report_missed(source, wanted, first)
 
     def _position(self, source: TopicPartition) -> int | None:
         """`consumer.position` may wait, and a rebalance could slip in."""
@@ -142,7 +177,7 @@ class BatchConsumer(driver.Consumer):
         try:
             return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(poll, self._thread.thread_loop))
         except KafkaError as error:
-            if not error.retriable:
+            if not (error.retriable or isinstance(error, KafkaTimeoutError)):
                 raise
             log.warning("Fetching again after: %s", describe(error))
             # The failed call may have moved past records that it did not return.

@@ -59,7 +59,6 @@ class CheckpointedTables(TableManager):
     ) -> None:
         (table,) = self.values()
         numbers = {source.partition for source in assigned}
-        self._worker.check_assignment(assigned)
         await self._worker.ownership.take(numbers, _TableFiles(cast(Any, table).data))
         self.app.flow_control.resume()
         self.app.on_rebalance_end()
