@@ -58,7 +58,10 @@ def one_round(bridge: BridgeProcess, claude: ClaudeCalls, timings: Timings) -> N
     timings.take("python", lambda: subprocess.run([sys.executable, "-c", ""], check=True))
     timings.take("no bridge", lambda: subprocess.run(idle, input=json.dumps(claude.prompt()).encode()))
     for attempt in range(3):
-        hook("edit of 400 lines", claude.write("cart.py", SOURCE.replace("[0]", f"[-{attempt + 1}]")))
+        hook(
+            "edit of 400 lines",
+            claude.write("cart.py", SOURCE.replace("[0]", f"[{claude.session_id}_{attempt}]")),
+        )
         hook("before a tool", claude.tool("PreToolUse", "Bash", {"command": "python cart.py"}))
         name = "failure with advice" if attempt == 2 else "failure, no advice"
         hook(name, claude.command("python cart.py", TRACEBACK, 1), has_advice=attempt == 2)
@@ -74,9 +77,9 @@ def measure(folder: Path, rounds: int) -> Timings:
             worker.wait_until_healthy()
             with BridgeProcess(kafka, folder / "bridge", "--advice-wait-s=7") as bridge:
                 bridge.wait_for()
-                for number in range(-WARM_UP_ROUNDS, rounds):
+                for number in range(WARM_UP_ROUNDS + rounds):
                     claude = ClaudeCalls(folder / "shop", f"session{number}")
-                    one_round(bridge, claude, timings if number >= 0 else Timings())
+                    one_round(bridge, claude, timings if number >= WARM_UP_ROUNDS else Timings())
     return timings
 
 

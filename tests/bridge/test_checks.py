@@ -78,6 +78,13 @@ def test_what_the_command_writes_is_no_edit(repo, check):
     assert who(check()) == ["Bash by agent"]
 
 
+def test_a_file_that_was_only_touched_is_no_edit_and_gits_index_is_left_alone(repo, check):
+    save(repo / "cart.py", "total", "total")
+    index = (repo / ".git/index").read_bytes()
+    assert who(check()) == ["Bash by agent"]
+    assert (repo / ".git/index").read_bytes() == index
+
+
 def test_it_works_outside_git(tmp_path, check):
     (tmp_path / "plain").mkdir()
     (tmp_path / "plain/a.py").write_text("x = 1\n")

@@ -52,9 +52,12 @@ def _other_files(checkout: Checkout, check: Check) -> Iterator[Json]:
         after = checkout.files.read(path)[1]
         if after is None or workspace.admit(path) != path:
             continue
-        checkout.files.note(path, stamp, after)
         is_new, stored = run_git(workspace.root, "cat-file", "blob", f"{base}:{path}") if base else (1, b"")
-        record = edit_record(path, _author(path, stamp, check), None if is_new else as_text(stored), after)
+        before = None if is_new else as_text(stored)
+        if before == after:
+            continue
+        checkout.files.note(path, stamp, after)
+        record = edit_record(path, _author(path, stamp, check), before, after)
         if checkout.files.is_explained_by_git(path, checkout.files.known[path], after, stamp):
             record["actor"] = "tool"
         yield (

@@ -55,7 +55,9 @@ def run_command(words: Sequence[str]) -> Finished:
 
     def pass_on(number: int, _: object) -> None:
         received.append(number)
-        child.send_signal(number)
+        # A terminal sends Ctrl-C to the command as well, and a second one would cut its clean-up short.
+        if number != signal.SIGINT or not _is_in_foreground():
+            child.send_signal(number)
 
     handlers = {number: signal.getsignal(number) for number in _STOPPING}
     for number, handler in handlers.items():
@@ -68,6 +70,13 @@ def run_command(words: Sequence[str]) -> Finished:
         for number, handler in handlers.items():
             signal.signal(number, handler)
     return Finished(128 - code if code < 0 else code, output, bool(received))
+
+
+def _is_in_foreground() -> bool:
+    try:
+        return os.tcgetpgrp(0) == os.getpgrp()
+    except OSError:
+        return False
 
 
 def _relay(child: subprocess.Popen[bytes]) -> str:

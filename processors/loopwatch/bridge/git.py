@@ -7,6 +7,7 @@ from pathlib import Path
 _TIMEOUT_S = 10
 # These would point git at another repository than the one asked for.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
+_READ_ONLY = ("--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "diff.autoRefreshIndex=false")
 _MERGE_MARKS = ("AUTO_MERGE", "MERGE_MSG", "SQUASH_MSG")
 NOT_RUN = -1
 
@@ -16,7 +17,7 @@ def run_git(folder: Path, *arguments: str, stdin: bytes = b"") -> tuple[int, byt
     environment = {name: value for name, value in os.environ.items() if name not in _INHERITED}
     try:
         done = subprocess.run(
-            ["git", "--no-optional-locks", "-c", "core.fsmonitor=false", *arguments],
+            ["git", *_READ_ONLY, *arguments],
             cwd=folder,
             env=environment,
             input=stdin,
@@ -37,7 +38,7 @@ def git_text(folder: Path, *arguments: str, stdin: bytes = b"") -> str:
 def modified_ns(path: Path) -> int:
     try:
         return path.stat().st_mtime_ns
-    except OSError:
+    except (OSError, ValueError):
         return 0
 
 

@@ -21,6 +21,7 @@ from loopwatch.kafka.settings import KafkaSettings
 log = logging.getLogger(__name__)
 
 _TIMEOUT_S = 10
+_CLOSE_S = 1
 _RETRY_EVERY_S = 0.5
 _REMIND_EVERY_S = 60
 
@@ -38,6 +39,15 @@ class Link:
         self._is_sending = False
 
     async def run(self) -> None:
+        task = asyncio.create_task(self._stay_connected())
+        try:
+            await asyncio.shield(task)
+        finally:
+            # Closing waits for a Kafka that is away. What it has not confirmed is still in the spool.
+            while task.cancel():
+                await asyncio.wait([task], timeout=_CLOSE_S)
+
+    async def _stay_connected(self) -> None:
         loop, remind_at_s = asyncio.get_running_loop(), 0.0
         while True:
             try:

@@ -32,6 +32,9 @@ log = logging.getLogger(__name__)
 async def run_bridge(kafka: KafkaSettings, settings: BridgeSettings, data_dir: Path) -> None:
     """Run until cancelled. Kafka need not be there."""
     connection_options(kafka)  # An unreadable certificate or password file is refused at the start.
+    if not log.isEnabledFor(logging.DEBUG):
+        # It would log each of its retries. The link says once a minute what is wrong.
+        logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
     if not shutil.which("git"):
         log.warning("Without git the bridge cannot tell which files are ignored, and so publishes none")
     with private_folder(data_dir) as folder, Worker() as worker:

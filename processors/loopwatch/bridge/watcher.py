@@ -7,7 +7,6 @@ to look: what counts is each file's stamp, and so one that is missed costs time 
 import asyncio
 import contextlib
 import logging
-import sqlite3
 from collections.abc import Callable
 from pathlib import Path
 
@@ -48,7 +47,7 @@ class Watcher:
                 self._look.clear()
                 try:
                     wait_s = await self._publish_what_rests()
-                except (OSError, sqlite3.Error) as error:
+                except Exception as error:  # One workspace's fault must not end the bridge.
                     log.warning("Could not record a save: %s", error)
                     wait_s = _LOOK_EVERY_S
                 with contextlib.suppress(TimeoutError):
