@@ -42,11 +42,13 @@ class Verdict:
     wrong_probes: int
     after_recreation: Comparison | None
     resume_times_s: list[float]
+    # Outputs leave before their commit, so they alone would not show that commits have stopped.
+    stalls: int
 
     @property
     def lost_nothing(self) -> bool:
         recreation_holds = self.after_recreation is None or self.after_recreation.is_equal
-        return self.outputs.is_equal and not self.wrong_probes and recreation_holds
+        return self.outputs.is_equal and not (self.wrong_probes or self.stalls) and recreation_holds
 
 
 def run(plan: Plan, folder: Path, say: Callable[[str], object] = print) -> Verdict:
@@ -72,7 +74,9 @@ def run(plan: Plan, folder: Path, say: Callable[[str], object] = print) -> Verdi
         comparison = compare(replayed(record.value for record in records), outputs)
         recreation = _after_recreation(stage, say) if plan.recreates_topics else None
         wrong = stage.probes.count_wrong(probed)
-        return Verdict(comparison, len(stage.probes.projects), wrong, recreation, stage.resume_times_s)
+        return Verdict(
+            comparison, len(stage.probes.projects), wrong, recreation, stage.resume_times_s, stage.stalls
+        )
 
 
 def _drain(stage: Stage, say: Callable[[str], object]) -> None:
@@ -80,6 +84,7 @@ def _drain(stage: Stage, say: Callable[[str], object]) -> None:
     try:
         stage.remote.wait_until_processed(timeout_s=60)
     except TimeoutError as stall:
+        stage.stalls += 1
         say(f"stalled: {stall}")
 
 

@@ -33,6 +33,8 @@ class Stage:
     workers: list[WorkerProcess]
     group_timeout_s: float
     resume_times_s: list[float] = field(default_factory=list)
+    # Times that the committed offsets did not reach the end of the input.
+    stalls: int = 0
 
     def pause(self, shortest_s: float, longest_s: float) -> None:
         time.sleep(self.rng.uniform(shortest_s, longest_s))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 
 from loopwatch.kafka.stopping import stop_consumer
 from loopwatch.kafka.topics import Topics
@@ -77,4 +77,8 @@ async def wait_for_stopping_clients(timeout_s: float) -> None:
 
 
 def describe(fault: BaseException) -> str:
+    if isinstance(fault, KafkaConnectionError):
+        return "no connection"
+    if isinstance(fault, TimeoutError | KafkaTimeoutError):
+        return "no answer in time"
     return str(fault) or type(fault).__name__

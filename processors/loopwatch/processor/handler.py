@@ -20,6 +20,7 @@ from loopwatch.pipeline import Pipeline
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.origin import Origin, fallbacks_for, headers_with_origin, origin_of
 from loopwatch.processor.records import Mail, size_of
+from loopwatch.processor.throttle import Throttle
 from loopwatch.state.store import StorageError, Store
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,6 @@ log = logging.getLogger(__name__)
 MAX_KEY_AND_HEADER_BYTES = 512 * 1024
 # Detectors stay far below this. Kafka would refuse a larger output for ever, and all behind it would wait.
 _MAX_OUTPUT_BYTES = OUTPUT.needs_bytes - 16 * 1024
-_LOG_INTERVAL_S = 1.0
 
 
 class Sender(Protocol):
@@ -46,7 +46,7 @@ class Handler:
         self._partition_count = partition_count
         self._sender = sender
         self._metrics = metrics
-        self._quiet_until_s = 0.0
+        self._warnings = Throttle(interval_s=1.0)
 
     def handle(self, record: ConsumerRecord, store: Store, moves: Mail) -> None:
         """Raises only for faults that are not the record's."""
@@ -106,9 +106,7 @@ class Handler:
             self._sender.put(self._topics.dead_letters, route, key, part, headers + numbering)
 
     def _log_dead_letter(self, origin: Origin, error: BadInputError) -> None:
-        """A flood of bad input must not flood the log; the topic and the metric have it all."""
-        if time.monotonic() >= self._quiet_until_s:
-            self._quiet_until_s = time.monotonic() + _LOG_INTERVAL_S
+        if self._warnings.allows():
             log.warning("Dead letter from %s[%d] at %d: %s", *origin[:3], error, exc_info=error.__cause__)
 
 

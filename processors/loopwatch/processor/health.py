@@ -10,6 +10,7 @@ from loopwatch.processor.clients import KAFKA_FAULTS, Cluster, describe, started
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.ownership import Ownership
 from loopwatch.processor.settings import ProcessorSettings
+from loopwatch.processor.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -61,6 +62,7 @@ class Health:
         self._ownership = ownership
         self._kafka_answered_at_s = time.monotonic()
         self._report_state(ownership)
+        warnings = Throttle()
         while True:
             try:
                 async with started(cluster.consumer()) as consumer:
@@ -68,7 +70,8 @@ class Health:
                         await self._compare_with_ends(consumer, cluster, ownership)
                         await asyncio.sleep(_INTERVAL_S)
             except KAFKA_FAULTS as fault:
-                log.warning("Waiting for Kafka: %s", describe(fault))
+                if warnings.allows():
+                    log.warning("Waiting for Kafka: %s", describe(fault))
                 await asyncio.sleep(2 * _INTERVAL_S)
 
     def _report_state(self, ownership: Ownership) -> None:

@@ -11,6 +11,7 @@ from loopwatch.kafka.partitioning import partition_of
 from loopwatch.processor.clients import KAFKA_FAULTS, Cluster, describe, started
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.records import NO_HEADERS, Mail, Outgoing, send_each, size_of
+from loopwatch.processor.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class Outbox:
             await self._delivery.wait_for(lambda: self._delivered_count >= target)
 
     async def run(self) -> None:
+        warnings = Throttle()
         while True:
             try:
                 async with started(self._cluster.producer()) as producer:
@@ -58,7 +60,8 @@ class Outbox:
                         await self._deliver(producer)
             except KAFKA_FAULTS as fault:
                 self._metrics.kafka_faults.labels("send").inc()
-                log.warning("Kafka did not take the outputs (%s); sending them again", describe(fault))
+                if warnings.allows():
+                    log.warning("Kafka did not take the outputs (%s); sending them again", describe(fault))
                 await asyncio.sleep(_RETRY_S)
 
     async def _deliver(self, producer: AIOKafkaProducer) -> None:

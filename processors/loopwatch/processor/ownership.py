@@ -13,6 +13,7 @@ from loopwatch.processor.changelog import Changelog
 from loopwatch.processor.clients import KAFKA_FAULTS, Cluster, describe, started
 from loopwatch.processor.local_copy import DamagedCopyError, LocalCopy
 from loopwatch.processor.partition import Partition, Services
+from loopwatch.processor.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -74,6 +75,7 @@ class Ownership:
         log.error("Kafka deleted offsets %d to %d of %s[%d] unread", wanted, first - 1, *source)
 
     async def _own(self, number: int, copies: Copies) -> None:
+        warnings = Throttle()
         try:
             while self.assigned is not None:
                 try:
@@ -84,7 +86,10 @@ class Ownership:
                     copies.delete(number)
                 except KAFKA_FAULTS as fault:
                     self._services.metrics.kafka_faults.labels("checkpoint").inc()
-                    log.warning("Partition %d goes back to its last checkpoint: %s", number, describe(fault))
+                    if warnings.allows():
+                        log.warning(
+                            "Partition %d goes back to its last checkpoint: %s", number, describe(fault)
+                        )
                 if self.assigned is not None:
                     await asyncio.sleep(_RETRY_S)
         except Exception as error:

@@ -22,6 +22,7 @@ from aiokafka.errors import (
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP
 from faust.types.tuples import ConsumerMessage
+from mode.threads import WorkerThread
 
 from loopwatch.errors import LoopwatchError
 from loopwatch.processor.clients import REQUEST_TIMEOUT_S, describe
@@ -57,8 +58,17 @@ class Batch:
         self.done.set()
 
 
+class _Daemon(WorkerThread):
+    """Leaving the group waits for as long as Kafka is silent, and must not hold up the exit."""
+
+    def start(self) -> None:
+        self.daemon = True
+        super().start()
+
+
 class _Thread(driver.AIOKafkaConsumerThread):
     logger = FAUST_LOG
+    Worker = _Daemon
 
     def __post_init__(self) -> None:
         super().__post_init__()
