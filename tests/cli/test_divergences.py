@@ -62,6 +62,15 @@ def test_one_session_can_be_chosen(log):
     assert (nothing.exit_code, nothing.stdout, nothing.stderr) == (0, "", "No corrections in session c.\n")
 
 
+def test_a_session_includes_its_runs_and_sub_agents(tmp_path):
+    sessions = ["a", "a#2", "a/agent-7", "a2"]
+    log = write_events(
+        tmp_path / "log.jsonl", *(edit(None, AGENTS, FIRST_SAVE, session_id=s) for s in sessions)
+    )
+    found = json_lines(run("divergences", "--json", "--session=a", log))
+    assert [correction["session_id"] for correction in found] == sessions[:3]
+
+
 def test_saved_outputs_are_read_in_any_order_and_with_duplicates(log, tmp_path):
     outputs = json_lines(run("replay", "--json", log))
     saved = write_events(tmp_path / "saved.jsonl", *outputs, *reversed(outputs))

@@ -9,7 +9,7 @@ import pytest
 
 from loopwatch.detectors import hints
 from tests.cli.commands import json_lines, run, write_events
-from tests.driver import clean, failure
+from tests.driver import clean, edit, failure
 
 REPLAY = [sys.executable, "-m", "loopwatch", "replay"]
 LOOP = [failure(line=line, timestamp=f"2025-03-01T09:00:0{n}Z") for n, line in enumerate((10, 12, 11))]
@@ -41,6 +41,24 @@ def test_people_get_findings_under_their_session_and_a_summary(events):
         "recovered 1",
         "retry hints 3",
     ]
+
+
+def test_an_overwrite_quotes_the_persons_version_once_and_not_as_a_diff(tmp_path):
+    agents = "def is_free(total):\n    return total > 50\n"
+    persons = agents.replace(">", ">=")
+    edits = edit("agent", None, agents), edit("user", agents, persons), edit("agent", persons, agents)
+    card = run("replay", write_events(tmp_path / "log.jsonl", *edits)).stdout.partition("overwrite cart.py")[
+        2
+    ]
+    assert card.splitlines()[2:5] == ["      def is_free(total):", "          return total >= 50", ""]
+
+
+def test_a_page_that_cannot_be_written_is_refused_before_the_work(events, tmp_path, monkeypatch):
+    # Whoever runs the tests as root may write anywhere.
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)
+    result = run("replay", "--html", tmp_path / "report.html", events)
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert "read-only" in result.stderr
 
 
 def test_the_summary_owns_up_to_what_did_not_count(events, tmp_path):

@@ -69,6 +69,14 @@ def test_a_packets_spellings_come_to_one():
     assert (error.line, error.column, error.code, error.severity) == (42, 0, "2304", "ERROR")
 
 
+def test_a_whole_number_may_be_written_with_a_point():
+    packet = with_packet(line=10.0, column="4.0").failure
+    call = decode({"tool": "Bash", "exit_code": 1.0, "turn_number": 2.0})
+    assert repr((packet.line, packet.column, call.exit_code, call.turn_number)) == "(10, 4, 1, 2)"
+    with pytest.raises(BadInputError, match="line"):
+        with_packet(line=10.5)
+
+
 def test_the_older_packet_is_read_when_there_is_no_newer():
     older = {"rebanker_result": {"line": 1}}
     assert decode({"metadata": older}).failure.line == 1

@@ -46,6 +46,18 @@ def test_other_chat_records_are_skipped(content):
     assert decode({"session": "s", "role": "user", "content": content}) is None
 
 
+@pytest.mark.parametrize(
+    "record",
+    [
+        ENVELOPE | {"envelope": None},
+        {"content": ENVELOPE | {"type": "patch_envelope"}},
+        {"content": CONTENT | {"envelope": {"action": "RETRY", "envelope": ENVELOPE}}},
+    ],
+)
+def test_a_wrapper_too_few_or_too_many_loses_nothing(record):
+    assert decode(record) == decode(ENVELOPE)
+
+
 def test_a_chat_record_lends_its_time():
     assert decode({"content": CONTENT, "ts": 1_700_000_000_500}).header.timestamp_s == 1_700_000_000.5
 

@@ -99,6 +99,9 @@ def test_a_live_pipe_is_published_and_followed_line_by_line(kafka):
                 print(json.dumps(failure(line=line)), file=publishing.stdin, flush=True)
                 assert json.loads(following.stdout.readline())["rebanker_previous"]["line"] == line
             publishing.stdin.close()
+            with start("publish", "-", stdin=subprocess.PIPE) as again:
+                again.communicate(json.dumps(failure(line=100)))
+            assert json.loads(following.stdout.readline())["rebanker_previous"]["line"] == 100
             following.send_signal(signal.SIGINT)
             assert (publishing.wait(20), following.wait(20)) == (0, 0)
         finally:

@@ -47,6 +47,21 @@ def test_records_keep_the_transcripts_ids_and_its_first_folder():
     ]
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        json.dumps,
+        lambda entries: json.dumps(entries, indent=2, sort_keys=True),
+        lambda entries: "\n".join(json.dumps(entry, indent=2) for entry in entries),
+    ],
+)
+def test_a_transcript_may_be_an_array_or_indented(write):
+    entries = [message("user", "fix it"), *call("Bash", {"command": "make"}, "done")]
+    expected = read(*entries)
+    assert len(expected) == 2
+    assert read(write([entry | {"uuid": f"u{n}"} for n, entry in enumerate(entries)])) == expected
+
+
 def test_event_files_are_not_taken_for_transcripts():
     quoting = failure(message=json.dumps(message("user", "hi", uuid="u")))
     assert not claude_code.recognises(json.dumps(quoting))

@@ -28,9 +28,9 @@ FORMS = {
 
 @pytest.fixture
 def read(tmp_path):
-    def read_file(content):
-        (tmp_path / "run.jsonl").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return read_paths(tmp_path / "run.jsonl")
+    def read_file(content, name="run.jsonl"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_paths(tmp_path / name)
 
     return read_file
 
@@ -87,6 +87,20 @@ def test_bad_lines_are_placed_and_the_rest_go_on(read):
     ]
 
 
+BAD_STARTS = {
+    "prose": (b"starting\n" * 20, "not_json"),
+    "huge": (b"x" * (MAX_RECORD_BYTES + 9) + b"\n", "too_large"),
+    "open brackets": (b"[" * 70_000 + b"\n", "too_deep"),
+    "like a UTF-16 mark": (b"\xff\xfe not text\n", "not_json"),
+}
+
+
+@pytest.mark.parametrize(("start", "cause"), BAD_STARTS.values(), ids=BAD_STARTS)
+def test_a_bad_start_does_not_hide_the_records_after_it(read, start, cause):
+    results = [result for _, result in outline(read(start + LINES.encode()))]
+    assert results == [cause] * start.count(b"\n") + ["ok"] * 3
+
+
 def test_bad_items_of_an_array_are_placed_and_the_rest_go_on(read):
     good, large = json.dumps(failure()), json.dumps(failure(message="x" * 2 * MAX_RECORD_BYTES))
     assert outline(read(f'[\n{good},\n7,\n{{"a": nope}},\n{large},\n{good}')) == [
@@ -106,7 +120,7 @@ def test_an_empty_file_is_no_error(read, content):
 
 @pytest.mark.parametrize("content", [b"Dear reader,\nhello.\n", b"\x89PNG\r\n\x1a\n\0\0"])
 def test_an_unknown_format_is_one_error(read, content):
-    assert outline(read(content)) == [(1, "unknown format")]
+    assert outline(read(content, "letter.txt")) == [(1, "unknown format")]
 
 
 def test_a_missing_file_does_not_stop_the_others(tmp_path):

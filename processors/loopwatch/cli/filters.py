@@ -6,7 +6,7 @@ import click
 
 from loopwatch.events.outputs import Output, output_type
 
-session_option = click.option("--session", metavar="ID", help="Only this session's.")
+session_option = click.option("--session", metavar="ID", help="Only this session's, or this log's.")
 project_option = click.option("--project", metavar="NAME", help="Only this project's.")
 
 
@@ -18,7 +18,12 @@ class Filter:
 
     def takes(self, output: Output) -> bool:
         return (
-            self.session in (None, output.session_id)
+            (self.session is None or _is_part_of(output.session_id, self.session))
             and self.project in (None, output.project)
             and (not self.types or output_type(output) in self.types)
         )
+
+
+def _is_part_of(session_id: str, session: str) -> bool:
+    """The readers name a log's runs `FILE#2`, and a session's sub-agents `SESSION/agent-ID`."""
+    return session_id == session or session_id.startswith((f"{session}#", f"{session}/agent-"))

@@ -1,5 +1,6 @@
 """`loopwatch replay`: the pipeline over files, with no broker."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -53,6 +54,8 @@ def _check_page(page: Path, files: tuple[Path, ...]) -> None:
         raise LoopwatchError(f"--html takes the page to write, such as report.html; {page} looks like a log")
     if not page.parent.is_dir():
         raise LoopwatchError(f"cannot write {page}: there is no folder {page.parent}")
+    if not os.access(page if page.exists() else page.parent, os.W_OK):
+        raise LoopwatchError(f"cannot write {page}: it or its folder is read-only")
 
 
 def _outputs_and_page(reading: Reading, pipeline: Pipeline, page: Path) -> Iterator[Output]:

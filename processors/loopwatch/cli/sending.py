@@ -1,6 +1,7 @@
 """Sends what is read, in order and in batches. A live pipe's events are not held back to fill one."""
 
 import asyncio
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,7 +13,7 @@ from loopwatch.events.bad_input import BadInputError
 from loopwatch.events.json_codec import Json
 from loopwatch.events.timestamps import to_datetime
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
-from loopwatch.readers.inputs import Entry
+from loopwatch.readers.inputs import STDIN, Entry
 
 _MAX_BATCH_EVENTS = 500
 
@@ -66,6 +67,9 @@ def _completed(entry: Entry) -> Json:
     """On Kafka, what a record leaves out would come from its key, offset and arrival, not from its file."""
     header = entry.event.header
     record = entry.record | {"session_id": header.session_id, "event_id": header.event_id}
+    if entry.source.path == STDIN and not entry.has_own_id:
+        # A file sent again is a resend, but the same line piped in again is another attempt.
+        record["event_id"] = uuid.uuid4().hex
     if record.get("timestamp") is None:
         record["timestamp"] = to_datetime(header.timestamp_s).isoformat()
     return record

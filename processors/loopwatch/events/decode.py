@@ -1,5 +1,6 @@
 """A JSON record to an event."""
 
+import re
 from typing import TypeVar
 
 import msgspec
@@ -16,7 +17,8 @@ from loopwatch.events.wire import Actor, CommonFields, EnvelopeRecord, Packet, S
 R = TypeVar("R")
 
 _PASSING_STATUSES = ("clean", "no_output")
-_MAX_POSITION_DIGITS = 9
+_MAX_EXACT_FLOAT = 2**53
+_POSITION = re.compile(r"(\d{1,9})(?:\.0+)?")
 
 
 class Fallbacks(msgspec.Struct, frozen=True, kw_only=True):
@@ -38,8 +40,21 @@ def decode_event(record: Json, fallbacks: Fallbacks) -> Event | None:
 def _typed(record: Json, record_type: type[R]) -> R:
     try:
         return msgspec.convert(record, record_type)
+    except msgspec.ValidationError:
+        pass
+    try:
+        return msgspec.convert(_with_integers(record), record_type)
     except msgspec.ValidationError as error:
         raise BadInputError(Cause.WRONG_TYPE, str(error)[:300]) from None
+
+
+def _with_integers(value: object) -> object:
+    """JSON has one kind of number: to its schemas, and to many writers, 10.0 is 10."""
+    if isinstance(value, dict):
+        return {key: _with_integers(item) for key, item in value.items()}
+    if isinstance(value, float) and value.is_integer() and abs(value) < _MAX_EXACT_FLOAT:
+        return int(value)
+    return value
 
 
 def _header(record: CommonFields, fallbacks: Fallbacks) -> Header:
@@ -99,10 +114,11 @@ def _failure(packet: Packet, root: str | None) -> ErrorPacket | None:
 def _position(value: int | str | None, name: str) -> int | None:
     if not isinstance(value, str):
         return value
-    digits = value.strip()
-    if digits and not (digits.isdecimal() and len(digits) <= _MAX_POSITION_DIGITS):
+    if number := _POSITION.fullmatch(value.strip()):
+        return int(number[1])
+    if value.strip():
         raise BadInputError(Cause.WRONG_TYPE, f"the error packet's `{name}` is not a number: {value!r:.60}")
-    return int(digits) if digits else None
+    return None
 
 
 def _tool_use(record: ToolUsageRecord, fallbacks: Fallbacks) -> ToolUse:

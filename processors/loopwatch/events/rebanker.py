@@ -13,7 +13,7 @@ from loopwatch.events.wire import CommonFields
 
 def unwrap(record: Json) -> Json | None:
     """Return the bare envelope with its wrappers' common fields, or None for other chat records."""
-    if "envelope" in record:
+    if record.get("envelope") is not None:
         return _bare(record)
     message = record.get("message")
     if not (isinstance(message, dict) and "content" in message):
@@ -37,10 +37,13 @@ def _holds_packet(record: Json) -> bool:
 
 
 def _bare(wrapper: Json) -> Json:
+    """A chat record's content may hold a whole `{action, envelope}` result, or be the envelope itself."""
     envelope = wrapper.get("envelope")
+    if envelope is None and _holds_packet(wrapper):
+        return wrapper
     if not isinstance(envelope, dict):
         raise BadInputError(Cause.WRONG_TYPE, "`envelope` is not an object")
-    return envelope | _common_fields(wrapper)
+    return (envelope if envelope.get("envelope") is None else _bare(envelope)) | _common_fields(wrapper)
 
 
 def _common_fields(record: Json) -> Json:

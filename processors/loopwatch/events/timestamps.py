@@ -28,7 +28,7 @@ def _from_number(value: float) -> float:
 def _from_text(text: str) -> float:
     if text.replace(".", "", 1).isdigit():
         return _from_number(float(text))
-    moment = datetime.fromisoformat(text)
+    moment = datetime.fromisoformat(text.upper())
     return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 

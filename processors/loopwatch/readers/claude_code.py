@@ -7,18 +7,21 @@ notices from the editor, summaries, or a parent agent's orders to a sub-agent.
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.json_codec import Json
 from loopwatch.readers.claude_tools import Call, content_text, tool_records, without_tag
+from loopwatch.readers.json_records import Numbered, read_values
 
 _ENTRY_START = re.compile(
     r'\{\s*"(?:parentUuid|isSidechain)"\s*:'
     r'|\{\s*"type"\s*:\s*"(?:summary|file-history-snapshot|queue-operation|permission-mode|last-prompt|'
     r'custom-title|ai-title|agent-name)"'
 )
+_SPANS_LINES = re.compile(r'\[\s*\{|\{\s*\n\s*"')
 _ENTRY_KEYS = ('"sessionId"', '"uuid"', '"type"', '"message"', '"role"')
-_OWN_FIELD = re.compile(r'(?<!\\)"(?:session_id|envelope|tool)"\s*:')
+_OWN_FIELD = re.compile(r'(?<!\\)"(?:session_id|envelope|tool|rebanker_raw|patch_data)"\s*:')
 _NOTICE_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
 _NOT_TYPED = re.compile(
     r"<(?:command-(?:name|message|args)|local-command-\w+|task-notification|teammate-message|[\w-]+-hook)\b"
@@ -32,6 +35,9 @@ _HOOK_NOTICE = re.compile(r"\S+ \[(.{1,1000}?)\] (?:completed|failed)")
 
 
 def recognises(head: str) -> bool:
+    if _SPANS_LINES.match(head):
+        # As `jq` leaves a transcript: put its first entries on one line.
+        head = " ".join(head.lstrip("[").split())
     # The first line may be damaged, as in a transcript's tail.
     for line in head.split("\n"):
         if _OWN_FIELD.search(line[:200]):
@@ -44,23 +50,37 @@ def recognises(head: str) -> bool:
     return False
 
 
-def read(lines: Iterable[str], name: str) -> Iterator[tuple[int, Json | BadInputError]]:
+def read(lines: Iterable[str], name: str) -> Iterator[Numbered]:
     transcript = _Transcript(name)
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
-        try:
-            entry = json.loads(line)
-        except (ValueError, RecursionError) as error:
-            yield number, BadInputError(Cause.NOT_JSON, str(getattr(error, "msg", error)))
-            continue
-        if not isinstance(entry, dict):
-            yield number, BadInputError(Cause.NOT_AN_OBJECT, "expected a JSON object")
+    for number, entry in _entries(iter(lines)):
+        if isinstance(entry, BadInputError):
+            yield number, entry
             continue
         try:
             yield from [(number, record) for record in transcript.records(entry)]
         except (AttributeError, TypeError) as error:
             yield number, BadInputError(Cause.WRONG_TYPE, f"not a transcript entry: {error}")
+
+
+def _entries(lines: Iterator[str]) -> Iterator[Numbered]:
+    start = []
+    for line in lines:
+        start.append(line)
+        if line.strip():
+            break
+    first, whole = "".join(start).strip(), chain(start, lines)
+    if first in ("[", "{") or _SPANS_LINES.match(first):
+        return read_values(line.encode() for line in whole)
+    return ((number, _entry(line)) for number, line in enumerate(whole, 1) if line.strip())
+
+
+def _entry(line: str) -> Json | BadInputError:
+    """Of any size, since one with an image may be far larger than the record that it gives."""
+    try:
+        entry = json.loads(line)
+    except (ValueError, RecursionError) as error:
+        return BadInputError(Cause.NOT_JSON, str(getattr(error, "msg", error)))
+    return entry if isinstance(entry, dict) else BadInputError(Cause.NOT_AN_OBJECT, "expected a JSON object")
 
 
 class _Transcript:

@@ -16,6 +16,8 @@ from loopwatch.readers.json_records import Numbered
 from loopwatch.readers.text import text_lines, utf8_chunks
 
 HEAD_BYTES = 64 * 1024
+# Such a file is read line by line, however bad its first lines are.
+LINE_SUFFIXES = (".jsonl", ".ndjson")
 
 _ARRAY_START = re.compile(r'\[\s*(?:[{\[\]"]|(?:-?[\d.]+|null|true|false)\s*[,\]])')
 _EVENT_FIELD = re.compile(r'"(?:tool|envelope|patch_data|rebanker_raw|rebanker_result)"\s*:|patch_envelope')
@@ -70,7 +72,7 @@ def read_records(raw_chunks: Iterator[bytes], name: str, is_doubtful: bool = Fal
             _ARRAY_START.match(head) and not (first_line_is_json and _has_objects(lines))
         ):
             return json_records.read_values(whole)
-        if not lines or head.startswith("{") or _has_objects(lines):
+        if not lines or head.startswith("{") or _has_objects(lines) or name.lower().endswith(LINE_SUFFIXES):
             return json_records.read_lines(whole)
         if is_all:
             raise UnknownFormatError

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -17,13 +16,14 @@ from loopwatch.events.bad_input import BadInputError
 from loopwatch.events.decode import Fallbacks, decode_event
 from loopwatch.events.inputs import Event
 from loopwatch.events.json_codec import Json
-from loopwatch.readers.formats import UnknownFormatError, read_records
+from loopwatch.readers.formats import LINE_SUFFIXES, UnknownFormatError, read_records
 from loopwatch.readers.text import CHUNK_BYTES, utf8_chunks
 
 STDIN = Path("-")
 
-LOG_SUFFIXES = (".jsonl", ".ndjson", ".json", ".traj", ".md")
+LOG_SUFFIXES = (*LINE_SUFFIXES, ".json", ".traj", ".md")
 
+_STDIN_FD = 0
 _SKIPPED_FOLDERS = frozenset({".git", ".venv", "node_modules", "__pycache__"})
 _ISO_TIMESTAMP = re.compile(rb'"timestamp"\s*:\s*"(\d{4}-[^"]{1,40})"')
 _EVENT_KEYS = frozenset({"tool", "envelope", "metadata", "patch_data", "patch_id", "session_id", "session"})
@@ -47,6 +47,7 @@ class Entry:
     line: int
     record: Json
     event: Event
+    has_own_id: bool
 
 
 @dataclass(frozen=True)
@@ -119,7 +120,7 @@ def read_events(
 
 def _chunks(source: Source, on_read: Callable[[int], None]) -> Iterator[bytes]:
     is_stdin = source.path == STDIN
-    with open(sys.stdin.fileno() if is_stdin else source.path, "rb", 0, closefd=not is_stdin) as file:
+    with open(_STDIN_FD if is_stdin else source.path, "rb", 0, closefd=not is_stdin) as file:
         while chunk := file.read(CHUNK_BYTES):
             yield chunk
             on_read(len(chunk))
@@ -151,7 +152,7 @@ def _file_events(
             made_up = ids.next(header.session_id, record)
             event = replace(event, header=replace(header, event_id=made_up, names_event_id=True))
         timestamp_s = header.timestamp_s
-        yield Entry(source, line, record, event)
+        yield Entry(source, line, record, event, header.names_event_id)
     if has_records and not has_events:
         yield Problem(source, None, "holds JSON, but no envelope and no tool usage", is_error=False)
 

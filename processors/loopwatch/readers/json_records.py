@@ -79,7 +79,7 @@ class _Scanner:
         return first
 
     def pass_value(self, first: bytes) -> bool:
-        """Move past the value that starts here. False if the text ends inside it."""
+        """Move past the value that starts here. False if it has no end."""
         if first not in b'{["':
             self.position += 1
             return bool(self._advance_to(_SCALAR_END))
@@ -88,6 +88,9 @@ class _Scanner:
             if token == b"{" and opened.endswith(b"{") and not self._follows_colon():
                 # No object holds a value without a key: the record was cut, and this is the next one.
                 return True
+            if token == b"{" and len(opened) > MAX_DEPTH and self._starts_line():
+                # These brackets may never close, and must not swallow the lines after them.
+                return False
             self.position += 1
             if token == b'"':
                 self._pass_string()
@@ -105,6 +108,9 @@ class _Scanner:
         self._drop(self.position)
         self._overflowed = False
         return taken
+
+    def _starts_line(self) -> bool:
+        return self._buffer[self.position - 1 : self.position] == b"\n"
 
     def _follows_colon(self) -> bool:
         before = self._buffer[max(0, self.position - 8 * MAX_DEPTH) : self.position].rstrip()

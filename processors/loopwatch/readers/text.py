@@ -2,18 +2,19 @@
 
 import codecs
 import io
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from typing import Any
 
 CHUNK_BYTES = 64 * 1024
 
-# UTF-32's little-endian mark starts with UTF-16's, so it is tried first.
-_WIDE_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
+# Every format starts in ASCII, so wide text shows in its zero bytes. A mark without them is a damaged line.
+_WIDE_STARTS = (
+    (rb"\xff\xfe\0\0|\0\0\xfe\xff", "utf-32"),
+    (rb"\xff\xfe(?:[^\0]\0|\Z)|\xfe\xff(?:\0|\Z)", "utf-16"),
+    (rb"[^\0]\0[^\0]\0", "utf-16-le"),
+    (rb"\0[^\0]\0[^\0]", "utf-16-be"),
 )
 _MARK_BYTES = 4
 
@@ -32,11 +33,7 @@ def utf8_chunks(chunks: Iterator[bytes]) -> Iterator[bytes]:
 
 
 def _wide_encoding(start: bytes) -> str | None:
-    marked = next((encoding for mark, encoding in _WIDE_MARKS if start.startswith(mark)), None)
-    # Every format starts in ASCII, so UTF-16 with no mark shows in its zero bytes.
-    zeros = tuple(byte == 0 for byte in start[:_MARK_BYTES])
-    unmarked = {(False, True, False, True): "utf-16-le", (True, False, True, False): "utf-16-be"}
-    return marked or next((encoding for shape, encoding in unmarked.items() if zeros == shape), None)
+    return next((encoding for shape, encoding in _WIDE_STARTS if re.match(shape, start)), None)
 
 
 def _ending_lines_at_returns(chunks: Iterable[bytes]) -> Iterator[bytes]:

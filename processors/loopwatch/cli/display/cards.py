@@ -97,8 +97,10 @@ def _recovered(recovered: Recovered) -> Card:
 
 def _overwrite(overwrite: Overwrite) -> Card:
     where = place(overwrite.file, overwrite.start_line, overwrite.end_line)
-    text = overwrite.message.rstrip().removesuffix(overwrite.user_content.rstrip())
-    return Card("overwrite", where, [], text, [], diff_of("", overwrite.user_content))
+    # The message ends by quoting the person's version, perhaps cut. That is an excerpt, not a change.
+    opening, lead_in, _ = overwrite.message.partition(":\n")
+    excerpt = [DiffLine(" ", line) for line in split_lines(overwrite.user_content)] if lead_in else []
+    return Card("overwrite", where, [], opening + lead_in, [], excerpt)
 
 
 def _lesson(lesson: Lesson) -> Card:
