@@ -60,8 +60,8 @@ need() {
   usable "$1" || missing+=("$1")
 }
 
-need prometheus "from_debian prometheus prometheus promtool" "from_conda prometheus prometheus promtool"
-need promtool "from_debian promtool promtool" "from_debian prometheus promtool" "from_conda prometheus promtool"
+need prometheus "from_debian prometheus prometheus promtool"
+need promtool "from_debian promtool promtool" "from_debian prometheus promtool" # Its package varies by release.
 need docker-compose from_docker "from_conda docker-compose=5.5.1 docker-compose"
 need kustomize "from_conda kustomize=5.8.1 kustomize"
 need npm "from_conda nodejs=20 node npm npx"
@@ -69,6 +69,6 @@ need openssl "from_conda openssl openssl"
 need git
 
 if [ ${#missing[@]} -gt 0 ]; then
-  echo "The tests need: ${missing[*]}. Install those, or micromamba to have them fetched (see $log)." >&2
+  echo "The tests need these programs; install them: ${missing[*]} (apt and micromamba could not: $log)." >&2
   exit 1
 fi
