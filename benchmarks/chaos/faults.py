@@ -89,10 +89,15 @@ def reject_changelog(stage: Stage) -> None:
 def _reject(stage: Stage, topic: str, during: str) -> None:
     worker = stage.workers[0]
     faults = worker.metric("kafka_faults_total", during=during)
+
+    def was_refused() -> bool:
+        return worker.metric("kafka_faults_total", during=during) > faults
+
     stage.remote.configure(topic, {"max.message.bytes": "100"})
-    # Stock Faust counts no faults; it gets the same few seconds.
-    with contextlib.suppress(TimeoutError):
-        wait_until(lambda: worker.metric("kafka_faults_total", during=during) > faults, str, timeout_s=6)
+    if stage.has_guards:
+        wait_until(was_refused, lambda: "a refusal")
+    else:
+        time.sleep(4)  # Stock Faust counts no refusals.
     stage.pause(0, 2)
     stage.remote.configure(topic, {})
     stage.settle(worker)
@@ -131,7 +136,8 @@ def _expect_exit(stage: Stage, worker: WorkerProcess) -> None:
         return not worker.is_running
 
     wait_until(has_ended, lambda: "the worker to give up on its disk", timeout_s=60)
-    if str(worker.data_dir) not in worker.log.splitlines()[-1]:
+    names_cause = worker.wait() == 1 and str(worker.data_dir) in worker.log.splitlines()[-1]
+    if stage.has_guards and not names_cause:
         raise RuntimeError(f"the worker did not name its disk as the cause:\n{worker.log[-500:]}")
     stage.settle(worker)
 

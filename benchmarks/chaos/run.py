@@ -1,8 +1,8 @@
 """One chaos run: the faults one after another, then the verdict."""
 
-import sys
+import contextlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -14,10 +14,8 @@ from benchmarks.chaos.probes import PROJECT_PREFIX
 from benchmarks.chaos.stage import Stage, staged
 from benchmarks.rig import workload
 from benchmarks.rig.oracle import Comparison, compare, published_outputs, replayed
-from benchmarks.rig.worker import LOOPWATCH
 from loopwatch.processor.settings import ProcessorSettings
 
-UNGUARDED = (sys.executable, "-m", "benchmarks.rig.plain_faust")
 ROUND_TRIPS_MS = (5, 20, 50, 100, 200)
 _RECREATED_EVENTS = 2000
 
@@ -44,18 +42,22 @@ class Verdict:
     resume_times_s: list[float]
     # Outputs leave before their commit, so they alone would not show that commits have stopped.
     stalls: int
+    crashes: int
 
     @property
     def lost_nothing(self) -> bool:
         recreation_holds = self.after_recreation is None or self.after_recreation.is_equal
-        return self.outputs.is_equal and not (self.wrong_probes or self.stalls) and recreation_holds
+        return (
+            self.outputs.is_equal
+            and not (self.wrong_probes or self.stalls or self.crashes)
+            and recreation_holds
+        )
 
 
 def run(plan: Plan, folder: Path, say: Callable[[str], object] = print) -> Verdict:
     load = workload.interleaved(workload.mixed(0.1, functions=12), seed=plan.seed)
     records = list(islice(load, plan.events))
-    program = LOOPWATCH if plan.guards else UNGUARDED
-    with staged(folder, records, plan.seed, plan.group_timeout_s, program) as stage:
+    with staged(folder, records, plan.seed, plan.group_timeout_s, plan.guards) as stage:
         for number, name in enumerate(plan.faults, 1):
             round_trip_ms, started_s = stage.rng.choice(plan.round_trips_ms), time.monotonic()
             stage.proxy.round_trip_s = round_trip_ms / 1000
@@ -63,7 +65,8 @@ def run(plan: Plan, folder: Path, say: Callable[[str], object] = print) -> Verdi
             if plan.guards:  # Stock Faust cannot move a record to its project's partition.
                 stage.probes.begin()
             stage.pause(0.2, plan.load_s / 4)
-            FAULTS[name](stage)
+            with _counting_stalls(stage, say):
+                FAULTS[name](stage)
             took_s = time.monotonic() - started_s
             say(f"{number:>3} {name:<22}{round_trip_ms:>4} ms{took_s:>6.1f} s{stage.feeder.sent:>8} events")
         stage.feeder.wait_until_sent()
@@ -73,19 +76,29 @@ def run(plan: Plan, folder: Path, say: Callable[[str], object] = print) -> Verdi
         outputs, probed = _split(published_outputs(stage.remote))
         comparison = compare(replayed(record.value for record in records), outputs)
         recreation = _after_recreation(stage, say) if plan.recreates_topics else None
-        wrong = stage.probes.count_wrong(probed)
+        probes, wrong = len(stage.probes.projects), stage.probes.count_wrong(probed)
         return Verdict(
-            comparison, len(stage.probes.projects), wrong, recreation, stage.resume_times_s, stage.stalls
+            comparison, probes, wrong, recreation, stage.resume_times_s, stage.stalls, stage.crashes
         )
 
 
 def _drain(stage: Stage, say: Callable[[str], object]) -> None:
-    stage.settle(stage.workers[0])
-    try:
+    with _counting_stalls(stage, say):
+        stage.settle(stage.workers[0])
         stage.remote.wait_until_processed(timeout_s=60)
+
+
+@contextlib.contextmanager
+def _counting_stalls(stage: Stage, say: Callable[[str], object]) -> Iterator[None]:
+    """The run has failed then, but it goes on with a new worker to show what else is lost."""
+    try:
+        yield
     except TimeoutError as stall:
         stage.stalls += 1
         say(f"stalled: {stall}")
+        for worker in stage.workers:
+            worker.kill()
+        stage.workers[0].start()
 
 
 def _split(outputs: list[bytes]) -> tuple[list[bytes], list[bytes]]:

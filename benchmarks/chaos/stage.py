@@ -12,7 +12,7 @@ from benchmarks.chaos.feeder import Feeder
 from benchmarks.chaos.probes import Probes
 from benchmarks.chaos.proxy import DelayProxy
 from benchmarks.rig.remote import Remote
-from benchmarks.rig.worker import WorkerProcess, wait_until
+from benchmarks.rig.worker import LOOPWATCH, PLAIN_FAUST, WorkerProcess, wait_until
 from benchmarks.rig.workload import Record
 from loopwatch.broker.local import LocalBroker, free_port
 from loopwatch.broker.properties import HOST
@@ -31,7 +31,9 @@ class Stage:
     probes: Probes
     # The first runs between faults. The others are started by a fault, and ended by it.
     workers: list[WorkerProcess]
-    group_timeout_s: float
+    has_guards: bool
+    # Workers that ended though nothing ended them.
+    crashes: int = 0
     resume_times_s: list[float] = field(default_factory=list)
     # Times that the committed offsets did not reach the end of the input.
     stalls: int = 0
@@ -40,11 +42,12 @@ class Stage:
         time.sleep(self.rng.uniform(shortest_s, longest_s))
 
     def settle(self, *workers: WorkerProcess) -> None:
-        """Wait until these workers share all partitions, restarting any that ends as a supervisor would."""
+        """Start those of these workers that a fault ended, and wait until they share all partitions."""
 
         def is_settled() -> bool:
             for worker in workers:
                 if not worker.is_running:
+                    self.crashes += not worker.was_ended
                     worker.start()
             if not all(worker.is_healthy() for worker in workers):
                 return False
@@ -62,7 +65,7 @@ class Stage:
 
 @contextlib.contextmanager
 def staged(
-    folder: Path, records: Sequence[Record], seed: int, group_timeout_s: float, program: Sequence[str]
+    folder: Path, records: Sequence[Record], seed: int, group_timeout_s: float, guards: bool
 ) -> Iterator[Stage]:
     port, slow_port = free_port(), free_port()
     proxy = DelayProxy(slow_port)
@@ -79,6 +82,7 @@ def staged(
     remote = Remote(KafkaSettings(broker=broker.address), PARTITIONS)
     slow = dataclasses.replace(remote.kafka, broker=f"{HOST}:{proxy.port}")
     options = (f"--partitions={PARTITIONS}", f"--group-timeout-s={group_timeout_s}")
+    program = LOOPWATCH if guards else PLAIN_FAUST
     workers = [WorkerProcess(slow, folder / f"worker-{n}", *options, program=program) for n in range(3)]
     with contextlib.ExitStack() as stack:
         stack.enter_context(proxy)
@@ -88,8 +92,6 @@ def staged(
         for worker in workers:
             stack.callback(worker.kill)
         feeder = stack.enter_context(Feeder(remote, records))
-        stage = Stage(
-            random.Random(seed), broker, proxy, remote, feeder, Probes(remote), workers, group_timeout_s
-        )
+        stage = Stage(random.Random(seed), broker, proxy, remote, feeder, Probes(remote), workers, guards)
         stage.settle(workers[0])
         yield stage

@@ -18,6 +18,7 @@ from loopwatch.broker.local import free_port
 from loopwatch.kafka.settings import KafkaSettings
 
 LOOPWATCH = (sys.executable, "-m", "loopwatch", "run")
+PLAIN_FAUST = (sys.executable, "-m", "benchmarks.rig.plain_faust")
 _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -48,6 +49,8 @@ class WorkerProcess:
             *options,
         ]
         self._process: subprocess.Popen[bytes] | None = None
+        # False from its start until it is stopped, killed or waited for.
+        self.was_ended = True
 
     def __enter__(self) -> Self:
         return self.start()
@@ -70,6 +73,7 @@ class WorkerProcess:
 
     def start(self, *wrapper: str) -> Self:
         """`wrapper` is a command that executes the worker's."""
+        self.was_ended = False
         with self.log_file.open("ab") as log:
             self._process = subprocess.Popen(
                 [*wrapper, *self._command], stdin=subprocess.DEVNULL, stdout=log, stderr=log
@@ -83,12 +87,13 @@ class WorkerProcess:
 
     def wait(self, timeout_s: float = 60) -> int:
         assert self._process
+        self.was_ended = True
         return self._process.wait(timeout_s)
 
     def kill(self) -> None:
         if self._process:
             self._process.kill()
-            self._process.wait()
+            self.wait()
 
     def get(self, path: str) -> tuple[int, str]:
         """Return the status and the body; the status is 0 if nothing answers."""

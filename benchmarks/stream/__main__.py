@@ -98,7 +98,7 @@ def _expire(running: Trial) -> None:
     running.worker.stop()
     with WorkerProcess(running.remote.kafka, running.worker.data_dir.parent, "--session-ttl-s=1") as worker:
         worker.wait_until_healthy()
-        wait_until(lambda: worker.metric("state_bytes") < full / 10, lambda: "the state to shrink")
+        wait_until(lambda: worker.metric("state_bytes") < full / 10 and worker.is_healthy(), lambda: "expiry")
         left = worker.metric("state_bytes")
         print(f"  state: {full / 1e6:.2f} MB, then {left / 1e6:.2f} MB as sessions expire")
 

@@ -14,7 +14,7 @@ import psutil
 from benchmarks.rig.baseline import decoded, outputs_of
 from benchmarks.rig.oracle import compare, published_outputs
 from benchmarks.rig.remote import Remote
-from benchmarks.rig.worker import LOOPWATCH, WorkerProcess
+from benchmarks.rig.worker import LOOPWATCH, PLAIN_FAUST, WorkerProcess
 from benchmarks.rig.workload import Record
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
 from loopwatch.kafka.topics import Topics
@@ -22,7 +22,7 @@ from loopwatch.state.store import MemoryStore
 
 PROGRAMS = {
     "loopwatch": LOOPWATCH,
-    "plain_faust": (sys.executable, "-m", "benchmarks.rig.plain_faust"),
+    "plain_faust": PLAIN_FAUST,
     "quix": (sys.executable, "-m", "benchmarks.stream.quix"),
 }
 _WARM_UP_SHARE = 0.05

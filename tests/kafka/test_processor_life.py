@@ -7,6 +7,7 @@ import resource
 import signal
 import sys
 import time
+from unittest.mock import ANY
 
 import orjson
 import pytest
@@ -85,6 +86,7 @@ def test_state_outlasts_a_restart_and_then_expires_while_idle(remote, start_proc
     wait_until(lambda: third.metric("state_keys") == 0, lambda: "the state to expire")
     latest = {record.key: record.value for record in remote.read(remote.topics.changelog)}
     assert [key for key, value in latest.items() if value is not None] == [b"\x00checkpoint"]
+    assert orjson.loads(latest[b"\x00checkpoint"]) == {"version": 1, "lineage": ANY, "partition_count": 2}
 
 
 def test_it_waits_for_kafka_and_says_so(broker, kafka_settings, start_processor, monkeypatch):
@@ -138,6 +140,11 @@ def test_it_goes_on_when_its_topics_are_recreated_but_not_when_they_grow(remote,
     administer(remote, lambda admin: admin.create_partitions({remote.topics.envelopes: NewPartitions(3)}))
     assert processor.wait() == 1
     assert "now has 3 partitions" in processor.log.splitlines()[-1]
+
+    others = {topic: NewPartitions(3) for topic in remote.topics.co_partitioned[1:]}
+    administer(remote, lambda admin: admin.create_partitions(others))
+    assert processor.start().wait() == 1
+    assert "had 2 partitions and now have 3" in processor.log.splitlines()[-1]
     assert "Traceback" not in processor.log
 
 

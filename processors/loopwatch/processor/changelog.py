@@ -31,6 +31,7 @@ _COMMIT_TIMEOUT_S = 50.0
 class Marker(msgspec.Struct):
     version: int
     lineage: str
+    partition_count: int
 
 
 class Changelog:
@@ -48,9 +49,11 @@ class Changelog:
             await _check_partition_counts(cluster, producer)
             yield cls(cluster, number, producer)
 
-    async def restore(self, consumer: AIOKafkaConsumer, copy: LocalCopy) -> None:
+    async def end_offset(self, consumer: AIOKafkaConsumer) -> int:
+        return int((await consumer.end_offsets([self._partition]))[self._partition])
+
+    async def restore(self, consumer: AIOKafkaConsumer, copy: LocalCopy, end: int) -> None:
         consumer.assign([self._partition])
-        end = (await consumer.end_offsets([self._partition]))[self._partition]
         known = copy.bookkeeping.bookmark
         if known is not None:
             # Reading from the known marker finds it or a later one, unless this is another log.
@@ -75,7 +78,7 @@ class Changelog:
                 changes: dict[bytes, bytes | None] = {}
                 for record in await self._next_records(consumer, position):
                     if record.key == MARKER_KEY:
-                        found = Bookmark(_lineage_in(record.value), record.offset)
+                        found = Bookmark(self._lineage_in(record.value), record.offset)
                     else:
                         changes[record.key] = record.value
                 copy.apply(changes, copy.bookkeeping.bookmark)
@@ -95,7 +98,8 @@ class Changelog:
         lineage = previous.lineage if previous else uuid.uuid4().hex
         records = moves[self._partition]
         records += [(key, value, NO_HEADERS) for key, value in changes.items()]
-        records.append((MARKER_KEY, msgspec.json.encode(Marker(MARKER_VERSION, lineage)), NO_HEADERS))
+        marker = Marker(MARKER_VERSION, lineage, self._cluster.partition_count)
+        records.append((MARKER_KEY, msgspec.json.encode(marker), NO_HEADERS))
         number, producer = self._partition.partition, self._producer
         async with asyncio.timeout(_COMMIT_TIMEOUT_S):
             await producer.begin_transaction()
@@ -109,6 +113,19 @@ class Changelog:
             await producer.commit_transaction()
         return Bookmark(lineage, marker_offset)
 
+    def _lineage_in(self, marker: bytes) -> str:
+        stated = msgspec.json.decode(marker, type=Marker)
+        if stated.version > MARKER_VERSION:
+            raise StorageError(
+                f"the changelog has format {stated.version}; run the newer release that wrote it"
+            )
+        if stated.partition_count != (count := self._cluster.partition_count):
+            raise StorageError(
+                f"the topics had {stated.partition_count} partitions and now have {count}, "
+                "which parts projects from their state; take a new --topic-prefix"
+            )
+        return stated.lineage
+
 
 async def _check_partition_counts(cluster: Cluster, producer: AIOKafkaProducer) -> None:
     """A count that changed under a running worker would split projects from their state."""
@@ -121,10 +138,3 @@ async def _check_partition_counts(cluster: Cluster, producer: AIOKafkaProducer) 
                 f"{topic} now has {len(found)} partitions, and had {cluster.partition_count} at the start; "
                 "run `loopwatch doctor`"
             )
-
-
-def _lineage_in(marker: bytes) -> str:
-    stated = msgspec.json.decode(marker, type=Marker)
-    if stated.version > MARKER_VERSION:
-        raise StorageError(f"the changelog has format {stated.version}; run the newer release that wrote it")
-    return stated.lineage

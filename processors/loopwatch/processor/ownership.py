@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.errors import KafkaError
 
 from loopwatch.processor.buffered_store import BufferedStore
 from loopwatch.processor.changelog import Changelog
@@ -100,8 +101,12 @@ class Ownership:
             async with Changelog.owned(self._cluster, number) as changelog:
                 reader = self._cluster.consumer(group_id=self._cluster.topics.processor_group)
                 async with started(reader):
-                    await changelog.restore(reader, copy)
+                    end = await changelog.end_offset(reader)
+                    await changelog.restore(reader, copy, end)
                     offsets = await self._starting_offsets(reader, number)
+                    if await changelog.end_offset(reader) != end:
+                        # After a freeze in between, these offsets would not belong to this state.
+                        raise KafkaError("another worker committed during the restore")
                 if self.assigned is None:
                     return
                 partition = self.open[number] = Partition(
