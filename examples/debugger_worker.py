@@ -15,7 +15,18 @@ from typing import Any
 
 import msgspec
 
-from loopwatch import Ack, Client, KafkaSettings, Lesson, Output, Overwrite, RetryHint, Stuck, Subscription
+from loopwatch import (
+    Ack,
+    Client,
+    KafkaSettings,
+    Lesson,
+    LoopwatchError,
+    Output,
+    Overwrite,
+    RetryHint,
+    Stuck,
+    Subscription,
+)
 
 Json = dict[str, Any]
 
@@ -95,4 +106,7 @@ async def main(broker: str = KafkaSettings.broker, topic_prefix: str = KafkaSett
 
 
 if __name__ == "__main__":
-    asyncio.run(main(*sys.argv[1:]))
+    try:
+        asyncio.run(main(*sys.argv[1:]))
+    except LoopwatchError as error:
+        sys.exit(str(error))

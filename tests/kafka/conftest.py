@@ -17,9 +17,25 @@ def broker(tmp_path_factory):
     local.kill()
 
 
+def new_installation(broker):
+    return KafkaSettings(broker=broker.address, topic_prefix=f"test-{uuid.uuid4().hex[:8]}")
+
+
 @pytest.fixture
 def kafka_settings(broker):
-    return KafkaSettings(broker=broker.address, topic_prefix=f"test-{uuid.uuid4().hex[:8]}")
+    return new_installation(broker)
+
+
+@pytest.fixture(scope="session")
+def shared_settings(broker):
+    return new_installation(broker)
+
+
+@pytest.fixture(scope="session")
+def shared_processor(shared_settings, tmp_path_factory):
+    """On the topics of `shared_settings`, for tests that keep to sessions and projects of their own."""
+    with WorkerProcess(shared_settings, tmp_path_factory.mktemp("worker"), "--partitions=2") as worker:
+        yield worker.wait_until_healthy()
 
 
 @pytest.fixture

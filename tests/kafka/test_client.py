@@ -32,8 +32,11 @@ async def stored_ids(client, **options):
     return [one.id async for one in client.subscribe(**{"from_beginning": True, "follow": False} | options)]
 
 
-async def test_an_event_brings_its_hint_and_its_ack(processor, client):
-    async with client.subscribe(session_id="s", acks=True) as messages:
+async def test_an_event_brings_its_hint_and_its_ack(shared_processor, shared_settings):
+    async with (
+        Client.from_settings(shared_settings) as client,
+        client.subscribe(session_id="s", acks=True) as messages,
+    ):
         await client.publish(failure("other"))
         event_id = await client.publish(failure("s", ack=True))
         received = {type(one): one for one in [await anext(messages), await anext(messages)]}

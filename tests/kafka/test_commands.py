@@ -4,29 +4,25 @@ import json
 import signal
 import subprocess
 import sys
-import uuid
 from operator import itemgetter
 from pathlib import Path
 
 import pytest
 
-from benchmarks.rig.worker import WorkerProcess, wait_until
+from benchmarks.rig.worker import wait_until
 from loopwatch.broker.local import free_port
 from loopwatch.events.json_codec import MAX_RECORD_BYTES
-from loopwatch.kafka.settings import KafkaSettings
 from tests.cli.commands import json_lines, run, write_events
 from tests.driver import failure
+from tests.kafka.commands import flags
 
 SCENARIOS = Path(__file__).parents[1] / "scenarios"
 
 
-@pytest.fixture(scope="module")
-def kafka(broker, tmp_path_factory):
-    """The options that reach a processor which this module's tests share."""
-    settings = KafkaSettings(broker=broker.address, topic_prefix=f"test-{uuid.uuid4().hex[:8]}")
-    with WorkerProcess(settings, tmp_path_factory.mktemp("worker"), "--partitions=2") as worker:
-        worker.wait_until_healthy()
-        yield [f"--broker={settings.broker}", f"--topic-prefix={settings.topic_prefix}"]
+@pytest.fixture
+def kafka(shared_processor, shared_settings):
+    """The options that reach a running processor."""
+    return flags(vars(shared_settings))
 
 
 def tail(kafka, *options):
@@ -130,5 +126,6 @@ def test_every_scenario_gives_replays_outputs_corrections_and_lessons(kafka, tmp
     assert by_id(out for out in tail(kafka, "--from-beginning") if "/" in out["project"]) == by_id(expected)
     for command, key in (("divergences", "id"), ("lessons", "project")):
         live, replayed = (json_lines(run(command, "--json", *source)) for source in (kafka, [tmp_path]))
+        live = [one for one in live if "/" in one["project"]]
         assert replayed
         assert sorted(live, key=itemgetter(key)) == sorted(replayed, key=itemgetter(key))

@@ -36,23 +36,23 @@ async def listed(kafka, *options):
 
 
 async def test_what_the_processor_refused_is_listed_and_sent_again_as_it_was(
-    topics, processor, kafka_settings
+    shared_processor, shared_settings
 ):
+    topics = Topics.under(shared_settings.topic_prefix)
     values = [b"\xff not text", None, b'"%s"' % (b"0123456789" * 1_800_000)]
     headers = [("session_id", b"s"), ("trace", b"\xfe"), ("trace", None)]
-    await write_raw(kafka_settings, topics.tool_usage, values, key=b"\x00k", partition=1, headers=headers)
-    while len(letters := await listed(kafka_settings)) < 3 or not letters[-1]["whole"]:
-        assert processor.is_running
-    processor.kill()
+    await write_raw(shared_settings, topics.tool_usage, values, key=b"\x00k", partition=1, headers=headers)
+    while len(letters := await listed(shared_settings)) < 3 or not letters[-1]["whole"]:
+        assert shared_processor.is_running
 
     assert [letter["cause"] for letter in letters] == ["not_json", "not_json", "too_large"]
     assert base64.b64decode(letters[0]["value_base64"]) == values[0]
     assert letters[1]["value"] is None
     assert len(letters[2]["value"]) == len(values[2])
-    assert (await run(kafka_settings, "dead-letters", "--resend")).output == "Sent 3 dead letters again.\n"
+    assert (await run(shared_settings, "dead-letters", "--resend")).output == "Sent 3 dead letters again.\n"
     sent = [
         (r.partition, r.key, hash(r.value), r.headers)
-        for r in await read_all(kafka_settings, topics.tool_usage)
+        for r in await read_all(shared_settings, topics.tool_usage)
     ]
     assert sent[3:] == sent[:3]
 

@@ -86,7 +86,8 @@ async def deltas_after_one_more_failure(address):
     raise AssertionError("the subscription ended")
 
 
-async def test_however_it_ends_nothing_is_left_and_the_data_survives(up, tmp_path):
+async def test_however_it_ends_nothing_is_left_and_the_data_survives(up, tmp_path, monkeypatch):
+    """By kill -9, by Ctrl-C, and by SIGTERM while Kafka starts."""
     first = up().ready()
     assert await deltas_after_one_more_failure(first.address) == ["first"]
     assert (tmp_path / "data" / "bridge" / "socket").is_socket()
@@ -107,17 +108,14 @@ async def test_however_it_ends_nothing_is_left_and_the_data_survives(up, tmp_pat
         assert not living_processes().keys() & children
         with pytest.raises(KafkaUnavailableError):
             await client.publish(failure("other"))
+        monkeypatch.setattr("loopwatch.kafka.stopping._STEP_TIMEOUT_S", 0.5)
     assert asyncio.all_tasks() == tasks_before
     assert "Traceback" not in second.log
 
-
-def test_sigterm_while_kafka_starts_leaves_nothing(up):
     starting = up()
     wait_until(lambda: len(starting.children()) == 2, lambda: starting.log)
     children = starting.children()
-
     starting.process.terminate()
-
     assert starting.process.wait(60) == 0
     wait_until_gone(children)
 

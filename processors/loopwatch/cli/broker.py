@@ -11,6 +11,7 @@ import click
 from loopwatch.broker.jars import KAFKA_VERSION
 from loopwatch.broker.local import BrokerSettings, LocalBroker
 from loopwatch.cli.options import data_dir_option, settings_options
+from loopwatch.cli.serving import stop_signals
 from loopwatch.errors import LoopwatchError
 
 
@@ -28,10 +29,8 @@ def command(settings: BrokerSettings, data_dir: Path) -> None:
 @contextlib.contextmanager
 def until_interrupted() -> Iterator[None]:
     """Ctrl-C, SIGTERM and a closed terminal all end the block quietly, running its clean-up."""
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in stop_signals():
         signal.signal(number, signal.default_int_handler)
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # It is ignored under nohup.
-        signal.signal(signal.SIGHUP, signal.default_int_handler)
     with contextlib.suppress(KeyboardInterrupt):
         yield
 

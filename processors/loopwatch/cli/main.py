@@ -1,6 +1,5 @@
 """The list of commands. Each is imported only when it runs, so `replay` never loads Faust."""
 
-import logging
 import os
 import sys
 from collections.abc import Iterator
@@ -35,9 +34,6 @@ COMMANDS: tuple[str, ...] = (
 # What shells report for a program that SIGPIPE or SIGINT ended.
 _EXIT_BROKEN_PIPE = 141
 _EXIT_INTERRUPTED = 130
-
-# In a command that sets up no logging, Python would print aiokafka's every retry.
-logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 
 class _LazyGroup(click.Group):

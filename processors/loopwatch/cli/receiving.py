@@ -1,7 +1,6 @@
 """Outputs from Kafka: those that it holds, and those to come."""
 
 import asyncio
-from collections import OrderedDict
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from operator import itemgetter
@@ -11,7 +10,7 @@ import click
 from loopwatch.cli.display.screen import Screen
 from loopwatch.cli.filters import Filter
 from loopwatch.client.client import Client
-from loopwatch.client.subscription import REMEMBERED_IDS, Selection
+from loopwatch.client.subscription import SeenIds, Selection
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.outputs import Ack, Output
 from loopwatch.kafka.connection import wait_for_kafka
@@ -47,13 +46,10 @@ async def show_outputs(
     async with Client.from_settings(kafka, topics) as client:
         # Its start is fixed first, so that nothing falls between the old and the new.
         new = await client.subscribe(shadow=True)
-        shown: OrderedDict[str, None] = OrderedDict()
+        shown = SeenIds()
 
         def show_once(output: Output) -> None:
-            if output.id not in shown:
-                shown[output.id] = None
-                if len(shown) > REMEMBERED_IDS:
-                    shown.popitem(last=False)
+            if shown.is_new(output.id):
                 screen.show(output)
 
         if last != 0:

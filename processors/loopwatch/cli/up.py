@@ -15,6 +15,7 @@ from loopwatch.broker.local import BrokerSettings, LocalBroker, free_port, requi
 from loopwatch.broker.properties import HOST
 from loopwatch.cli.broker import require_running, running_broker, until_interrupted
 from loopwatch.cli.options import data_dir_option, settings_options
+from loopwatch.cli.serving import serve
 from loopwatch.errors import LoopwatchError
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
 from loopwatch.kafka.topics import ensure_topics
@@ -59,7 +60,6 @@ def command(
     with until_interrupted(), running_broker(local, data_dir) as broker:
         # Reading a config file loads every command, and `replay` must not pay for Faust.
         from loopwatch.bridge.service import run_bridge
-        from loopwatch.cli.serving import serve
         from loopwatch.processor.service import run_processor
 
         async def run_all() -> None:

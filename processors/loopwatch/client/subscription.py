@@ -20,6 +20,17 @@ T_co = TypeVar("T_co", bound=Output | Ack, covariant=True)
 REMEMBERED_IDS = 200_000
 
 
+class SeenIds(OrderedDict[str, None]):
+    def is_new(self, output_id: str) -> bool:
+        """It is remembered from now on, in place of the oldest."""
+        if output_id in self:
+            return False
+        self[output_id] = None
+        if len(self) > REMEMBERED_IDS:
+            self.popitem(last=False)
+        return True
+
+
 @dataclass(frozen=True)
 class Selection:
     session_id: str | None
@@ -53,7 +64,7 @@ class Subscription(Generic[T_co]):
         self._opening = asyncio.ensure_future(opening)
         self._selection = selection
         self._on_close = on_close
-        self._seen: OrderedDict[str, None] = OrderedDict()
+        self._seen = SeenIds()
         self._is_closed = False
 
     def __await__(self) -> Generator[Any, None, Self]:
@@ -78,7 +89,7 @@ class Subscription(Generic[T_co]):
             await self
         while not self._is_closed and (record := await self._reader.next()):
             message = self._selection.take(record)
-            if message is not None and (isinstance(message, Ack) or self._is_new(message.id)):
+            if message is not None and (isinstance(message, Ack) or self._seen.is_new(message.id)):
                 return cast(T_co, message)
         await self.close()
         raise StopAsyncIteration
@@ -91,11 +102,3 @@ class Subscription(Generic[T_co]):
             await asyncio.gather(self._opening, return_exceptions=True)
             await self._reader.close(last_was_handled)
             self._on_close(self)
-
-    def _is_new(self, output_id: str) -> bool:
-        if output_id in self._seen:
-            return False
-        self._seen[output_id] = None
-        if len(self._seen) > REMEMBERED_IDS:
-            self._seen.popitem(last=False)
-        return True
