@@ -8,8 +8,8 @@ from typing import Self
 
 from benchmarks.rig.remote import Remote
 from benchmarks.rig.workload import Record
+from loopwatch.kafka.records import send_all
 from loopwatch.processor.clients import KAFKA_FAULTS, started
-from loopwatch.processor.records import send_all
 
 _TICK_S = 0.02
 

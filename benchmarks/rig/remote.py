@@ -12,9 +12,9 @@ from benchmarks.rig.worker import wait_until
 from loopwatch.kafka.connection import admin_client
 from loopwatch.kafka.partitioning import partition_of
 from loopwatch.kafka.probe import KafkaUnavailableError
+from loopwatch.kafka.records import BATCH_BYTES, NO_HEADERS, Mail, send_all
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
 from loopwatch.kafka.topics import Topics, ensure_topics, partition_counts
-from loopwatch.processor.records import BATCH_BYTES, NO_HEADERS, Mail, send_all
 
 
 class Remote:

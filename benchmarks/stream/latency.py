@@ -10,7 +10,7 @@ import msgspec
 
 from benchmarks.rig.remote import Remote
 from benchmarks.rig.workload import Record
-from loopwatch.processor.records import send_all
+from loopwatch.kafka.records import send_all
 
 _TICK_S = 0.005
 _QUIET_MS = 2000

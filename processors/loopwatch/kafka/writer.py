@@ -10,8 +10,8 @@ from aiokafka import AIOKafkaProducer
 from loopwatch.kafka.connection import connection_options, kafka_errors
 from loopwatch.kafka.dead_letters import Headers
 from loopwatch.kafka.partitioning import partition_of
+from loopwatch.kafka.records import BATCH_BYTES, Mail, send_all
 from loopwatch.kafka.settings import KafkaSettings
-from loopwatch.processor.records import BATCH_BYTES, Mail, send_all
 
 # A batch that is tried again may arrive twice. The processor drops the copy by its event ids, of
 # which it remembers 1,000 a session. An idempotent producer would never give up on a broker.

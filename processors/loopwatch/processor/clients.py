@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 
+from loopwatch.kafka.records import BATCH_BYTES
 from loopwatch.kafka.stopping import stop_consumer
 from loopwatch.kafka.topics import Topics
-from loopwatch.processor.records import BATCH_BYTES
 
 C = TypeVar("C", AIOKafkaConsumer, AIOKafkaProducer)
 

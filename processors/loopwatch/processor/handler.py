@@ -14,12 +14,12 @@ from loopwatch.events.outputs import Ack, Correction, encode_output
 from loopwatch.kafka import dead_letters
 from loopwatch.kafka.dead_letters import Headers
 from loopwatch.kafka.partitioning import partition_of
+from loopwatch.kafka.records import Mail, size_of
 from loopwatch.kafka.topic_kinds import OUTPUT
 from loopwatch.kafka.topics import Topics
 from loopwatch.pipeline import Pipeline
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.origin import Origin, fallbacks_for, headers_with_origin, origin_of
-from loopwatch.processor.records import Mail, size_of
 from loopwatch.processor.throttle import Throttle
 from loopwatch.state.store import StorageError, Store
 

@@ -19,12 +19,12 @@ from dataclasses import dataclass
 from aiokafka import ConsumerRecord
 from aiokafka.errors import KafkaError
 
+from loopwatch.kafka.records import Mail, size_of
 from loopwatch.processor.buffered_store import BufferedStore
 from loopwatch.processor.changelog import Changelog
 from loopwatch.processor.handler import Handler
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.outbox import Outbox
-from loopwatch.processor.records import Mail, size_of
 from loopwatch.processor.settings import ProcessorSettings
 from loopwatch.state.retention import RetentionSettings
 
