@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.rig.bridge import ClaudeCalls
 from tests.bridge.scratch import CART, Recording, make_repository, save, who
+from tests.driver import Driver
 
 
 @pytest.fixture
@@ -128,6 +129,35 @@ def test_a_failure_brings_the_file_that_it_names(repo, claude, recording):
     assert (read["tool"], read["content_after"]) == ("Read", CART)
     assert (bash["output"], bash["exit_code"]) == (output, 1)
     assert who(recording.call(claude.command("python cart.py", output, 1))) == ["Bash by agent"]
+
+
+def test_a_failure_brings_a_file_whose_edits_were_only_announced(repo, claude, recording):
+    for limit in ("> 0", "> 1"):
+        recording.call(claude.tool("PreToolUse", "Edit", {"file_path": str(repo / "cart.py")}))
+        save(repo / "cart.py", "> 0", limit)
+        read, _ = recording.call(claude.command("flake8", "cart.py:4:1: F821 undefined name 'x'", 1))
+        assert limit in read["content_after"]
+
+
+def test_a_failure_with_an_impossible_path_is_recorded(claude, recording):
+    output = f"{'x' * 290}.py:4:1: F821 undefined name 'x'"
+    assert who(recording.call(claude.command("flake8", output, 1))) == ["Bash by agent"]
+
+
+def test_a_sub_agent_has_its_own_loops_and_its_session_hears_of_corrections(repo, claude, recording):
+    def fails(agent_id):
+        return claude.command("flake8", "cart.py:4:1: F821 undefined name 'x'", 1, agent_id=agent_id)
+
+    driver = Driver()
+    assert driver.send(*recording.call(*map(fails, "abc"))) == []
+    [stuck] = driver.send(*recording.call(fails("a"), fails("a")))
+    assert stuck["session_id"] == "s1/agent-a"
+    driver.send(
+        *recording.call(claude.edit("cart.py", "> 0", "> 1") | {"agent_id": "a"}, claude.event("Stop"))
+    )
+    save(repo / "cart.py", "> 1", ">= 1")
+    [correction] = driver.send(*recording.rest())
+    assert (correction["type"], correction["session_id"]) == ("correction", "s1")
 
 
 def test_a_file_that_was_only_read_is_not_watched(repo, claude, recording):

@@ -42,6 +42,13 @@ def test_exit_codes_are_a_shells(words, command, code):
     assert done.returncode == code and "Traceback" not in done.stderr
 
 
+def test_a_script_with_no_first_line_runs_as_in_a_shell(words, tmp_path):
+    (tmp_path / "run").write_text('echo "$1"; exit 3')
+    (tmp_path / "run").chmod(0o755)
+    done = subprocess.run([*words, tmp_path / "run", "a b"], capture_output=True)
+    assert (done.returncode, done.stdout) == (3, b"a b\n")
+
+
 def test_output_is_streamed_and_a_signal_reaches_the_command(words):
     with subprocess.Popen(
         [*words, "sh", "-c", "echo early; exec sleep 60"], stdout=subprocess.PIPE

@@ -1,5 +1,8 @@
 """What git does while the agent is idle is no correction, and what the person does still is."""
 
+import os
+import time
+
 import pytest
 
 from tests.bridge.scratch import commit, git, save, who
@@ -69,6 +72,20 @@ def test_git_explains_a_conflict(cart, repo, claude, recording):
 def test_git_does_not_explain_a_save_that_it_only_follows(cart, repo, recording, step):
     save(cart, "+result", "-result")
     git(repo, *step.split())
+    assert who(recording.rest()) == ["Edit by user"]
+
+
+def test_git_explains_what_a_commit_hook_rewrote(cart, repo, recording):
+    hook = repo / ".git/hooks/pre-commit"
+    hook.parent.mkdir()
+    hook.write_text("#!/bin/sh\nsleep 0.02; echo '# Formatted.' >> cart.py; git add cart.py\n")
+    hook.chmod(0o755)
+    commit(repo)
+    assert who(recording.rest()) == ["Edit by tool"]
+    save(cart, "+result", "-result")
+    os.utime(cart, (time.time() - 5,) * 2)
+    hook.write_text("#!/bin/sh\n")
+    commit(repo)
     assert who(recording.rest()) == ["Edit by user"]
 
 

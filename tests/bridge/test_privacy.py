@@ -66,10 +66,65 @@ def test_output_that_may_quote_a_skipped_file_is_withheld(claude, recording):
     assert kept["output"] == "1 failed"
 
 
+@pytest.fixture
+def private(repo):
+    for name in (".env", "build/key.txt", "build/log", "../notes.txt"):
+        (repo / name).parent.mkdir(exist_ok=True)
+        (repo / name).write_text("HOST=inner\n")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat build/key.txt",
+        "head -n 3 < ../notes.txt | sort",
+        "cat cart.py build/*.txt",
+        "cd build && sed -n 1p 'key.txt'",
+        "sh -c 'tail build/key.txt'",
+        "grep -rn HOST .",
+        "git show HEAD:.env",
+        "echo A=1 >> .env; cat .env*",
+    ],
+)
+def test_a_command_that_prints_a_skipped_file_loses_its_output(private, claude, recording, command):
+    [event] = recording.call(claude.command(command, "HOST=inner"))
+    assert event["output"].startswith("[withheld ")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat cart.py",
+        "build/key.txt 2>&1 | tail -n 5",
+        "pytest > build/log; tail build/log",
+        "cp .env.example .env && pytest",
+        "export $(grep -v '^#' .env | xargs) && pytest",
+        "node -e 'console.log(process.env)'",
+        "pytest | grep '.*'",
+        "python - <<EOF\ndiff = build/*\nEOF",
+        "cat " + "x" * 5000,
+    ],
+    ids=lambda command: command[:30],
+)
+def test_other_commands_keep_their_output(private, claude, recording, command):
+    [event] = recording.call(claude.command(command, "1 failed", 1))
+    assert event["output"] == "1 failed"
+
+
+def test_an_env_files_values_stay_out_of_commands_and_other_tools(repo, claude, recording):
+    (repo / ".env").write_text(f"DB_PASSWORD={PASSWORD}\n")
+    events = recording.call(
+        claude.command("pytest", f"Could not log in with {PASSWORD}", 1),
+        claude.command("cat >> .env <<EOF\nHOST=inner\nEOF"),
+        claude.tool("PostToolUse", "mcp__files__read", {"path": ".env"}, tool_response="HOST=inner"),
+    )
+    assert len(events) == 3 and PASSWORD not in str(events) and "inner" not in str(events)
+
+
 def test_large_and_binary_things_are_bounded(claude, recording):
     large, binary = recording.call(claude.write("big.py", "x = 1\n" * 200_000), claude.write("a.bin", "\0"))
     assert not {"content_before", "content_after"} & {*large, *binary}
-    [command] = recording.call(claude.command("make", "first\n" + "step\n" * 40_000 + "last"))
+    [command] = recording.call(claude.command("make", "first\n" + "step\n" * 400_000 + "last"))
     assert len(command["output"]) <= MAX_TEXT_CHARS
     assert command["output"].startswith("first") and command["output"].endswith("last")
 

@@ -47,6 +47,8 @@ class HookCall:
     records: list[Json] = field(default_factory=list)
     transcript: str = ""
     background_is_over: bool = False
+    # Set when a sub-agent made the call.
+    agent_id: str = ""
 
 
 @dataclass(frozen=True)
@@ -81,9 +83,15 @@ class Agent:
             ]
         elif tool and phase is Phase.AFTER_TOOL:
             records = self.read_result(payload, tool)
-        transcript = text_of(payload, "transcript_path")
         return HookCall(
-            session_id, cwd, phase, tool, records, transcript, payload.get("background_tasks") == []
+            session_id,
+            cwd,
+            phase,
+            tool,
+            records,
+            transcript=text_of(payload, "transcript_path"),
+            background_is_over=payload.get("background_tasks") == [],
+            agent_id=text_of(payload, "agent_id") if tool else "",
         )
 
 

@@ -10,6 +10,7 @@ A change that no edit tool reported gets its author from what was going on:
                                               reads or edits the file first, the processor infers the author.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from pathlib import PurePath
@@ -79,11 +80,12 @@ class Checkout:
         root = self.workspace.root
         named = dict.fromkeys(failure.path for failure in read_failures(record["output"], str(root)))
         for name in [name for name in named if name][:_MAX_FAILING_FILES]:
-            file = next((file for file in (root / cwd / name, root / name) if file.is_file()), None)
-            if file is None or name in self.files.known:
+            # Unlike `Path.is_file`, it takes a name that is too long.
+            file = next(filter(os.path.isfile, (root / cwd / name, root / name)), None)
+            if file is None or not self.files.needs_read(name):
                 continue
             path = self.workspace.admit(file)
-            if path and path not in self.files.known and (read := self.files.whole_read(path)):
+            if path and self.files.needs_read(path) and (read := self.files.whole_read(path)):
                 yield read
 
     def _earlier_changes(

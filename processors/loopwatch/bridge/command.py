@@ -1,5 +1,6 @@
 """Runs a command as a shell would, and keeps a copy of its output."""
 
+import errno
 import os
 import select
 import selectors
@@ -47,6 +48,9 @@ def run_command(words: Sequence[str]) -> Finished:
             words, stdout=subprocess.PIPE, stderr=subprocess.STDOUT if is_merged else subprocess.PIPE
         )
     except OSError as error:
+        if error.errno == errno.ENOEXEC and words[0] != "sh":
+            # A script with no `#!` line.
+            return run_command(["sh", "-c", 'exec "$@"', "sh", *words])
         is_missing = isinstance(error, FileNotFoundError)
         message = os.fsencode(f"{words[0]}: {'command not found' if is_missing else error.strerror}\n")
         os.write(2, message)

@@ -29,6 +29,7 @@ class FileCall:
         # Before an edit it is noted too, as the agent's report may not say what the file held.
         if self._stamp and (done == "Read" or not (told or self._noted)):
             self._files.note(self._path, self._stamp, self._now)
+            self._files.known[self._path].is_published = done == "Read"
         if done == "Read":
             return earlier, [last | {"content_after": self._now, "output": None}]
         return earlier, [self._masked_with_files_secrets(record) for record in told]

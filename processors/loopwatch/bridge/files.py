@@ -33,6 +33,8 @@ class Known(Struct):
     git_position: int
     # The session that last wrote it with a tool. Only such files are watched.
     writer: str | None
+    # False if it was only looked at ahead of a tool call.
+    is_published: bool = True
 
 
 def as_text(data: bytes) -> str | None:
@@ -44,7 +46,7 @@ def stamp_of(path: Path) -> Stamp | None:
     """Changes with every save. None unless it is a plain file."""
     try:
         status = path.lstat()
-    except OSError:
+    except (OSError, ValueError):
         return None
     is_file = stat.S_ISREG(status.st_mode)
     return Stamp(status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino) if is_file else None
@@ -108,6 +110,7 @@ class Files:
             return None
         self.note(path, stamp, after)
         if after == before:
+            self.known[path].is_published = known.is_published
             return None
         if ask_git and self.is_explained_by_git(path, known, after, stamp):
             actor = "tool"
@@ -123,8 +126,15 @@ class Files:
             return False
         return repository.explains(path, since.git_position, content, written_ns=stamp.written_ns)
 
+    def needs_read(self, path: str) -> bool:
+        """Whether the processor lacks the file as it is now, and no change of it is waiting for an author."""
+        file = self.known.get(path)
+        if file is None or not file.is_published:
+            return True
+        return not file.writer and file.stamp != stamp_of(self._workspace.root / path)
+
     def whole_read(self, path: str) -> Json | None:
-        """Note a file that the processor has not been shown, and return it as a read."""
+        """Note a file, and return it as a read."""
         stamp, text = self.read(path)
         if text is None:
             return None

@@ -3,6 +3,7 @@
 import os
 import subprocess
 from pathlib import Path
+from typing import NamedTuple
 
 _TIMEOUT_S = 10
 # These would point git at another repository than the one asked for.
@@ -42,6 +43,12 @@ def modified_ns(path: Path) -> int:
         return 0
 
 
+class _Entry(NamedTuple):
+    # The commit before, the commit after, who, the date in seconds, its zone.
+    fields: list[str]
+    is_commit: bool
+
+
 class Repository:
     def __init__(self, root: Path, git_dir: Path, common_dir: Path) -> None:
         self._root = root
@@ -61,16 +68,35 @@ class Repository:
 
     def explains(self, path: str, since: int, content: str, written_ns: int) -> bool:
         """Whether git gave the file this content. To stage or commit a change does not explain it."""
-        return self._head_moved_over(path, since) or self._was_checked_out(path, content, written_ns)
+        entries = self._log_entries(since)
+        return (
+            self._head_moved_over(path, entries)
+            or self._commit_hook_was_running(entries, written_ns)
+            or self._was_checked_out(path, content, written_ns)
+        )
 
-    def _head_moved_over(self, path: str, since: int) -> bool:
-        """Checkout, pull, merge, rebase, reset."""
+    def _log_entries(self, since: int) -> list[_Entry]:
         if self.position() <= since:
-            return False
+            return []
         with self._reflog.open("rb") as log:
             log.seek(since)
-            entries = [os.fsdecode(line).partition("\t") for line in log.read().splitlines()]
-        moves = [ids.split()[:2] for ids, _, action in entries if not action.startswith("commit")]
+            lines = [os.fsdecode(line).partition("\t") for line in log.read().splitlines()]
+        return [_Entry(fields.split(), action.startswith("commit")) for fields, _, action in lines]
+
+    def _commit_hook_was_running(self, entries: list[_Entry], written_ns: int) -> bool:
+        """A commit is dated from before its hooks, and logged after them."""
+        if not (
+            entries and entries[-1].is_commit and (date := "".join(entries[-1].fields[-2:-1])).isdecimal()
+        ):
+            return False
+        if not int(date) * 10**9 <= written_ns <= modified_ns(self._reflog):
+            return False
+        hook = git_text(self._root, "rev-parse", "--git-path", "hooks/pre-commit")
+        return bool(hook) and os.access(self._root / hook, os.X_OK)
+
+    def _head_moved_over(self, path: str, entries: list[_Entry]) -> bool:
+        """Checkout, pull, merge, rebase, reset."""
+        moves = [entry.fields[:2] for entry in entries if not entry.is_commit]
         moves = [
             move for move in moves if len(move) == 2 and all(map(str.isalnum, move)) and move[0] != move[1]
         ]

@@ -16,6 +16,8 @@ from loopwatch.client.client import Client
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.json_codec import Json
 from loopwatch.events.outputs import Ack, Output
+from loopwatch.kafka.connection import wait_for_kafka
+from loopwatch.kafka.probe import KafkaUnavailableError
 from loopwatch.kafka.settings import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -24,6 +26,9 @@ _TIMEOUT_S = 10
 _CLOSE_S = 1
 _RETRY_EVERY_S = 0.5
 _REMIND_EVERY_S = 60
+# Trying a wrong password often could lock the account. The wait doubles from the first to the longest.
+_FIRST_REFUSAL_WAIT_S = 60
+_LONGEST_REFUSAL_WAIT_S = 3600
 
 
 class Link:
@@ -51,6 +56,7 @@ class Link:
         loop, remind_at_s = asyncio.get_running_loop(), 0.0
         while True:
             try:
+                await self._until_not_refused()
                 async with (
                     Client.from_settings(self._kafka, timeout_s=_TIMEOUT_S) as client,
                     client.subscribe(acks=True, shadow=True) as outputs,
@@ -61,12 +67,28 @@ class Link:
                     tasks.create_task(self._receive(outputs))
                     tasks.create_task(self._send(client))
             except* Exception as faults:
-                self._is_answering = False
-                self._announce()
+                self._give_up_waiting()
                 if loop.time() >= remind_at_s:
                     remind_at_s = loop.time() + _REMIND_EVERY_S
                     log.warning("Events wait in the spool: %s", faults.exceptions[0])
             await asyncio.sleep(_RETRY_EVERY_S)
+
+    async def _until_not_refused(self) -> None:
+        wait_s = _FIRST_REFUSAL_WAIT_S
+        while True:
+            try:
+                return await wait_for_kafka(self._kafka, timeout_s=0)
+            except KafkaUnavailableError:
+                raise
+            except LoopwatchError as error:
+                log.error("Events wait in the spool, and the next try is in %d s: %s", wait_s, error)
+            self._give_up_waiting()
+            await asyncio.sleep(wait_s)
+            wait_s = min(2 * wait_s, _LONGEST_REFUSAL_WAIT_S)
+
+    def _give_up_waiting(self) -> None:
+        self._is_answering = False
+        self._announce()
 
     def send_soon(self) -> None:
         self._has_events.set()

@@ -1,12 +1,12 @@
 """Makes a record fit to leave the machine: masked, and bounded in size."""
 
-import re
-from hashlib import blake2b
+import contextlib
+from pathlib import Path
 
 import orjson
 
-from loopwatch.analysis.failures import stable_text
 from loopwatch.analysis.secrets import mask_secrets, secret_values
+from loopwatch.bridge.files import MAX_FILE_BYTES
 from loopwatch.bridge.workspace import is_env_file
 from loopwatch.events.json_codec import Json
 
@@ -14,7 +14,6 @@ MAX_TEXT_CHARS = 128 * 1024
 _MAX_KNOWN_SECRETS = 200
 _CONTENTS = ("content_before", "content_after")
 _TEXTS = ("old_string", "new_string", "command", "text", "input", "output", "error")
-_WORD = re.compile(r"""[^\s"'`=<>|;&(),/\\*]+""")
 
 
 class Masker:
@@ -23,20 +22,27 @@ class Masker:
     def __init__(self) -> None:
         self._known: list[str] = []
 
-    def masked(self, record: Json, quotes_files: bool = False) -> Json:
+    def learn_env_files(self, folder: Path) -> None:
+        with contextlib.suppress(OSError):
+            for file in folder.glob("*.env*"):
+                if is_env_file(file.name) and file.is_file() and file.stat().st_size <= MAX_FILE_BYTES:
+                    self._learn(file.read_text(errors="replace"))
+
+    def _learn(self, text: str) -> bool:
+        """Return whether it holds a secret."""
+        found = secret_values(text)
+        self._known = list(dict.fromkeys(found + self._known))[:_MAX_KNOWN_SECRETS]
+        return bool(found)
+
+    def masked(self, record: Json) -> Json:
         record = dict(record)
         for name in _CONTENTS:
-            if found := secret_values(record.get(name) or ""):
-                self._known = list(dict.fromkeys(found + self._known))[:_MAX_KNOWN_SECRETS]
+            if record.get(name) and self._learn(record[name]):
                 record[name] = mask_secrets(record[name])
         if record.get("input") is not None:
             record["input"] = orjson.dumps(
                 self._masked_values(record["input"]), option=orjson.OPT_SORT_KEYS
             ).decode()
-        if record.get("output") and (quotes_files or _prints_env_file(record.get("command", ""))):
-            # Enough to tell whether a repeated call has a new result.
-            digest = blake2b(stable_text(record["output"]).encode(), digest_size=8).hexdigest()
-            record["output"] = f"[withheld {digest}]"
         for name in _TEXTS:
             if text := record.get(name):
                 record[name] = shortened(self._masked_text(text), MAX_TEXT_CHARS)
@@ -54,15 +60,12 @@ class Masker:
         return self._masked_text(value) if isinstance(value, str) else value
 
 
+def roughly_cut(record: Json) -> Json:
+    """Bounds the work on a huge text. The last cut, after masking, also removes a secret that this splits."""
+    texts = {name: text for name in _TEXTS if isinstance(text := record.get(name), str)}
+    return record | {name: shortened(text, 4 * MAX_TEXT_CHARS) for name, text in texts.items()}
+
+
 def shortened(text: str, limit: int) -> str:
     """Tools put what matters at the start or at the end."""
     return text if len(text) <= limit else f"{text[: limit // 2]}\n[…]\n{text[-(limit // 2 - 5) :]}"
-
-
-def _prints_env_file(command: str) -> bool:
-    """A step that names an .env file other than to load it may print it."""
-    steps = [_WORD.findall(step) for step in re.split(r"&&|\|\||[;\n]", command)]
-    return any(
-        any(map(is_env_file, words)) and not {"source", ".", "export", "--env-file", "dotenv"} & set(words)
-        for words in steps
-    )

@@ -5,6 +5,7 @@ import os
 import re
 import time
 import uuid
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,9 +16,10 @@ from loopwatch.bridge.calls import HookCall, Tool
 from loopwatch.bridge.checkout import Checkout, CheckoutState
 from loopwatch.bridge.checks import Check, check_reports
 from loopwatch.bridge.files import Stamp
-from loopwatch.bridge.privacy import Masker
+from loopwatch.bridge.privacy import Masker, roughly_cut
 from loopwatch.bridge.sessions import Report
 from loopwatch.bridge.settings import BridgeSettings
+from loopwatch.bridge.skipped import without_skipped_files
 from loopwatch.bridge.storage import Storage
 from loopwatch.bridge.workspace import locate
 from loopwatch.client.encoding import encode_event
@@ -37,6 +39,19 @@ class Recorded(NamedTuple):
     event_ids: list[str]
 
 
+class _Caller(NamedTuple):
+    session_id: str = ""
+    cwd: str = ""
+    # It made the last of the reports.
+    tool: Tool | None = None
+    agent_id: str = ""
+
+    @property
+    def conversation(self) -> str:
+        """A sub-agent has its own, as in a transcript: three that each fail once are no loop."""
+        return f"{self.session_id}/agent-{self.agent_id}" if self.agent_id else self.session_id
+
+
 class Recorder:
     def __init__(self, settings: BridgeSettings, storage: Storage, folder: Path) -> None:
         self._settings = settings
@@ -50,21 +65,23 @@ class Recorder:
 
     def hook(self, call: HookCall) -> Recorded:
         checkout = self._checkout(call.cwd, call.session_id, call.tool.path if call.tool else None)
+        call = replace(call, records=[roughly_cut(record) for record in call.records])
         if call.tool and _RUNS_CHECK.search(call.tool.command):
             # The check reports its own result, and would otherwise be advised on twice.
             for record in call.records:
                 record.update(output=None, exit_code=None)
         reports = checkout.on_call(call, time.time())
-        return self._spool(checkout, reports, call.session_id, call.tool if call.records else None)
+        caller = _Caller(call.session_id, call.cwd, call.tool if call.records else None, call.agent_id)
+        return self._spool(checkout, reports, caller)
 
     def check(self, check: Check) -> Recorded:
         checkout = self._checkout(check.cwd, check.session_id)
         reports = check_reports(checkout, check, time.time())
-        return self._spool(checkout, reports, reports[-1].session_id)
+        return self._spool(checkout, reports, _Caller(reports[-1].session_id, check.cwd))
 
     def saves(self, root: Path) -> None:
         if (checkout := self._checkouts.get(root)) and (reports := checkout.on_saves(time.time())):
-            self._spool(checkout, reports)
+            self._spool(checkout, reports, _Caller())
 
     def watched(self) -> set[Path]:
         return {
@@ -113,17 +130,19 @@ class Recorder:
         self._checkouts[checkout.workspace.root] = checkout
         return checkout
 
-    def _spool(
-        self, checkout: Checkout, reports: list[Report], caller: str = "", tool: Tool | None = None
-    ) -> Recorded:
-        """The last report is that of `tool`, if one is given."""
+    def _spool(self, checkout: Checkout, reports: list[Report], caller: _Caller) -> Recorded:
         workspace, events, awaited = checkout.workspace, [], []
         masker = self._maskers.setdefault(workspace.root, Masker())
+        for folder in {workspace.root, workspace.root / caller.cwd} if reports else ():
+            masker.learn_env_files(folder)
         for index, (session_id, turn, record) in enumerate(reports, start=1):
-            own = tool if index == len(reports) and record["actor"] == "agent" else None
+            own = caller.tool if index == len(reports) and record["actor"] == "agent" else None
             is_shadow = self._settings.is_shadow(session_id)
+            if session_id == caller.session_id and record["actor"] != "user":
+                session_id = caller.conversation
+            record = without_skipped_files(record, workspace, caller.cwd, bool(own and own.quotes_files))
             event: Json = {
-                **masker.masked(record, quotes_files=bool(own and own.quotes_files)),
+                **masker.masked(record),
                 "session_id": session_id,
                 "project": workspace.project,
                 "workspace": workspace.name,
@@ -138,13 +157,13 @@ class Recorder:
             except BadInputError as error:
                 log.warning("Left out a %.50s event: %s", record["tool"], error)
                 continue
-            if session_id == caller and not is_shadow:
+            if session_id == caller.conversation and not is_shadow:
                 awaited.append(event["event_id"])
         self._storage.append(events)
         self._storage.keep_workspace(
             os.fsencode(workspace.root), orjson.dumps(msgspec.to_builtins(checkout.state))
         )
-        return Recorded(caller, awaited)
+        return Recorded(caller.conversation, awaited)
 
     def _restore(self, root: Path, stored: bytes) -> None:
         try:

@@ -69,7 +69,7 @@ def _settings_file(agent: str, scope: str) -> Path:
 @click.option("--print", "only_print", is_flag=True, help="Print the hooks as JSON, and change no file.")
 @data_dir_option
 def install(agent: str, scope: str, settings_file: Path | None, only_print: bool, data_dir: Path) -> None:
-    """Add Loopwatch's hooks to an agent's settings. All else in the file stays."""
+    """Add Loopwatch's hooks to an agent's settings. All else stays, and `hook uninstall` undoes it."""
     hook = hook_command(agent, data_dir)
     if only_print:
         click.echo(json.dumps({"hooks": hook_settings(agent, hook)}, indent=2))

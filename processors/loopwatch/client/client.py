@@ -57,9 +57,11 @@ class Client:
 
     async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
         writer, self._writer = self._writer, None
-        await asyncio.gather(*(one.close(error_type is None) for one in self._subscriptions))
-        if writer:
-            await writer.close()
+        try:
+            await asyncio.gather(*(one.close(error_type is None) for one in self._subscriptions))
+        finally:
+            if writer:
+                await writer.close()
 
     async def publish(self, event: Mapping[str, Any]) -> str:
         """Send an envelope or a tool usage. Return its `event_id` once Kafka has it."""

@@ -47,9 +47,11 @@ class Writer:
         await written
 
     async def close(self) -> None:
-        if self._draining:
-            await self._draining
-        await self._disconnect()
+        try:
+            if self._draining:
+                await self._draining
+        finally:
+            await self._disconnect()
 
     async def _drain(self) -> None:
         while self._waiting:

@@ -126,11 +126,11 @@ async def bridge_saying(text, kafka, data_dir, caplog):
         await asyncio.wait([bridge])
 
 
-async def test_a_bridge_with_a_wrong_password_says_so(cluster, tmp_path, caplog):
+async def test_a_bridge_with_a_wrong_password_says_so_and_waits_long(cluster, tmp_path, caplog):
     async with bridge_saying(
         "refused the user name or password", settings(cluster, "SASL", WRONG), tmp_path, caplog
     ):
-        assert PASSWORD not in caplog.text
+        assert PASSWORD not in caplog.text and "the next try is in 60 s" in caplog.text
 
 
 async def test_bridge_commands_and_a_processor_with_a_certificate_work_together(
