@@ -14,7 +14,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from loopwatch.analysis.languages import Language, language_of, parse
+from tree_sitter import Parser
+
+from loopwatch.analysis.languages import Language, grammar, language_of
 from loopwatch.analysis.scope import Region, enclosing_regions, likely_causes
 
 FILES_PER_LANGUAGE = 150
@@ -41,7 +43,7 @@ def sources(folders: list[Path]) -> dict[Language, list[str]]:
         language = language_of(path.name)
         if language and len(chosen[language]) < FILES_PER_LANGUAGE and 1500 < path.stat().st_size < 60_000:
             text = path.read_text(errors="replace")
-            if not parse(language, text.encode()).root_node.has_error:
+            if not Parser(grammar(language)).parse(text.encode()).root_node.has_error:
                 chosen[language].append(text)
     return chosen
 
@@ -58,7 +60,7 @@ def trials(source: str, language: Language) -> Iterator[tuple[Region, Region | N
     for at in random.Random(0).sample(marks, min(len(marks), 20)):
         line, broken = source.count("\n", 0, at) + 1, source[:at] + source[at + 1 :]
         expected = named_function(source, language, line)
-        if faults and expected and parse(language, broken.encode()).root_node.has_error:
+        if faults and expected and Parser(grammar(language)).parse(broken.encode()).root_node.has_error:
             faults -= 1
             yield (
                 expected,

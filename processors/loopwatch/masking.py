@@ -23,6 +23,8 @@ UNMASKED_FIELDS = frozenset(
     {"id", "caused_by", "event_id", "stuck_id", "divergence_id", "session_id", "project"}
 )
 _MAX_REMEMBERED_CHARS = 1000
+# Each is searched for in every field.
+_MAX_KNOWN_PER_TEXT = 200
 
 _S = TypeVar("_S", bound=Struct)
 
@@ -41,7 +43,8 @@ def _known_secrets(output: Output, event: Event, context: Context) -> Sequence[s
         return ()
     path = output.file_path if isinstance(output, Correction) else output.file
     texts = dict.fromkeys(filter(None, _quotable_texts(event, context, path)))
-    return list(dict.fromkeys(value for text in texts for value in secret_values(text[:MAX_FILE_BYTES])))
+    found = (secret_values(text[:MAX_FILE_BYTES])[:_MAX_KNOWN_PER_TEXT] for text in texts)
+    return list(dict.fromkeys(value for values in found for value in values))
 
 
 def _quotable_texts(event: Event, context: Context, path: str | None) -> Iterator[str | None]:

@@ -1,4 +1,4 @@
-"""The languages that have a grammar, and parsing them."""
+"""The languages that have a grammar."""
 
 from functools import cache
 from importlib import import_module
@@ -36,7 +36,3 @@ def grammar(language: Language) -> tree_sitter.Language:
     else:
         load = import_module(f"tree_sitter_{language}").language
     return tree_sitter.Language(load())
-
-
-def parse(language: Language, source: bytes) -> tree_sitter.Tree:
-    return tree_sitter.Parser(grammar(language)).parse(source)

@@ -1,5 +1,6 @@
 """Two versions of a file, read as tokens round the lines that differ."""
 
+import re
 from bisect import bisect_left
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,9 +16,9 @@ from loopwatch.analysis.languages import language_of
 from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
 
 MAX_EXCERPT_CHARS = 150_000
+MAX_EXCERPT_TOKENS = 30_000
 MAX_LINE_CHARS = 5_000
-# The Python grammar's scanner has room for only some hundreds of open blocks.
-_MAX_PARSED_INDENT = 200
+_ROUGH_TOKEN = re.compile(r"\w+|\S")
 _LINE = attrgetter("line")
 
 Reading = Literal["syntax", "tokens", "binary", "oversize"]
@@ -66,13 +67,12 @@ def compare(path: str, before: str, after: str) -> Comparison:
 
     language = language_of(path)
     old_tokens = new_tokens = None
-    if language and not any(
-        line[:_MAX_PARSED_INDENT].isspace() and line.strip() for line in old_part + new_part
-    ):
+    if language:
         old_changed = {line for hunk in hunks for line in range(hunk.old_start, hunk.old_end)}
         new_changed = {line for hunk in hunks for line in range(hunk.new_start, hunk.new_end)}
-        old_tokens = read_syntax(old_part, old_numbers, language, old_changed)
-        new_tokens = None if old_tokens is None else read_syntax(new_part, new_numbers, language, new_changed)
+        old_tokens = read_syntax(old_part, old_numbers, language, dialect, old_changed)
+        if old_tokens is not None:
+            new_tokens = read_syntax(new_part, new_numbers, language, dialect, new_changed)
     reading: Reading = "syntax"
     if old_tokens is None or new_tokens is None:
         reading = "tokens"
@@ -92,4 +92,8 @@ def _is_binary(text: str) -> bool:
 
 def _is_oversize(lines: list[str]) -> bool:
     sizes = [len(line) + 1 for line in lines]
-    return sum(sizes) > MAX_EXCERPT_CHARS or max(sizes, default=0) > MAX_LINE_CHARS
+    if sum(sizes) > MAX_EXCERPT_CHARS or max(sizes, default=0) > MAX_LINE_CHARS:
+        return True
+    return (
+        sum(sizes) > MAX_EXCERPT_TOKENS and len(_ROUGH_TOKEN.findall("\n".join(lines))) > MAX_EXCERPT_TOKENS
+    )

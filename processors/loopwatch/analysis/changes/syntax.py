@@ -8,6 +8,7 @@ from zlib import crc32
 from tree_sitter import Node
 
 from loopwatch.analysis.changes import node_types as types
+from loopwatch.analysis.changes.dialects import Dialect, comments_and_strings
 from loopwatch.analysis.changes.fillers import SCRIPTS, filler_of, only_wraps
 from loopwatch.analysis.changes.tokens import (
     Function,
@@ -17,7 +18,8 @@ from loopwatch.analysis.changes.tokens import (
     comment_words,
     string_lines,
 )
-from loopwatch.analysis.languages import Language, parse
+from loopwatch.analysis.languages import Language
+from loopwatch.analysis.parsing import parse_or_give_up
 
 _WORD = re.compile(r'"(?:[^"\\\n]|\\.)*+"|\w+|[^\s\\]')
 
@@ -32,11 +34,13 @@ class _Visit(NamedTuple):
 
 
 def read_syntax(
-    lines: Sequence[str], numbers: Sequence[int], language: Language, changed: set[int]
+    lines: Sequence[str], numbers: Sequence[int], language: Language, dialect: Dialect, changed: set[int]
 ) -> list[Token] | None:
     """Read `lines`, which stand at `numbers` in their file. None if the `changed` ones do not parse."""
     reader = _Reader(lines, numbers, language)
-    root = parse(language, reader.source).root_node
+    code = comments_and_strings(dialect).sub('""', "\n".join(lines))
+    if (root := parse_or_give_up(language, reader.source, code)) is None:
+        return None
     pending = [_Visit(root, root, Statement(), "", False, 0)]
     while pending:
         visit = pending.pop()
@@ -109,6 +113,8 @@ class _Reader:
         is_block = kind in types.BLOCKS and not (self._language == "rust" and only_wraps(node))
         binding_fields = types.BINDING_FIELDS.get(kind, types.USUAL_BINDING_FIELDS)
         inherits = visit.binds and kind in types.PATTERNS
+        if visit.binds and kind == "qualified_identifier":
+            binding_fields = ("name",)
         depth = visit.depth + (kind == "block")
         visits = []
         owner = visit.statement

@@ -5,9 +5,9 @@ from functools import cached_property, lru_cache
 
 from loopwatch.analysis.languages import Language
 from loopwatch.analysis.lines import split_lines
+from loopwatch.analysis.parsing import parse_or_give_up
 from loopwatch.analysis.scope import from_layout, from_tree
 from loopwatch.analysis.scope.definitions import Definition
-from loopwatch.analysis.scope.parsing import parse_or_give_up
 from loopwatch.analysis.scope.syntax import SYNTAX
 
 # A larger file is read by its layout alone, and only as far as `MAX_READ_CHARS`.

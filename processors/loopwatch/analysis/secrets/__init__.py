@@ -4,8 +4,10 @@ Each rule gives the spans of the secrets that it finds. Rules start from a cheap
 look a bounded way around each hit, so time is linear and most text never meets a regular expression.
 """
 
+import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 
 from loopwatch.analysis.secrets import assignments, key_blocks, known_values, phrases, tokens
 from loopwatch.analysis.secrets.values import MASK, Span
@@ -15,6 +17,11 @@ __all__ = ["MASK", "mask_secrets", "secret_values"]
 # Masking one secret can change how the text beside it reads, so passes repeat until nothing is left.
 _MAX_PASSES = 4
 _LONG_CHARS = 5000
+# Judging a place takes some microseconds. Past this many, each is masked unjudged, to the end of its line.
+MAX_JUDGED_PLACES = 20_000
+_SIGNS = (*assignments.STEMS, *phrases.MARKERS)
+_SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
+_SIGNED_REST = re.compile(rf"(?:{_SIGN.pattern})[^\r\n]*")
 
 
 def mask_secrets(text: str, known: Iterable[str] = ()) -> str:
@@ -69,6 +76,13 @@ def _search(text: str) -> list[Span]:
     found: list[Span] = []
     if tokens.SHORTEST_RUN in (shape := narrow.translate(tokens.SHAPE).decode()):
         found += tokens.spans(text, shape)
+    if "key" in lower:
+        found += key_blocks.spans(text)
+    if len(text) > 2 * MAX_JUDGED_PLACES and sum(map(lower.count, _SIGNS)) > MAX_JUDGED_PLACES:
+        unjudged = next(islice(_SIGN.finditer(lower), MAX_JUDGED_PLACES, None), None)
+        if unjudged:
+            found += [match.span() for match in _SIGNED_REST.finditer(lower, unjudged.start())]
+            lower = lower[: unjudged.start()]
     if (
         "key" in lower
         or "pass" in lower
@@ -81,7 +95,6 @@ def _search(text: str) -> list[Span]:
         or "signature=" in lower
     ):
         found += assignments.spans(text, lower)
-        found += key_blocks.spans(text)
     for marker in phrases.MARKERS:
         if marker in lower:
             found += phrases.spans(text, lower, marker)

@@ -16,7 +16,7 @@ from loopwatch.analysis.secrets.values import (
     words_of,
 )
 
-_STEMS = ("key", "pass", "token", "secret", "pw", "auth", "cred", "sig=", "signature=")
+STEMS = ("key", "pass", "token", "secret", "pw", "auth", "cred", "sig=", "signature=")
 _REACH_CHARS = 120
 _NAME_REST = re.compile(r"(?:\w|[.-](?=\w)){0,60}+", re.ASCII)
 _NAME_CHARS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -42,6 +42,12 @@ _CONTENT = {
     "`": re.compile(r"[^`\r\n]*+"),
     "\\": re.compile(r"""[^"'\\\r\n]*+"""),
 }
+_TO_LIST = re.compile(r"""["']?[ ]?[:=][ ]?\[""")
+_STRING = r"""\s{0,80}(["'])([^\s"']{1,4000})\1"""
+_NEXT_ITEM = re.compile(f",?{_STRING}")
+_NEXT_PART = re.compile(rf"(?:[ ]\+)?{_STRING}")
+_OBJECTS = (" to ", " `")
+_SETTING_VERB = re.compile(r"\b(?:(?:re)?set|chang|updat|rotat|switch)", re.IGNORECASE)
 _SETTER = re.compile(r"""(?:get|set|put|env|define|add|header|property|fetch|config)\w{0,12}\(["']$""", re.I)
 _SENTENCE = re.compile(
     r"\b(?:must|enter|required|invalid|please|missing|cannot|should|not|the|for|to)\b|[:?]\s*$", re.IGNORECASE
@@ -50,7 +56,7 @@ _SENTENCE = re.compile(
 
 def spans(text: str, lower: str) -> Iterator[Span]:
     done = 0
-    for at in sorted(at for stem in _STEMS for at in occurrences(lower, stem)):
+    for at in sorted(at for stem in STEMS for at in occurrences(lower, stem)):
         if at < done:
             continue
         head = text[max(at - _REACH_CHARS, 0) : at]
@@ -61,8 +67,12 @@ def spans(text: str, lower: str) -> Iterator[Span]:
         name = text[start:end]
         if kind := _SPACED_KIND.search(text, max(start - 8, 0), start):
             name = kind[0] + name
-        # "To pass to" is no password.
-        if not (strength := strength_of(name)) or (name == "pass" and text.startswith(" to ", end)):
+        if name.endswith(("s", "S")) and (opening := _TO_LIST.match(text, end)):
+            if strength_of(name[:-1]) is Strength.CERTAIN:
+                yield from _further_strings(text, opening.end(), _NEXT_ITEM)
+            continue
+        # In "pass to" and "pass `x`" it is a verb.
+        if not (strength := strength_of(name)) or (name.lower() == "pass" and text.startswith(_OBJECTS, end)):
             continue
         before = text[max(start - _REACH_CHARS, 0) : start].rpartition("\n")[2]
         if joint := _TO_QUOTED.match(text, end):
@@ -90,9 +100,23 @@ def _quoted_span(text: str, joint: re.Match[str], name: str, strength: Strength,
         return []
     if joint["space"] and not (is_flag or name.isupper() or before.endswith("#define ")):
         strength = min(strength, Strength.LIKELY)
-    if value.startswith("-") and is_flag:
+    # As in "renamed `password` to `phrase`", where both are names.
+    if joint[0] == "` to `" and not _SETTING_VERB.search(before):
+        strength = Strength.WEAK
+    if (value.startswith("-") and is_flag) or not _is_secret(value, name, strength):
         return []
-    return [content.span()] if _is_secret(value, name, strength) else []
+    is_in_brackets = "(" in joint[0]
+    rest = _further_strings(text, content.end() + 1, _NEXT_PART) if is_in_brackets else []
+    return [content.span(), *rest]
+
+
+def _further_strings(text: str, at: int, following: re.Pattern[str]) -> list[Span]:
+    found = []
+    while match := following.match(text, at):
+        at = match.end()
+        if not is_placeholder(match[2]):
+            found.append(match.span(2))
+    return found
 
 
 def _is_secret(value: str, name: str, strength: Strength) -> bool:

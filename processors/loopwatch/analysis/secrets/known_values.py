@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from rapidfuzz.distance import Postfix, Prefix
 
@@ -12,6 +13,8 @@ from loopwatch.analysis.secrets.values import Span, occurrences
 _MIN_CHARS = 6
 # This much of a value is no coincidence, even with no sign of a cut.
 _TELLING_CHARS = 16
+# More than fit in any field of an output.
+_MAX_PLACES = 1000
 _CUT_MARKS = ("\u2026", "...")
 _JOINED_BEFORE = re.compile(r"[\w/]")
 _JOINED_AFTER = re.compile(r"[\w/]|\.\w|://")
@@ -28,14 +31,14 @@ def spans(text: str, values: Iterable[str]) -> Iterator[Span]:
 
 def _pieces(text: str, value: str) -> Iterator[Span]:
     """Yield the value whole, its head where the rest was cut off, and its tail likewise."""
-    for start in occurrences(text, value[:_MIN_CHARS]):
+    for start in islice(occurrences(text, value[:_MIN_CHARS]), _MAX_PLACES):
         end = start + Prefix.similarity(value, text[start : start + len(value)])
         if end - start == len(value):
             if not _is_part_of_a_name(text, start, end):
                 yield start, end
         elif end - start >= _TELLING_CHARS or end == len(text) or text.startswith(_CUT_MARKS, end):
             yield start, end
-    for at in occurrences(text, value[-_MIN_CHARS:]):
+    for at in islice(occurrences(text, value[-_MIN_CHARS:]), _MAX_PLACES):
         end = at + _MIN_CHARS
         start = end - Postfix.similarity(value, text[max(end - len(value), 0) : end])
         is_cut = end - start >= _TELLING_CHARS or start == 0 or text.endswith(_CUT_MARKS, 0, start)

@@ -1,4 +1,4 @@
-"""Secrets with a fixed place in a URL, a header or a command."""
+"""Secrets with a fixed place in a URL, a header, a command or a call."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ from loopwatch.analysis.secrets.values import Span, is_placeholder, occurrences
 _VALUE = r"""["']?(?P<secret>[^\s"'`\\;|)]{3,400}+)"""
 _CREDENTIAL = r"(?P<secret>[\w+/=~-][\w+/=.~-]{5,4000}(?<!\.))"
 _WITH_DIGIT = r"(?=[\w+/=.~-]{0,40}\d|[\w-]{20})"
+_ARGUMENT = r"""(?:[^,(){}\r\n]|\{[^{}\r\n]{0,100}\}){1,100},[ ]?"""
+_LAST_STRING = r"""["']([^\s"']{3,400})["'][,)]"""
 # Each pattern is tried where its marker stands. It holds one group, or several alternatives with one each.
 _RULES = {
     "://": r"""://(?:[^\s:/@"'`]{0,100}:(?!\d{1,5}[/?])([^\s/"'`\\]{1,400})@[\w\[$\{%]
@@ -19,6 +21,10 @@ _RULES = {
         (?:bearer|basic|token|bot|apikey|negotiate)[ ]{_CREDENTIAL}""",
     "cookie": r"""cookie["']?:[ ]?["']?([\w.-]{1,80}=(?:[^\s"'`\\;]|;[ ]?(?=[\w.-]{1,80}=)){6,4000}+)""",
     "identified ": r"identified[ ](?:with[ ]\w{1,40}[ ])?by[ ]['\"]([^'\"\r\n]{1,400})",
+    "login(": rf"login\({_ARGUMENT}{_LAST_STRING}",
+    "auth": rf"auth(?:enticate|[ ]?=[ ]?)?\({_ARGUMENT}{_LAST_STRING}",
+    "getconnection(": rf"getconnection\({_ARGUMENT}{_ARGUMENT}{_LAST_STRING}",
+    "jwt.": rf"jwt\.(?:sign|verify|encode|decode)\({_ARGUMENT}{_LAST_STRING}",
     " -": rf"""[ ](?:-u[ ]?|--user[ =])["']?[\w.@-]{{1,80}}:(?!\d{{1,5}}\b|//)([^\s"'`\\]{{3,400}}+)
         | [ ]-[pa](?:[ ]|(?=\S)){_VALUE}""",
 }

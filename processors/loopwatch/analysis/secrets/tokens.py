@@ -1,9 +1,9 @@
-"""Tokens that their issuers made recognisable by a prefix, wherever they stand."""
+"""Tokens that their issuers made recognisable by a prefix, and long generated strings."""
 
 import re
 from collections.abc import Iterator
 
-from loopwatch.analysis.secrets.values import Span, looks_random, mixes_letters_and_digits
+from loopwatch.analysis.secrets.values import Span, looks_generated, looks_random, mixes_letters_and_digits
 
 # Turns the characters of tokens into "x" and all others into spaces.
 SHAPE = bytes(ord("x" if re.match(r"[\w.-]", chr(code), re.ASCII) else " ") for code in range(256))
@@ -32,6 +32,8 @@ _FORMS = {
 # A token starts a word, or follows an escaped line break, a colour code or a URL escape.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=[\[;\d]\dm)|(?<=%[0-9A-F]{2}))"
 _TOKEN = re.compile(f"{_START}(?:{'|'.join(_FORMS.values())})", re.ASCII)
+# Generated strings that are shorter are mostly ids, and those that are longer mostly data.
+_UNNAMED_CHARS = range(32, 129)
 
 
 def spans(text: str, shape: str) -> Iterator[Span]:
@@ -39,6 +41,9 @@ def spans(text: str, shape: str) -> Iterator[Span]:
     while start >= 0:
         end = shape.find(" ", start)
         end = len(shape) if end < 0 else end
+        is_quoted = text[start - 1 : start] + text[end : end + 1] in ('""', "''")
+        if is_quoted and end - start in _UNNAMED_CHARS and looks_generated(text[start:end]):
+            yield start, end
         for match in _TOKEN.finditer(text, start, end):
             # "sk-" also begins names, such as those of style classes.
             plain = match["plain"]

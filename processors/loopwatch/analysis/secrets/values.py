@@ -51,6 +51,14 @@ def looks_random(value: str) -> bool:
     return letters > 0.8 * len(value) and letters < 3.2 * len(pieces)
 
 
+def looks_generated(value: str) -> bool:
+    """A stricter `looks_random`, for a value that nothing else gives away: no name, digest or path."""
+    if len(value) < 20 or not all(re.search(kind, value) for kind in ("[a-z]", "[A-Z]", r"\d")):
+        return False
+    is_one_word = value.replace("_", "").replace("-", "").isalnum()
+    return is_one_word and looks_random(value) and len(value) < 2.5 * len(_WORDS.findall(value))
+
+
 def occurrences(text: str, word: str) -> Iterator[int]:
     at = text.find(word)
     while at >= 0:

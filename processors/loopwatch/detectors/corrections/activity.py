@@ -1,13 +1,17 @@
 """How many commands and prompts a workspace has seen. Comparing two counts says whether one came between."""
 
+import re
+
 from msgspec import Struct
 
 from loopwatch.detectors.context import Context
-from loopwatch.events.inputs import ToolUse
+from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
 from loopwatch.state.table import Table
 
 # These can change any file, and no event says which.
 _COMMAND_TOOLS = frozenset({"Bash", "Agent", "Task"})
+# Nor do tools of other makers, such as `apply_patch` and `run_shell_command`, that come without a path.
+_CHANGING_TOOL = re.compile(r"(?<!dis)patch|edit|(?<!todo)write(?!_todo)|shell|terminal|exec", re.IGNORECASE)
 
 
 class Activity(Struct):
@@ -19,7 +23,8 @@ ACTIVITY = Table("workspace-activity", Activity)
 
 
 def note(event: ToolUse, context: Context) -> None:
-    if event.tool in _COMMAND_TOOLS:
+    is_pathless = event.path is None and event.tool not in EDIT_TOOLS
+    if event.tool in _COMMAND_TOOLS or (is_pathless and _CHANGING_TOOL.search(event.tool)):
         activity_of(context).commands += 1
     elif event.tool == "Prompt":
         activity_of(context).prompts += 1

@@ -81,13 +81,21 @@ def lessons_from(
 
 def _lessons(state: State) -> Iterator[Lesson]:
     chosen = state.get(CHOSEN)
+    # Rules that the very same corrections taught are the steps of one lesson.
+    steps: dict[tuple[int, frozenset[str]], list[list[CorrectionRule]]] = {}
     for rule_id in chosen.rule_ids if chosen else ():
         if (tally := state.get(TALLIES, rule_id)) and tally.cases:
-            cases = list(tally.cases.values())[-_MAX_EXAMPLES:]
-            times = "once" if tally.count == 1 else f"{tally.count} times"
-            message = f"People have made this correction {times} in this project: {cases[-1].text}"
-            examples = [case.example for case in cases]
-            yield Lesson(message=message, pattern=cases[-1].pattern, count=tally.count, examples=examples)
+            steps.setdefault((tally.count, frozenset(tally.cases)), []).append(list(tally.cases.values()))
+    for (count, _), rules in steps.items():
+        # The weightiest rule of a correction is counted first, and so chosen last.
+        text = " ".join(cases[-1].text for cases in reversed(rules))
+        times = "once" if count == 1 else f"{count} times"
+        yield Lesson(
+            message=f"People have made this correction {times} in this project: {text}",
+            pattern=rules[-1][-1].pattern,
+            count=count,
+            examples=[case.example for case in rules[-1][-_MAX_EXAMPLES:]],
+        )
 
 
 def _count(state: State, correction: Correction, settings: CorrectionSettings) -> None:

@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from hashlib import blake2b
+from itertools import islice
 
 from loopwatch.analysis.lines import Hunk
 from loopwatch.detectors.corrections.versions import Diff, indent_of
@@ -15,6 +16,8 @@ from loopwatch.detectors.corrections.versions import Diff, indent_of
 MAX_PHRASE_CHARS = 300
 WORD = re.compile(r"\w+")
 _MAX_BLANK_RUN = 5
+# Of each side of an edit.
+_MAX_READ_LINES = 20_000
 _TOKEN = re.compile(r"\w+|[-+*/%=<>!&|^~?]+|\S")
 
 Places = dict[bytes, list[int]]
@@ -25,15 +28,15 @@ class Edit:
 
     def __init__(self, diff: Diff, hunks: Sequence[Hunk], placed: bool) -> None:
         self.diff, self.placed = diff, placed
-        removed = self._places(diff.old, [(hunk.old_start, hunk.old_end) for hunk in hunks])
-        added = self._places(diff.new, [(hunk.new_start, hunk.new_end) for hunk in hunks])
+        removed = self._changed(diff.old, ((hunk.old_start, hunk.old_end) for hunk in hunks))
+        added = self._changed(diff.new, ((hunk.new_start, hunk.new_end) for hunk in hunks))
         self.lost = {key: at for key, at in removed.items() if len(at) > len(added.get(key, ()))}
         self.gained = {key: at for key, at in added.items() if len(at) > len(removed.get(key, ()))}
 
     @cached_property
     def result(self) -> Places:
         """Every line of the new text. This reads the whole file, so it is only for confirming a finding."""
-        return self._places(self.diff.new, [(0, len(self.diff.new))])
+        return self._places(self.diff.new, range(len(self.diff.new)))
 
     @cached_property
     def lost_phrases(self) -> str:
@@ -43,14 +46,16 @@ class Edit:
     def gained_phrases(self) -> dict[int, str]:
         return {index: phrase_of(self.diff.new[index]) for at in self.gained.values() for index in at}
 
-    def _places(self, lines: Sequence[str], ranges: Iterable[tuple[int, int]]) -> Places:
+    def _changed(self, lines: Sequence[str], ranges: Iterable[tuple[int, int]]) -> Places:
         if self.placed:
             # The line after a hunk gets another line above it.
-            ranges = [(start, max(end, (_beside(lines, end - 1, 1) or 0) + 1)) for start, end in ranges]
+            ranges = ((start, max(end, (_beside(lines, end - 1, 1) or 0) + 1)) for start, end in ranges)
+        indexes = (index for start, end in ranges for index in range(start, min(end, len(lines))))
+        return self._places(lines, dict.fromkeys(islice(indexes, _MAX_READ_LINES)))
+
+    def _places(self, lines: Sequence[str], indexes: Iterable[int]) -> Places:
         places: Places = {}
-        for index in dict.fromkeys(
-            index for start, end in ranges for index in range(start, min(end, len(lines)))
-        ):
+        for index in indexes:
             if self.placed and lines[index].strip():
                 places.setdefault(_placed_key(lines, index), []).append(index)
             elif WORD.search(lines[index]):

@@ -22,7 +22,7 @@ from loopwatch.state.transaction import State
 MAX_PER_PROJECT = 1000
 MAX_PER_FILE = 32
 _MAX_WARNINGS_PER_EVENT = 5
-_MAX_WARNED_SESSIONS = 16
+_MAX_WARNED_TURNS = 16
 _MAX_QUOTED_CHARS = 800
 
 
@@ -30,7 +30,7 @@ class Protected(Struct):
     marks: list[Mark] = []
     user_content: str = ""
     summary: str = ""
-    # Digests of the sessions that were told.
+    # Digests of each session and turn in which an agent was told.
     warned: list[str] = []
 
 
@@ -95,14 +95,14 @@ def _warn(
     context: Context, path: str, diff: Callable[[], Diff], locate: Callable[[Mark, Edit], list[int]]
 ) -> None:
     edit = cache(lambda placed: Edit(diff(), diff().hunks, placed))
-    session = stable_id(context.header.session_id)
+    turn = stable_id(context.header.session_id, context.turn)
     warnings = 0
     for divergence_id, protected in _protected_in(context.state, stable_id(path)):
-        if session in protected.warned or warnings == _MAX_WARNINGS_PER_EVENT:
+        if turn in protected.warned or warnings == _MAX_WARNINGS_PER_EVENT:
             continue
         if lines := [index + 1 for mark in protected.marks for index in locate(mark, edit(mark.placed))]:
             warnings += 1
-            warned = [*protected.warned[1 - _MAX_WARNED_SESSIONS :], session]
+            warned = [*protected.warned[1 - _MAX_WARNED_TURNS :], turn]
             context.state.edit(PROTECTED, divergence_id).warned = warned
             context.emit(_overwrite(divergence_id, protected, path, min(lines), max(lines)))
 

@@ -1,7 +1,7 @@
 """Which lines of a file an agent wrote, and what the file was before its latest changes.
 
-An agent owns the lines that it adds or changes. Any other change ends that, except that a line which
-is only moved or restyled (spaces, wrapping, quotes) keeps its author.
+An agent owns the lines that it adds, changes or moves. A change by anyone else ends that, except that
+a line which is only moved or restyled (spaces, wrapping, quotes) keeps its author.
 """
 
 from collections.abc import Collection, Iterator, Sequence

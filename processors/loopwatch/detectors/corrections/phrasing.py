@@ -34,6 +34,7 @@ def read_prompt(prompt: str, follows_agent: bool) -> Phrasing | None:
     sentences = [sentence for sentence in _SENTENCE_END.split(prose) if sentence]
     is_short = len(sentences) <= _SHORT_PROMPT_SENTENCES and len(prompt) <= _MAX_READ_CHARS
     is_first = True
+    objects = follows_agent and cues.OBJECTION.match(prose.lower()) is not None
     for number, sentence in enumerate(sentences[:_MAX_SENTENCES]):
         plain = _plain(sentence)
         for clause in _clauses(plain):
@@ -42,8 +43,12 @@ def read_prompt(prompt: str, follows_agent: bool) -> Phrasing | None:
                     return None
             elif is_first or (follows_agent and not cues.ONLY_FIRST.match(clause)):
                 kind = next((kind for kind, cue in cues.CUES.items() if cue.match(clause)), None)
+                if not kind and objects and is_first and cues.PLAIN_ORDER.match(clause):
+                    kind = "preference"
                 fits = is_short or (follows_agent and kind in ("no", "repeat"))
-                if kind and fits and (kind == "repeat" or not plain.endswith("?")):
+                # "I don't think we need that?" only sounds like a question.
+                is_stated = kind == "repeat" or clause.startswith("i ") or not plain.endswith("?")
+                if kind and fits and is_stated:
                     return Phrasing(kind, " ".join(sentences[number : number + 2]))
             head = _CLAUSE_START.split(clause, maxsplit=1)[0].rstrip(".!")
             is_first = is_first and (not head or cues.VERDICT.fullmatch(head) is not None)

@@ -1,5 +1,7 @@
 """Builds the `Correction` for a person's edit."""
 
+from itertools import islice
+
 from msgspec.structs import replace
 from rapidfuzz.distance import Prefix
 
@@ -24,6 +26,7 @@ _MAX_SUMMARY_CHARS = 1000
 _MAX_LINE_CHARS = 400
 _MAX_RULES = 5
 _MAX_KNOWN_SECRETS = 100
+_MAX_COMPARED_LINES = 200_000
 _CONTEXT_LINES = 2
 _GAP = "..."
 
@@ -129,8 +132,11 @@ def _original(diff: Diff, ownership: Ownership) -> str | None:
     def distance(lines: list[str]) -> int:
         return sum(h.old_end - h.old_start + h.new_end - h.new_start for h in diff_lines(lines, diff.new))
 
-    nearest = min((lines for _, lines in ownership.earlier_versions(diff.old)), key=distance, default=None)
-    return None if nearest is None else text_of(nearest)
+    count = max(_MAX_COMPARED_LINES // (len(diff.new) + 1), 1)
+    versions = [lines for _, lines in islice(ownership.earlier_versions(diff.old), count)]
+    if not versions:
+        return None
+    return text_of(min(versions, key=distance) if versions[1:] else versions[0])
 
 
 def _excerpts(old: list[str], new: list[str], hunks: list[Hunk], context: int) -> tuple[str, str]:

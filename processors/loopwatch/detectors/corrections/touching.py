@@ -9,12 +9,19 @@ from loopwatch.analysis.changes import without_layout
 from loopwatch.analysis.lines import Hunk
 from loopwatch.detectors.corrections.line_keys import WORD
 from loopwatch.detectors.corrections.ownership import Author, Authors, Ownership
-from loopwatch.detectors.corrections.versions import Diff, indent_of
+from loopwatch.detectors.corrections.versions import MAX_JUDGED_HUNKS, Diff, indent_of
 
 # How far to look for the line next to an insertion, or for the one that opens its block.
 _REACH_LINES = 200
 _MAX_SEAM_LINES = 10
 _MAX_IMPORTS = 20
+_MAX_GUARD_LINES = 6
+_TEST = re.compile(r"\s*(?:if|assert)\b")
+_EXIT = re.compile(r"\b(?:return|raise|throw|assert|continue|break|panic|exit|goto|Fatalf?)\b")
+_VARIABLE = re.compile(r"\b[A-Za-z_]\w*")
+_TEST_WORDS = frozenset({"not", "is", "in", "and", "or", "return", "None", "null", "nil", "self", "this"})
+# A decorator, an attribute or a comment.
+_HEADING = re.compile(r"\s*(?:@|#[ \[]|//|/\*|\*[ /]|\*$)")
 _IMPORT = re.compile(r"\s*(?:import|from|use|using|#\s*include)\b|.{0,200}\brequire\(")
 _IMPORT_WORDS = frozenset({"import", "from", "use", "using", "as", "const", "let", "var", "require", "type"})
 
@@ -22,7 +29,7 @@ _IMPORT_WORDS = frozenset({"import", "from", "use", "using", "as", "const", "let
 def corrected_hunks(path: str, diff: Diff, ownership: Ownership) -> dict[Hunk, Author]:
     """Return the hunks that count, in order, each with the author of the lines that it corrects."""
     authors = ownership.authors(len(diff.old))
-    hunks = [hunk for hunk in diff.hunks if not _is_decoded_differently(diff, hunk)]
+    hunks = [hunk for hunk in diff.hunks[:MAX_JUDGED_HUNKS] if not _is_decoded_differently(diff, hunk)]
     agents_words = cache(lambda: set(WORD.findall(" ".join(compress(diff.old, authors)))))
     touching = {hunk: author for hunk in hunks if (author := _touched(diff, hunk, authors, agents_words))}
     insertions = [hunk for hunk in hunks if hunk.old_start == hunk.old_end and hunk not in touching]
@@ -87,12 +94,24 @@ def _touched(diff: Diff, hunk: Hunk, authors: Authors, agents_words: Callable[[]
     if not added:
         return None
     # At the edge of an agent's lines, only what becomes part of its code counts.
-    if upper:
+    if upper and above is not None:
         opener = _nearest(diff.old, range(hunk.old_start - 1, -1, -1), shallower_than=indent_of(added[0]))
-        return None if opener is None else authors[opener]
-    if lower and (added[-1].lstrip().startswith("@") or _imports_for(added, agents_words)):
-        return lower
+        is_check = _guards(added, diff.old[above])
+        return (None if opener is None else authors[opener]) or (upper if is_check else None)
+    if lower and below is not None:
+        is_heading = below == hunk.old_end and _HEADING.match(diff.new[hunk.new_end - 1])
+        if is_heading or _guards(added, diff.old[below]) or _imports_for(added, agents_words):
+            return lower
     return None
+
+
+def _guards(added: list[str], line: str) -> bool:
+    """Whether `added` is a short check, in the block of `line`, of a name that `line` uses."""
+    test = _TEST.match(added[0])
+    if not test or len(added) > _MAX_GUARD_LINES or indent_of(added[0]) != indent_of(line):
+        return False
+    names = set(_VARIABLE.findall(added[0], test.end())) - _TEST_WORDS
+    return _EXIT.search(" ".join(added)) is not None and not names.isdisjoint(WORD.findall(line))
 
 
 def _nearest(lines: Sequence[str], indexes: range, shallower_than: int | None = None) -> int | None:

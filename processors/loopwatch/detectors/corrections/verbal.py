@@ -6,6 +6,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from loopwatch.analysis.secrets import mask_secrets
+from loopwatch.analysis.secrets.spoken import spoken_secrets
 from loopwatch.detectors.context import Context, stable_id
 from loopwatch.detectors.corrections import explanations, lessons
 from loopwatch.detectors.corrections.cues import Kind
@@ -44,6 +45,9 @@ _ROUTINE = re.compile(
     re.IGNORECASE,
 )
 _REFUSAL = re.compile(r"\b(?:don['\u2019]?t|not|never|stop|avoid|no more|instead of|rather than|over)\b")
+_UNDOING_WORDS = frozenset(
+    subject_words("undo revert roll go put change back last previous version edit try broke work")
+)
 _CLAUSE_END = re.compile(r"[,;:!]|\.(?:\s|$)|\bbut\b")
 
 
@@ -63,7 +67,8 @@ CONVERSATIONS = Table("conversations", Conversation)
 def observe(event: ToolUse, context: Context, settings: CorrectionSettings) -> None:
     if event.tool == "Prompt":
         if event.actor == "user" and event.text:
-            _hear(mask_secrets(event.text[:_MAX_MASKED_CHARS]).strip(), context, settings)
+            text = event.text[:_MAX_MASKED_CHARS]
+            _hear(mask_secrets(text, spoken_secrets(text)).strip(), context, settings)
     elif event.actor == "agent" or event.before_is_agents:
         conversation = context.state.edit(CONVERSATIONS, context.header.session_id)
         if event.tool in EDIT_TOOLS and event.path:
@@ -154,15 +159,4 @@ def _sides(text: str) -> tuple[list[str], list[str]]:
 
 def _teaches(words: list[str]) -> bool:
     """A bare "undo that" says nothing that would hold for another change."""
-    return not set(words) <= {
-        "undo",
-        "revert",
-        "put",
-        "change",
-        "back",
-        "last",
-        "edit",
-        "try",
-        "broke",
-        "work",
-    }
+    return not _UNDOING_WORDS.issuperset(words)

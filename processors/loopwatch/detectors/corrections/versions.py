@@ -8,6 +8,8 @@ from loopwatch.analysis.changes import without_layout
 from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
 from loopwatch.detectors.corrections.ownership import Author, Ownership, Span
 
+MAX_JUDGED_HUNKS = 10_000
+
 
 class Diff(Struct, frozen=True):
     before: str
@@ -51,7 +53,7 @@ class Version(Struct, frozen=True):
     def edited_by(self, author: Author, path: str, text: str) -> "Version":
         """An agent does not come to own lines by laying them out anew."""
         diff = diff_of(self.text, text)
-        respaced = [hunk for hunk in diff.hunks if _differs_in_spaces_only(diff, hunk)]
+        respaced = [hunk for hunk in diff.hunks[:MAX_JUDGED_HUNKS] if _differs_in_spaces_only(diff, hunk)]
         layout = set(respaced).difference(without_layout(path, self.text, text, respaced))
         return self.changed(text, [hunk for hunk in diff.hunks if hunk not in layout], author)
 

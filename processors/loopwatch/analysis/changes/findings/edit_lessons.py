@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from loopwatch.analysis.changes.edits import Edit, label_of, name_ending_at, values
+from loopwatch.analysis.changes.findings.edit_patterns import only_types
 from loopwatch.analysis.changes.findings.finding import Lesson
 from loopwatch.analysis.changes.quoting import contrast, quote
 from loopwatch.analysis.changes.scene import Scene
@@ -23,6 +24,9 @@ def edit_lesson(scene: Scene, edit: Edit) -> Lesson:
     was, now = scene.old.text(old), scene.new.text(new)
     if _swapped_callees(edit):
         return Lesson("code", was, now, _instead(was, now))
+    if not (edit.removed and edit.added) and _annotates(edit.removed or edit.added):
+        text = "write type annotations" if edit.added else "leave out type annotations"
+        return Lesson("types", "written" * bool(edit.removed), "written" * bool(edit.added), text)
     if was in _OPERATORS and now in _OPERATORS:
         return Lesson("operator", was, now, f"check each {quote(was)}: it has had to become {quote(now)}")
     core = [*old, *new] if old and new and len(old) + len(new) <= _MAX_CORE_TOKENS else []
@@ -55,6 +59,10 @@ def edit_lesson(scene: Scene, edit: Edit) -> Lesson:
 def only_callee_changed(edit: Edit) -> bool:
     names = _swapped_callees(edit)
     return names is not None and {*edit.removed, *edit.added} <= {*names[0], *names[1]}
+
+
+def _annotates(tokens: list[Token]) -> bool:
+    return bool(tokens) and tokens[0].text in (":", "->") and only_types(tokens)
 
 
 def _instead(was: str, now: str) -> str:

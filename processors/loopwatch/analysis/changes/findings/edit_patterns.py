@@ -44,7 +44,7 @@ def pattern_of(edit: Edit, path: str) -> Pattern:
         return "refactor"
     if path.endswith(".rs") and texts == {"return"} and _ends_function(new):
         return "refactor"
-    if changed and (texts <= _VISIBILITY or _only_types(changed) or _only_data(edit)):
+    if changed and (texts <= _VISIBILITY or only_types(changed) or _only_data(edit)):
         return "modification"
     return "bug_fix"
 
@@ -132,7 +132,7 @@ def _ends_function(statement: Statement) -> bool:
     return parent is not None and parent.opens_function and parent.children[-1] is statement
 
 
-def _only_types(changed: list[Token]) -> bool:
+def only_types(changed: list[Token]) -> bool:
     return all(token.place == "type" or token.text in (":", "->") for token in changed)
 
 

@@ -41,7 +41,17 @@ def import_findings(scene: Scene) -> Iterator[Finding]:
     else:
         summary, advice = f"removed {was}", f"leave out {was}"
     lesson = Lesson("import", "\n".join(before), "\n".join(after), advice)
-    yield Finding("bug_fix", summary, advice, None, INCIDENTAL, lesson, lesson.old, lesson.new)
+    examples = lesson.old, lesson.new
+    if len(removed) == len(added) == 1:
+        # The same module in place of another is the same lesson, whatever is taken from it.
+        old_part, new_part = _only_in(scene.old, *removed, *added), _only_in(scene.new, *added, *removed)
+        lesson = Lesson("import", old_part, new_part, advice)
+    yield Finding("bug_fix", summary, advice, None, INCIDENTAL, lesson, *examples)
+
+
+def _only_in(source: Source, statement: Statement, other: Statement) -> str:
+    own = _imported(statement) - _imported(other)
+    return " ".join(source.text([token]) for token in statement.code if token.value in own)
 
 
 def _imports(scene: Scene) -> tuple[list[Statement], list[Statement]]:

@@ -14,6 +14,12 @@ from loopwatch.analysis.changes.tokens import Statement, Token
 # Each costs a search of its scope, which may be the file.
 _MAX_RENAMES = 20
 _NAME = re.compile(r"\w+")
+_CASES = {
+    "snake_case": re.compile(r"[a-z][a-z\d]*_[a-z\d_]+"),
+    "UPPER_CASE": re.compile(r"[A-Z][A-Z\d_]+"),
+    "camelCase": re.compile(r"[a-z][a-z\d]*[A-Z][A-Za-z\d]*"),
+    "PascalCase": re.compile(r"[A-Z][A-Za-z\d]+"),
+}
 
 Renames = dict[str, tuple[Token, Token]]
 
@@ -66,7 +72,7 @@ def rename_findings(scene: Scene, renames: Renames) -> list[Finding]:
                     f"renamed {quote(before)} to {quote(after)}",
                     advice,
                     None if names_function(new) else new.statement,
-                    lesson=Lesson("name", before, after, advice),
+                    lesson=_respelling(before, after) or Lesson("name", before, after, advice),
                     before=scene.old.text(old.statement.code),
                     after=scene.new.text(new.statement.code),
                 )
@@ -74,9 +80,21 @@ def rename_findings(scene: Scene, renames: Renames) -> list[Finding]:
     return findings
 
 
+def _respelling(old: str, new: str) -> Lesson | None:
+    """The same words in another case teach the convention, and not the name."""
+    if old.replace("_", "").lower() != new.replace("_", "").lower():
+        return None
+    was, now = (
+        next((case for case, form in _CASES.items() if form.fullmatch(name)), "") for name in (old, new)
+    )
+    text = f"write names such as {quote(new)} in {now}, not in {was}"
+    return Lesson("naming", was, now, text) if was and now and was != now else None
+
+
 def names_function(token: Token) -> bool:
     function = token.statement.function
-    return function is not None and token.statement.opens_function and function.name == token.text
+    name = function.name.rpartition("::")[2] if function else None
+    return token.statement.opens_function and name == token.text
 
 
 def _is_seen(name: str, declaration: Token, lines: Sequence[str], dialect: Dialect) -> bool:
