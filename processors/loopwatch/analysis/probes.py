@@ -1,4 +1,4 @@
-"""Telling investigation from repair: debug prints, and scripts that only try something out."""
+"""Telling repair from other work: debug prints, scripts that only try something out, new tests, prose."""
 
 import re
 from collections import Counter
@@ -23,6 +23,22 @@ _PROBE_NAME = re.compile(
     r"(?:debug|probe|inspect_|investigate|scratch|explore|verify_|check_|try_|te?mp[_.\d])"
     r"[^/]*$"
 )
+_DECORATOR = re.compile(r"\s*+@[a-z]")
+_NEW_TEST = re.compile(
+    r"\s*+(?:(?:async )?def test|func Test|(?:it|test)(?:\.each)?\("
+    r"|#\[(?:\w+::)?test\]|@Test\b|TEST(?:_[FP])?\()"
+)
+
+
+def is_prose(path: str) -> bool:
+    return path.endswith((".md", ".rst", ".adoc"))
+
+
+def only_adds_tests(before: list[str], after: list[str]) -> bool:
+    """Whether the new lines keep all the old ones, and open with a test."""
+    old, new = Counter(before), Counter(after)
+    first = next((line for line in new - old if line.strip() and not _DECORATOR.match(line)), "")
+    return not old - new and bool(_NEW_TEST.match(first))
 
 
 def is_probe_file(path: str) -> bool:

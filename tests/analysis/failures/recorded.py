@@ -14,6 +14,12 @@ _PYTEST = [
 ]
 _RUFF = [("lint.py:1", "F401: `os` imported but", None), ("lint.py:5", "F821: Undefined name `rate`", None)]
 _MYPY = [("lint.py:5", 'name-defined: Name "rate"', None), ("lint.py:6", "return-value: Incompatible", None)]
+_TY = [
+    ("lint.py:1", "import-not-found: Cannot resolve imported module", None),
+    ("lint.py:5", "missing-attribute: Object of type", None),
+    ("lint.py:6", "invalid-explicit-return: Return type", None),
+    ("lint.py:10", "invalid-explicit-return: Return type", None),
+]
 _TSC = [("bad.ts:1", "TS2322: Type 'string'", None), ("bad.ts:2", "TS2304: Cannot find name 'tax'", None)]
 _UNDEFINED = "TypeError: Cannot read properties of undefined (reading 'length')"
 _NODE_TEST = [
@@ -70,6 +76,14 @@ EXPECTED = {
     "ruff_concise": _RUFF,
     "ruff_full": [("broken.py:1", "invalid-syntax", None), ("broken.py:2", "invalid-syntax", None), *_RUFF],
     "mypy": _MYPY,
+    "pyright": [
+        ("lint.py:1", 'reportMissingImports: Import "missing_mod" could not be resolved', None),
+        ("lint.py:5", 'reportAttributeAccessIssue: Cannot access attribute "rate"', None),
+        ("lint.py:6", "reportReturnType: Type", None),
+        ("lint.py:10", "reportReturnType: Type", None),
+    ],
+    "ty": _TY,
+    "ty_concise": _TY,
     "mypy_pretty": _MYPY,
     "tsc": _TSC,
     "tsc_pretty": _TSC,

@@ -2,7 +2,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopwatch.analysis.lines import diff_lines, map_line, split_lines
-from loopwatch.detectors.stuck.following import diff_texts
+from loopwatch.detectors.stuck.following import patch_between
 from loopwatch.detectors.stuck.learning import MAX_LEARNED_ERRORS
 from tests.detectors.stuck.steps import advice, cart, crash, failing, passing, read, refusal
 from tests.driver import Driver, bash, clean, edit, failure
@@ -28,7 +28,10 @@ texts = st.text("ab\n", max_size=30)
 @given(texts, texts)
 def test_hunks_turn_the_old_lines_into_the_new(old, new):
     old_lines, new_lines = split_lines(old), split_lines(new)
-    for hunks in (diff_lines(old_lines, new_lines), diff_texts(old, new), diff_texts(old, new, range(31))):
+    for hunks in (
+        diff_lines(old_lines, new_lines),
+        *(patch_between(old, new, ns).hunks for ns in ((), range(31))),
+    ):
         rebuilt = list(old_lines)
         for hunk in reversed(hunks):
             rebuilt[hunk.old_start : hunk.old_end] = new_lines[hunk.new_start : hunk.new_end]
@@ -46,9 +49,16 @@ def test_a_line_that_survives_is_followed_to_where_it_stands(fates, ending):
     for number, line in enumerate(old, 1):
         if line in new:
             assert (
-                map_line(diff_texts("\n".join(old), ending.join(new), [number]), number)
+                patch_between("\n".join(old), ending.join(new), [number]).line_after(number)
                 == new.index(line) + 1
             )
+
+
+@given(st.permutations(range(12)), st.sampled_from(["", "    "]))
+def test_a_line_is_followed_when_it_is_moved_or_indented(order, indent):
+    old, new = ("".join(f"{gap}line {n}\n" for n in ns) for gap, ns in (("", range(12)), (indent, order)))
+    patch = patch_between(old, new, range(1, 13))
+    assert [patch.line_after(n + 1) for n in order] == list(range(1, 13))
 
 
 @settings(max_examples=60)

@@ -14,6 +14,7 @@ _TOOLS = re.compile(
     r"|ctest|lint|runtests(?:\.py)?|tests?|(?:go|cargo|dotnet|deno|bun) (?:test|build|check|vet|clippy)"
     r"|(?:npm|pnpm|yarn|make|mvnw?|gradlew?)(?: (?:test|build|check|lint|typecheck|compile|verify|all)\S*)?"
 )
+_RUNS_TESTS = re.compile(r"test|spec|jest|mocha|phpunit|[tn]ox")
 _HAVE_SUBCOMMANDS = re.compile(r"go|cargo|dotnet|deno|bun|npm|pnpm|yarn|make|mvnw?|gradlew?|git|pip3?|docker")
 _TAKE_A_VALUE = re.compile(
     r"-[pnjWo]|--(?:tb|verbosity|settings|parallel|maxfail|color|reporter|timeout|config)"
@@ -33,6 +34,15 @@ class Check(NamedTuple):
     @property
     def is_test_or_build(self) -> bool:
         return bool(_TOOLS.fullmatch(self.program))
+
+    @property
+    def runs_tests(self) -> bool:
+        return self.is_test_or_build and bool(_RUNS_TESTS.search(self.program))
+
+    def names(self, path: str) -> bool:
+        """Whether the run is of this one file."""
+        name = path.rpartition("/")[2]
+        return any(word.rpartition("/")[2] == name for word in (self.program, *self.targets))
 
     def covers(self, other: "Check", names: Sequence[str]) -> bool:
         """Whether this run would show a failure that `other` showed, in the test or file with these names."""

@@ -45,17 +45,25 @@ class Command:
     probe_file: str | None = None
     # What `sed` replaces in the last of `paths`, and with what.
     replacement: tuple[str, str] | None = None
+    applies_patch: bool = False
+    # Of the last check: the exit code is that of a later command, and its output goes elsewhere.
+    hides_exit_code: bool = False
+    hides_output: bool = False
     # Where a `cd` took it.
     folder: str = ""
 
 
 def read_command(text: str) -> Command:
     command = Command()
+    previous = Simple()
     for simple in simple_commands(text[:_MAX_COMMAND_CHARS]):
         program, arguments = program_and_arguments(simple.words)
         is_shell = program in ("bash", "sh", "zsh") and arguments[:1] in (["-c"], ["-lc"])
         for part in simple_commands(" ".join(arguments[1:2])) if is_shell else [simple]:
+            if command.checks and previous.ending != "&&":
+                command.hides_exit_code = True
             _take(part, command)
+            previous = part
     # In `python fix.py && pytest`, the verdict is pytest's.
     tools = [check for check in command.checks if check.is_test_or_build]
     command.checks = (tools or command.checks)[-_MAX_CHECKS:]
@@ -76,6 +84,7 @@ def _take(simple: Simple, command: Command) -> None:
         _note_change(command, arguments[-1:], adds_debug_output(" ".join(arguments[:-1])))
         command.replacement = _replacement(arguments[-2]) if len(arguments) > 2 else None
     elif program in ("patch", "apply_patch") or opening.startswith("git apply"):
+        command.applies_patch = True
         _note_change(command, [], adds_debug_output(script))
     elif _REVERTS.match(opening):
         command.probes = command.reverts = True
@@ -90,6 +99,8 @@ def _take(simple: Simple, command: Command) -> None:
         _note_change(command, [], adds_debug_output(script))
     elif _is_check(program, opening, simple):
         command.checks.append(check_of(program, arguments, script, command.folder))
+        command.hides_exit_code = simple.ending == "&"
+        command.hides_output = simple.ending == "&" or bool(simple.redirects)
 
 
 def _is_check(program: str, opening: str, simple: Simple) -> bool:

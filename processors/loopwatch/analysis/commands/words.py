@@ -28,6 +28,8 @@ class Simple:
     # The files that its output goes to.
     redirects: list[str] = field(default_factory=list)
     here_document: str = ""
+    # The operator that follows it.
+    ending: str = ""
 
 
 def simple_commands(text: str) -> list[Simple]:
@@ -45,6 +47,7 @@ def simple_commands(text: str) -> list[Simple]:
             else:
                 (current.redirects if previous == "into" else current.words).append(word)
         elif kind == "end":
+            current.ending = token[0]
             commands.append(Simple())
             while awaited and token[0] == "\n":
                 position = _take_here_document(text, position, *awaited.pop(0))

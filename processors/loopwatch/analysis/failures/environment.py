@@ -59,6 +59,7 @@ _PHRASES = (
     "disk is full",
     "read-only file system",
     "too many open files",
+    "address already in use",
     "out of memory",
     "cannot allocate memory",
     "oomkilled",
@@ -68,6 +69,11 @@ _PHRASES = (
     "environmentlocationnotfound",
     "could not find conda environment",
     "bad interpreter",
+    "missing script:",
+    "pytest: error: unrecognized arguments",
+    "java_home environment variable",
+    "java_home is not set",
+    "java_home is set to an invalid",
 )
 # Each pattern runs only on lines that hold its cue.
 _PATTERNS = {
@@ -87,7 +93,7 @@ _PATTERNS = {
 _ONLY_MENTIONS = re.compile(
     r"assert|\bexpect|\bwant\b|did not raise|\.\.\. ok$|\bpassed\b|warning:"
     # A mistake about a name that happens to spell an outage.
-    r"|name '|no attribute|not defined|undefined|undeclared|cannot find|keyerror|syntaxerror"
+    r"|name '|no attribute|not defined(?! correctly)|undefined|undeclared|cannot find|keyerror|syntaxerror"
     r"|^(?:[✓✔#+>]|//|--- pass|=== run|ok |raise |throw |except |if |return |with |class |def |\d++[:\t]"
     r"|[\w./-]++[:-]\d++[:-](?:  |\t|\w))"
 )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from loopwatch.analysis.failures.environment import is_environmental
-from loopwatch.analysis.failures.frames import Frame, project_frames
+from loopwatch.analysis.failures.frames import Frame, is_in_harness, project_frames
 from loopwatch.analysis.failures.identity import error_identity
 
 MAX_MESSAGE_CHARS = 300
@@ -66,6 +66,8 @@ def to_failure(tool: str, finding: Finding, root: str | None) -> Failure:
     places = list(dict.fromkeys((f.path, f.line) for f in reversed(frames) if f.line is not None))
     if len(places) > MAX_FRAMES:
         places[MAX_FRAMES - 1 :] = places[-1:]
+    # The runner crashed before it reached any of the project's code.
+    is_harness_broken = not (frames or finding.test) and any(map(is_in_harness, finding.frames[:MAX_FRAMES]))
     return Failure(
         tool=tool,
         path=path,
@@ -76,5 +78,6 @@ def to_failure(tool: str, finding: Finding, root: str | None) -> Failure:
         test=_shortened(finding.test, MAX_NAME_CHARS) if finding.test else None,
         frames=tuple(reversed(places)),
         identity=error_identity(code, message),
-        environmental=is_environmental(f"{code or 'error'}: {message}\n{finding.causes}"),
+        environmental=is_harness_broken
+        or is_environmental(f"{code or 'error'}: {message}\n{finding.causes}"),
     )

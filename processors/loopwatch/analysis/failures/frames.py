@@ -8,8 +8,13 @@ from loopwatch.events.paths import normalise_path
 
 _MAX_PATH_CHARS = 400
 
+_LAUNCHER = (
+    r"(?:^|/)(?:bin|Scripts)/(?:py\.?test|tox|nox|nosetests|flake8|mypy|pylint|coverage)(?:\.exe/.*)?$"
+)
+_HARNESS = re.compile(rf"{_LAUNCHER}|-packages/(?:_?pytest|tox|nox|nose|flake8|mypy|pylint)/")
 _LIBRARY = re.compile(
-    r"(?:^|/)(?:site-packages|dist-packages|node_modules|\.venv|\.tox|\.eggs|\.yarn|\.rustup|vendor"
+    rf"{_LAUNCHER}"
+    r"|(?:^|/)(?:site-packages|dist-packages|node_modules|\.venv|\.tox|\.eggs|\.yarn|\.rustup|vendor"
     r"|lib(?:64)?/(?:python|pypy)\d[\d.t]*+|[Pp]ython\d[\d.-]*+/[Ll]ib|\.cargo/(?:registry|git)|pkg/mod)/"
     r"|^/(?:usr/(?:local/)?(?:include|lib|lib64|go)|rustc|Library|Applications|opt/homebrew)/"
     r"|^[A-Z]:/Program Files"
@@ -49,6 +54,10 @@ def _file_path(path: str) -> str:
 
 def _is_outside(path: str) -> bool:
     return path.startswith(("/", "../")) or path[1:2] == ":"
+
+
+def is_in_harness(frame: Frame) -> bool:
+    return bool(_HARNESS.search(frame.path[:_MAX_PATH_CHARS].replace("\\", "/")))
 
 
 def project_frames(frames: list[Frame], root: str | None) -> list[Frame]:

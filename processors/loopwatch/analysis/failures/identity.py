@@ -59,7 +59,7 @@ _NUMBERED = (
     ),
     _rule(
         "pid PID node: == seed SEED",
-        r"(pid[ =:]|PID[ =:]|\(node:|seed[:=] *+|SEED=|==(?=\d++==))\d++",
+        r"(pid[ =:]|PID[ =:]|\(node:|seed[:= ] *+|SEED=|==(?=\d++==))\d++",
         r"\1*",
     ),
 )

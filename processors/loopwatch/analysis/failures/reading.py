@@ -14,6 +14,8 @@ from loopwatch.analysis.failures.tools import FALLBACKS, TOOLS
 MAX_FAILURES = 200
 # Room for the repeats and summaries that are dropped.
 _MAX_FINDINGS = 5 * MAX_FAILURES
+# Cost goes by lines. Of an output with more than twice as many, this many are read at each end.
+_MAX_END_LINES = 50_000
 
 _CUES = tuple(dict.fromkeys(cue for tool in (*TOOLS, *FALLBACKS) for cue in tool.cues))
 _PASSING_VERDICT = re.compile(
@@ -66,6 +68,9 @@ def _plain(output: str) -> str:
     output = without_colour(output).removeprefix("\ufeff")
     if "\r" in output:
         output = output.replace("\r\n", "\n").replace("\r", "\n")
+    if len(output) > 2 * _MAX_END_LINES and output.count("\n") > 2 * _MAX_END_LINES:
+        lines = output.split("\n")
+        output = "\n".join([*lines[:_MAX_END_LINES], "...", *lines[-_MAX_END_LINES:]])
     return f"\n{output}\n".replace("\nINTERNALERROR> ", "\n")
 
 

@@ -9,7 +9,7 @@ from loopwatch.analysis.scope.neighbours import Neighbour, neighbours_of
 from loopwatch.analysis.scope.outline import outline_of
 from loopwatch.analysis.scope.site import Lead, LikelyCause, Site
 from loopwatch.analysis.scope.symptoms import read_symptoms
-from loopwatch.analysis.scope.upstream import bases_of, producers_of, type_of
+from loopwatch.analysis.scope.upstream import bases_of, names_under_test, producers_of, type_of
 
 MAX_CAUSES = 4
 # Beside a strong lead, a much weaker one only distracts.
@@ -33,6 +33,7 @@ def likely_causes(
     line: int | None,
     message: str,
     other_files: Iterable[tuple[str, str]] = (),
+    test: str | None = None,
 ) -> list[LikelyCause]:
     """Return at most `MAX_CAUSES`, best first. `other_files` are (path, content), and are read lazily."""
     if language is None:
@@ -48,9 +49,10 @@ def likely_causes(
     producers = producers_of(outline, line, symptoms.on_line)
     bases = next((bases_of(outline, d) for d in around if d.kind == "class"), [])
     upstream = [*producers, *bases, *filter(None, [symptoms.type_name, *(d.owner for d in around[-1:])])]
-    files += neighbours_of(path, outline, symptoms, upstream, other_files)
+    tested = names_under_test(test or "")
+    files += neighbours_of(path, outline, symptoms, upstream + tested, other_files)
     site = Site(path, outline, line, around, symptoms, files, producers)
-    return _best(lead for rule in _RULES for lead in rule(site))
+    return _best(lead for rule in _RULES for lead in rule(site)) or _best(names.under_test(site, tested))
 
 
 def _best(leads: Iterable[Lead]) -> list[LikelyCause]:

@@ -31,7 +31,7 @@ def constructors(site: Site) -> Iterator[Lead]:
         yield 91, cause_at(file, owner, f"should declare or set `{missing}`")
     for home, constructor in builders:
         body = home.outline.code_of(constructor.start_line, constructor.end_line)
-        verb = "sets" if member in IDENTIFIER.findall(body) else "never sets"
+        verb = "sets" if _sets(body, member, is_declared) else "never sets"
         if not (site.is_in(home, constructor) or (is_declared and member in symptoms.called)):
             yield score, cause_at(home, constructor, f"constructs `{owner.name}` and {verb} `{member}`")
 
@@ -57,6 +57,15 @@ def type_at_fault(site: Site) -> _Located | None:
                 if definition.kind == "class" and definition.name == name:
                     return file, definition
     return None
+
+
+def _sets(constructor: str, member: str, is_declared: bool) -> bool:
+    """A parameter or a local of the member's name is not the member."""
+    if is_declared:
+        return member in IDENTIFIER.findall(constructor.partition(")")[2])
+    return bool(
+        re.search(rf"(?:\.|\b(?:private|protected|public|readonly) ){re.escape(member)}\b", constructor)
+    )
 
 
 def _used_member(site: Site, file: Neighbour, owner: Definition) -> str | None:

@@ -19,7 +19,8 @@ def definitions(site: Site) -> Iterator[Lead]:
     for file, definition, name in site.named_definitions():
         in_message, on_line = name in symptoms.mentioned, name in symptoms.on_line
         is_called = name in symptoms.called
-        if not (in_message or on_line):
+        # When the object itself lacks a member, the rest of the line is not at fault.
+        if not (in_message or (on_line and symptoms.missing not in symptoms.own_members)):
             continue
         owner = definition.owner
         fits_owner = bool(owner) and (owner == own_type or owner in symptoms.mentioned + symptoms.on_line)
@@ -45,6 +46,17 @@ def producers(site: Site) -> Iterator[Lead]:
             variable = site.producers[name]
             score = 30 + 45 * site.symptoms.about_unset + 15 * (variable in site.symptoms.mentioned)
             yield score - site.distance(file), cause_at(file, definition, f"gave `{variable}` its value")
+
+
+def under_test(site: Site, tested: list[str]) -> Iterator[Lead]:
+    """A failed assertion may name nothing, but its test is often named after the code."""
+    found = [
+        (file, d, name) for file, d, name in site.named_definitions() if name in tested and d.kind != "value"
+    ]
+    longest = max((len(name) for *_, name in found), default=0)
+    for file, definition, name in found:
+        if len(name) == longest:
+            yield 50 - site.distance(file), cause_at(file, definition, "the test is named after it")
 
 
 def near_misses(site: Site) -> Iterator[Lead]:

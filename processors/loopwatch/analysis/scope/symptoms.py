@@ -103,6 +103,8 @@ def read_symptoms(message: str, code: str) -> Symptoms:
     missing = (member or undefined or {}).get("name")
     on_line = _unique(IDENTIFIER.findall(code))
     own_members = _unique(re.findall(r"\b(?:self|this|cls)(?:\??\.|->)(#?[\w$]+)", code))
+    # Python reports `self.__check` as `_Users__check`.
+    missing = next((own for own in own_members if own[:2] == "__" and (missing or "").endswith(own)), missing)
     mentions = " ".join(quoted or bare for quoted, bare in re.findall(_MENTION, message))
     access = missing and re.search(rf"([\w$]+|\))[?!]?(?:\.|->){re.escape(missing)}(?![\w$])", code)
     is_member = bool(member or access)

@@ -9,6 +9,8 @@ from loopwatch.analysis.scope.symptoms import CALLED, IDENTIFIER
 _MAX_LINES_BACK = 60
 _MAX_LINE_CHARS = 400
 _MAX_NAMES = 4
+_TEST_NAME = re.compile(r"\b[Tt]est(?:_|(?=[A-Z]))(\w+)")
+_WORD = re.compile(r"[A-Z]*[a-z\d]+|[A-Z]+")
 _ASSIGNMENT = re.compile(r"([^=(]*[^=(!<>])=(?![=>])(.*)")
 
 
@@ -27,6 +29,14 @@ def producers_of(outline: Outline, line: int, variables: list[str]) -> dict[str,
                 for function in CALLED.findall(match[2])[:1]:
                     found.setdefault(function, variable)
     return found
+
+
+def names_under_test(test: str) -> list[str]:
+    """Return what a test may be named after, longest first: `net_price_rounds`, `net_price` and `net`."""
+    subject = next(reversed(_TEST_NAME.findall(test)), "")
+    ends = [word.end() for word in _WORD.finditer(subject) if word.end() > 2][:_MAX_NAMES]
+    spellings = (subject, subject[:1].lower() + subject[1:])
+    return list(dict.fromkeys(spelling[:end] for end in reversed(ends) for spelling in spellings))
 
 
 def type_of(outline: Outline, line: int, variable: str) -> str | None:

@@ -25,6 +25,7 @@ class Finding:
     # The latest failure's line, if that is not the loop's.
     failing_line: int | None = None
     other_files: Iterable[tuple[str, str]] = ()
+    test: str | None = None
 
 
 def advise(loop: Loop, finding: Finding, context: Context, settings: StuckSettings) -> None:
@@ -92,4 +93,6 @@ def _causes(finding: Finding) -> list[LikelyCause]:
     # A test's source is often unseen, while its message names code that has been seen.
     place, message = finding.place, finding.sightings[-1].message
     line = finding.failing_line or place.line
-    return likely_causes(place.file, place.source or "", place.language, line, message, finding.other_files)
+    return likely_causes(
+        place.file, place.source or "", place.language, line, message, finding.other_files, finding.test
+    )

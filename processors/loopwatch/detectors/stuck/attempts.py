@@ -2,8 +2,7 @@
 
 from msgspec import Struct
 
-from loopwatch.analysis.lines import map_line
-from loopwatch.detectors.stuck.following import changed_span, diff_texts
+from loopwatch.detectors.stuck.following import changed_span, patch_between
 from loopwatch.detectors.stuck.loop import Loop, Sighting, recent
 from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.state.table import Table
@@ -32,16 +31,17 @@ class Attempts(Struct, array_like=True):
         """Move the file's failures and loops to where they stand in the new source."""
         history = self.files[key]
         lines = [sighting.line for sighting in history.sightings] + [loop.line for loop in self.loops]
-        if not (hunks := diff_texts(old_source, new_source, lines)):
+        patch = patch_between(old_source, new_source, lines)
+        if not patch.hunks:
             return
         history.patches += 1
-        history.patched = changed_span(hunks)
+        history.patched = changed_span(patch.hunks)
         for sighting in history.sightings:
             if sighting.line:
-                sighting.line = map_line(hunks, sighting.line)
+                sighting.line = patch.line_after(sighting.line)
         for loop in self.loops:
             if loop.subject == key and loop.line:
-                loop.line = map_line(hunks, loop.line)
+                loop.line = patch.line_after(loop.line)
 
     def across_files(self, error: str, now_s: float, settings: StuckSettings) -> list[Sighting]:
         """Return the error's failures, oldest first, if they are in enough files for `multi_file`."""

@@ -1,10 +1,20 @@
 """Following failing lines through a patch, at a cost that goes by the patch and not the file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
+from loopwatch.analysis.lines import Hunk, diff_lines, map_line, split_lines
+
+
+class Patch(NamedTuple):
+    hunks: list[Hunk]
+    # Followed lines that the hunks take out in one place and put in at another, or indent anew.
+    moved: dict[int, int]
+
+    def line_after(self, line: int) -> int:
+        return self.moved.get(line) or map_line(self.hunks, line)
 
 
 def changed_region(old: str, new: str) -> tuple[int, list[str], list[str]]:
@@ -22,17 +32,35 @@ def changed_region(old: str, new: str) -> tuple[int, list[str], list[str]]:
     return old.count("\n", 0, start), old_lines, new_lines
 
 
-def diff_texts(old: str, new: str, followed: Iterable[int | None] = ()) -> list[Hunk]:
-    """Return hunks to map the `followed` lines with: a single one if none of them is in the region."""
+def patch_between(old: str, new: str, followed: Iterable[int | None] = ()) -> Patch:
+    """Return a patch to map the `followed` lines with: a single hunk if none of them is in the region."""
     above, old_lines, new_lines = changed_region(old, new)
     if not (old_lines or new_lines):
-        return []
+        return Patch([], {})
     is_one_line = len(old_lines) == len(new_lines) == 1
-    if is_one_line or not any(line and above < line <= above + len(old_lines) for line in followed):
-        return [Hunk(above, above + len(old_lines), above, above + len(new_lines))]
-    return [
-        Hunk(a + above, b + above, c + above, d + above) for a, b, c, d in diff_lines(old_lines, new_lines)
-    ]
+    inside = () if is_one_line else {n - above - 1 for n in followed if n and 0 < n - above <= len(old_lines)}
+    if not inside:
+        return Patch([Hunk(above, above + len(old_lines), above, above + len(new_lines))], {})
+    hunks = diff_lines(old_lines, new_lines)
+    return Patch(
+        [Hunk(a + above, b + above, c + above, d + above) for a, b, c, d in hunks],
+        {i + above + 1: j + above + 1 for i, j in _moves(inside, old_lines, new_lines, hunks)},
+    )
+
+
+def _moves(
+    indexes: Iterable[int], old: list[str], new: list[str], hunks: list[Hunk]
+) -> Iterator[tuple[int, int]]:
+    """Pair each line that was taken out with the one line put in that has its text."""
+    taken_out = [i for i in indexes if any(hunk.old_start <= i < hunk.old_end for hunk in hunks)]
+    places: dict[str, list[int]] = {old[i].strip(): [] for i in taken_out if any(map(str.isalnum, old[i]))}
+    for hunk in hunks if places else ():
+        for j in range(hunk.new_start, hunk.new_end):
+            if (text := new[j].strip()) in places:
+                places[text].append(j)
+    for i in taken_out:
+        if len(found := places.get(old[i].strip(), [])) == 1:
+            yield i, found[0]
 
 
 def changed_span(hunks: Sequence[Hunk]) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from loopwatch.state.transaction import State
 
 # With no syntax to go by, this many lines on each side: about a screenful in all.
 _LINES_AROUND = 25
-_MAX_OTHER_FILES = 200
+_MAX_READ_CHARS = 32_000_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +59,8 @@ def scopes_around(place: Place, tolerance: int) -> list[Scope]:
 
 def workspace_files(state: State, workspace: str, skipped: Iterable[str | None]) -> Iterator[tuple[str, str]]:
     """Yield the files seen in the workspace, the latest first, reading each only when asked."""
-    left_out = set(skipped)
-    for path in known_paths(state, workspace)[: -_MAX_OTHER_FILES - 1 : -1]:
-        if path not in left_out and (content := file_content(state, workspace, path)):
+    left_out, budget = set(skipped), _MAX_READ_CHARS
+    for path in reversed(known_paths(state, workspace)):
+        if budget > 0 and path not in left_out and (content := file_content(state, workspace, path)):
+            budget -= len(content)
             yield path, content

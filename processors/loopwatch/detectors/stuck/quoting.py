@@ -7,6 +7,8 @@ import orjson
 from loopwatch.analysis.secrets import mask_secrets
 
 MAX_EXCERPT_CHARS = 200
+# Longer than any secret that could begin within an excerpt.
+_MAX_MASKED_CHARS = 20_000
 
 
 def excerpt(text: str, limit: int = MAX_EXCERPT_CHARS) -> str:
@@ -20,7 +22,7 @@ def quote(text: str, limit: int = MAX_EXCERPT_CHARS) -> str:
 
 def _excerpt(text: str, limit: int) -> str:
     # Masked first: a secret cut in half is no longer recognised.
-    line = " ".join(mask_secrets(text).split(maxsplit=limit))
+    line = " ".join(mask_secrets(text.lstrip()[:_MAX_MASKED_CHARS]).split(maxsplit=limit))
     if len(line) > limit:
         line = line[: limit - 1] + "…"
     return line if line.isprintable() else "".join(char if char.isprintable() else " " for char in line)

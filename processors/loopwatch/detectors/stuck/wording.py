@@ -21,7 +21,7 @@ _WHAT_FAILED: dict[StuckKind, str] = {
     "environment": "{count} attempts have failed for what looks like an outside reason. The latest error",
 }
 _OUTLOOK: dict[Strategy, str] = {
-    "reread_file": "The file probably differs from what the edits assume, or already holds the "
+    "reread_file": "The edits may not fit the file as it is now, or it may already hold the "
     "change. Its current content would show which.",
     "change_approach": "Another round is likely to end the same way; a different approach may not.",
     "check_environment": "The cause is probably a service, the machine or the test setup, which further "

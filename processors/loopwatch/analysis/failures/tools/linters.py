@@ -8,7 +8,9 @@ from loopwatch.analysis.failures.frames import Frame, frame_of
 from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, PATH, Lines, Tool
 
 _PYTHON_PLACE = rf"{PATH}(?:(?<=\.py)|(?<=\.pyi)):{LINE}"
+_TY_ERROR = r"error\[(?P<code>[a-z-]++)\]"
 _ESLINT_PROBLEM = re.compile(rf" ++{LINE}:{COLUMN} ++(?P<severity>error|warning) ++{MESSAGE}")
+_PYRIGHT_RULE = re.compile(r" \((report\w++)\)$")
 _MYPY_CODE = re.compile(r"  \[([a-z-]++)\]$")
 
 
@@ -24,6 +26,13 @@ def _mypy(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     )
 
 
+def _pyright(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+    # The rule's name ends the last line of the explanation, which is indented with no-break spaces.
+    said = [opening["message"].rstrip(), *lines.until(lambda line: not line[:3].isspace(), limit=20)]
+    rule = _PYRIGHT_RULE.search(said[-1])
+    yield Finding(Error(rule[1] if rule else None, _PYRIGHT_RULE.sub("", said[0])), [frame_of(opening)])
+
+
 def _eslint(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     while problem := lines.take(_ESLINT_PROBLEM):
         if problem["severity"] == "error":
@@ -35,6 +44,9 @@ def _eslint(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
 TOOLS = (
     Tool("eslint", ("  error  ",), r"(?P<path>\S.{0,400}+)(?=\n ++\d++:\d++ ++(?:error|warning)  )", _eslint),
     Tool("mypy", (": error: ",), rf"{_PYTHON_PLACE}(?::{COLUMN}(?::\d++:\d++)?)?: error: {MESSAGE}", _mypy),
+    Tool("pyright", (" - error: ",), rf"  {_PYTHON_PLACE}:{COLUMN} - error: {MESSAGE}", _pyright),
+    Tool("ty", ("error[",), rf"{_TY_ERROR}: {MESSAGE}\n *+--> {_PYTHON_PLACE}:{COLUMN}"),
+    Tool("ty", (": error[",), rf"{_PYTHON_PLACE}:{COLUMN}: {_TY_ERROR} {MESSAGE}"),
     # Ruff's concise format and Pylint's are flake8's.
     Tool(
         "flake8",

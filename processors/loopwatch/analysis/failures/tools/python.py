@@ -14,6 +14,7 @@ _FRAME = (
 FRAME = re.compile(_FRAME)
 EXCEPTION = re.compile(r"(?P<code>[A-Za-z_][\w.<>]*+)(?::(?: |$)(?P<message>.*+)|$)")
 _EXCEPTION_NAME = re.compile(r"(?:Error|Exception|Group|Warning|Exist|Found|Interrupt|Exit|Timeout|error)$")
+_LOG_LEVEL = re.compile(r"[A-Z_\d]++|[Dd]ebug|[Ii]nfo")
 _HEADER = "Traceback (most recent call last):"
 _CHAIN = re.compile(r"[ |]*+(?:During handling of the above exception|The above exception was the direct)")
 _CUT = re.compile(r"truncated|omitted|elided|^\W*+\.\.\.|^</?output_|^<warning", re.IGNORECASE)
@@ -46,7 +47,9 @@ def _is_exception(match: re.Match[str], is_due: bool, lines: Lines) -> bool:
     """An unusual name counts only where the exception is due, and if the stack does not go on."""
     if _EXCEPTION_NAME.search(match["code"]):
         return True
-    return is_due and ("." in match["code"][:-1] or not _stack_goes_on(lines))
+    if not is_due or _LOG_LEVEL.fullmatch(match["code"]):
+        return False
+    return "." in match["code"][:-1] or not _stack_goes_on(lines)
 
 
 def _read_stack(first: re.Match[str], lines: Lines, announced: bool) -> Finding | None:

@@ -7,11 +7,13 @@ from loopwatch.detectors.context import Context
 from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.detectors.stuck.usage import cycles, edits, failing, oscillation, refusals
 from loopwatch.detectors.stuck.usage.activity import ACTIVITY, digest
+from loopwatch.detectors.stuck.usage.file_edits import edits_of_file
 from loopwatch.detectors.stuck.usage.outcomes import Outcome, read_outage, read_outcome
 from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
 
-_MAY_EDIT = re.compile(r"^(?:agent|task)$|edit|patch|replace|write_?file", re.IGNORECASE)
+_SUB_AGENTS = ("agent", "task")
+_OTHER_EDITORS = re.compile(r"edit|patch|replace|write_?file", re.IGNORECASE)
 _WAITS = re.compile(r"sleep|wait|poll|monitor|(?:bash|task|shell)_?output", re.IGNORECASE)
 
 
@@ -46,7 +48,14 @@ def _observe_command(step: Step) -> bool:
     is_test_or_build = command.checks[-1].is_test_or_build
     if has_mended or (outcome.passed and is_test_or_build):
         activity.passed_at = activity.calls
-        oscillation.observe_pass(step)
+        if command.checks[-1].runs_tests:
+            activity.tests_passed_at = activity.calls
+        # A linter that was content all along says nothing of the tests that fail.
+        is_beside_failures = activity.failed_at and activity.is_lately(activity.failed_at)
+        if has_mended or activity.tests_passed_at == activity.calls or not is_beside_failures:
+            oscillation.observe_pass(step)
+    if outcome.failures:
+        activity.failed_at = activity.calls
     if outcome.passed and not is_test_or_build:
         activity.ran_unknown_at = activity.calls
     return bool(outcome.failures)
@@ -59,7 +68,7 @@ def _observe_other(step: Step) -> bool:
     if _observe_outage(Check(event.tool), step):
         return True
     if event.error:
-        if event.tool in EDIT_TOOLS:
+        if event.tool in EDIT_TOOLS or _OTHER_EDITORS.search(event.tool):
             refusals.observe(event.error, step)
     elif event.tool in EDIT_TOOLS and event.actor != "tool":
         edits.observe(step)
@@ -67,7 +76,10 @@ def _observe_other(step: Step) -> bool:
         # Git or a formatter changed the file, or something that no event shows.
         edits.follow_lines(step)
         activity.ran_unknown_at = activity.calls
-    elif _MAY_EDIT.search(event.tool):
+    elif _OTHER_EDITORS.search(event.tool):
+        refusals.observe_accepted(*edits_of_file(step, event.path), step)
+        activity.note_repair([event.path] if event.path else [], is_followed=False)
+    elif event.tool.lower() in _SUB_AGENTS:
         activity.note_repair([], is_followed=False)
     return False
 

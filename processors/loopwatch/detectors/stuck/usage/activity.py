@@ -36,7 +36,11 @@ class Activity(Struct):
     undone_at: int = 0
     reverted_at: int = 0
     waited_at: int = 0
+    wrote_prose_at: int = 0
+    added_tests_at: int = 0
     passed_at: int = 0
+    tests_passed_at: int = 0
+    failed_at: int = 0
     # The file last written only to try something out, and when.
     probe_file: str = ""
     probe_written_at: int = 0
@@ -48,8 +52,8 @@ class Activity(Struct):
     shows_only_failures: bool = True
     # Until then, calls that are no checks need not read the streaks.
     has_met_outage: bool = False
-    # Oldest first.
-    edited_paths: list[str] = []
+    # The files repaired last, oldest first, and when.
+    edited: dict[str, int] = {}
     latest_calls: list[Call] = []
     # For cycles of 1, 2 and 3 calls: how many calls in a row have equalled the one a cycle earlier.
     repeats: list[int] = []
@@ -63,8 +67,9 @@ class Activity(Struct):
         self.repaired_at = self.calls
         if not is_followed:
             self.blindly_repaired_at = self.calls
-        edited = dict.fromkeys(path[-_MAX_PATH_CHARS:] for path in reversed(self.edited_paths + paths))
-        self.edited_paths = list(edited)[:_MAX_EDITED_PATHS][::-1]
+        latest = {path[-_MAX_PATH_CHARS:]: self.calls for path in paths}
+        earlier = [item for item in self.edited.items() if item[0] not in latest]
+        self.edited = dict([*earlier, *latest.items()][-_MAX_EDITED_PATHS:])
 
     def note_probe(self, file: str | None = None) -> None:
         self.probed_at = self.calls

@@ -16,6 +16,8 @@ _MAX_LABEL_CHARS = 60
 # Calls this far apart are waiting for something, whatever they are.
 _SLOW_CALL_S = 60.0
 
+# Their durations are their results.
+_MEASURES = re.compile(r"bench|hyperfine|timeit|\b(?:perf|ping)\b|^time ")
 _SLEEP = re.compile(r"\bsleep [\d.]++")
 
 
@@ -67,7 +69,9 @@ def _result(event: ToolUse) -> str | None:
     parts = (event.content_after, event.output, event.error, event.exit_code, event.new_string)
     if all(part is None for part in parts):
         return None
-    return digest(event.content_after, stable_text(event.output or ""), event.error, str(event.exit_code))
+    is_measured = event.command and _MEASURES.search(event.command)
+    output = event.output if is_measured else stable_text(event.output or "")
+    return digest(event.content_after, output, event.error, str(event.exit_code))
 
 
 def _report(cycle: list[Call], rounds: int, step: Step) -> None:

@@ -1,8 +1,8 @@
 """What an accepted edit is, a repair or a probe, and where it moves the open failures."""
 
 from loopwatch.analysis.commands import Command
-from loopwatch.analysis.probes import is_probe_edit, is_probe_file
-from loopwatch.detectors.stuck.following import changed_region, diff_texts
+from loopwatch.analysis.probes import is_probe_edit, is_probe_file, is_prose, only_adds_tests
+from loopwatch.detectors.stuck.following import changed_region, patch_between
 from loopwatch.detectors.stuck.usage import oscillation, refusals
 from loopwatch.detectors.stuck.usage.file_edits import edits_of_file
 from loopwatch.detectors.stuck.usage.oscillation import Texts
@@ -26,6 +26,10 @@ def observe(step: Step) -> None:
     file.edited_at = activity.calls
     if is_probe:
         activity.note_probe(path if is_script else None)
+    elif only_adds_tests(old_lines, new_lines):
+        activity.added_tests_at = activity.calls
+    elif is_prose(path):
+        activity.wrote_prose_at = activity.calls
     else:
         change = step.context.change
         activity.note_repair([path] if path else [], is_followed=bool(change and change.before is not None))
@@ -34,6 +38,11 @@ def observe(step: Step) -> None:
 def observe_command(command: Command, step: Step) -> None:
     activity, root = step.activity, step.event.header.root
     paths = [normalise_path(path, root) for path in command.paths]
+    if command.applies_patch and step.event.exit_code and not command.checks:
+        refusals.observe(step.event.output or step.event.error or "", step)
+        return
+    if command.repairs and not step.event.exit_code and activity.refusals:
+        refusals.observe_accepted(*edits_of_file(step, paths[-1] if paths else None), step)
     # Lines deleted right after debug output went in are most likely that output.
     is_probe = command.only_deletes and activity.probed_at > activity.repaired_at
     if command.replacement and paths:
@@ -57,7 +66,7 @@ def follow_lines(step: Step) -> bool:
     lines = [streak.line for streak in streaks.open if is_same_file(streak.path, change.path)]
     if not old or not any(lines):
         return False
-    return state.edit(STREAKS, session_id).follow(change.path, diff_texts(old, change.after, lines))
+    return state.edit(STREAKS, session_id).follow(change.path, patch_between(old, change.after, lines))
 
 
 def _texts(step: Step) -> Texts | None:

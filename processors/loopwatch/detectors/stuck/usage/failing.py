@@ -109,7 +109,7 @@ def _finding(loop: Loop, lead: Streak, attempts: list[Streak], step: Step) -> Fi
     state, workspace, path = step.context.state, step.event.header.workspace, lead.path
     known = known_paths(state, workspace)
     if path not in known:
-        candidates = [other for other in (*known, *step.activity.edited_paths) if is_same_file(other, path)]
+        candidates = [other for other in (*known, *step.activity.edited) if is_same_file(other, path)]
         path = max(candidates, key=len, default=path)
     source = file_content(state, workspace, path) if path else None
     return Finding(
@@ -118,6 +118,7 @@ def _finding(loop: Loop, lead: Streak, attempts: list[Streak], step: Step) -> Fi
         _circumstances(lead, attempts, step),
         failing_line=lead.line,
         other_files=workspace_files(state, workspace, [path]),
+        test=lead.test,
     )
 
 
@@ -129,8 +130,8 @@ def _circumstances(lead: Streak, attempts: list[Streak], step: Step) -> str:
     others = {streak.line for streak in attempts if streak.line and streak.path == lead.path} - {lead.line}
     if lines := [f"line {line}" for line in sorted(filter(None, others))[:_MAX_OTHER_LINES]]:
         sentences.append(f"The file also fails at {', '.join(lines)}.")
-    if activity.repaired_at > lead.started_at and activity.edited_paths:
-        sentences.append(f"The latest edits went to {', '.join(map(wording.name, activity.edited_paths))}.")
+    if edited := [wording.name(path) for path, at in activity.edited.items() if at > lead.started_at]:
+        sentences.append(f"The latest edits went to {', '.join(edited)}.")
     if refused := len(activity.refusals_since(lead.started_at)):
         sentences.append("One edit was refused." if refused == 1 else f"{refused} edits were refused.")
     return " ".join(sentences)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.stuck import wording
 from loopwatch.detectors.stuck.advice import Finding
-from loopwatch.detectors.stuck.following import changed_span, diff_texts
+from loopwatch.detectors.stuck.following import changed_span, patch_between
 from loopwatch.detectors.stuck.loop import start_loop
 from loopwatch.detectors.stuck.places import Place
 from loopwatch.detectors.stuck.usage.activity import digest
@@ -33,9 +33,12 @@ def observe(path: str, file: FileEdits, texts: Texts, is_probe: bool, step: Step
     )
     is_return, is_original = reached in file.versions and not is_probe, [reached] == file.versions[:1]
     file.versions = list(dict.fromkeys([*file.versions, left]))[-_MAX_VERSIONS:]
+    activity = step.activity
+    if activity.tests_passed_at > file.edited_at > activity.failed_at:
+        # All was well with the content that this edit leaves, so no trouble joins the returns before it.
+        file.returns = []
     if not is_return:
         return False
-    activity = step.activity
     if step.event.tool == "Bash":
         # Agents toggle a line with `sed` to check a fix. On real runs that was never oscillation.
         file.returns_by_command += 1
@@ -66,7 +69,7 @@ def forget_versions(context: Context) -> None:
 
 
 def _count_return(path: str, file: FileEdits, texts: Texts, step: Step) -> None:
-    hunks = diff_texts(texts.before, texts.after) if texts.are_whole else []
+    hunks = patch_between(texts.before, texts.after).hunks if texts.are_whole else []
     span = changed_span(hunks) if hunks else None
     what = f"{wording.span(*span)} put back as before" if span else "an earlier edit undone"
     sighting = step.sighting(what, line=span[0] if span else None)

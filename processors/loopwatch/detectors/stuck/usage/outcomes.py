@@ -8,11 +8,11 @@ from loopwatch.analysis.failures import Failure, error_identity, is_environmenta
 from loopwatch.analysis.failures.identity import without_colour
 from loopwatch.events.inputs import ToolUse
 
-# The `tool` of a failure that only the exit code or the last lines show.
-UNREAD = "unread"
-
 _TAIL_LINES = 5
+_TAIL_CHARS = 20_000
 _TIMEOUT_EXIT_CODE = 124
+# The shell's codes for a program that it cannot run or cannot find.
+_NOT_STARTED_EXIT_CODES = (126, 127)
 _TIMED_OUT = re.compile(
     r"\b(?:command|tests?|process|script|run|execution)\b[^\n]{0,40}timed out", re.IGNORECASE
 )
@@ -23,7 +23,12 @@ _FAILING_SUMMARY = re.compile(
 _STILL_WORKING = re.compile(
     r"\b(?:pending|in.progress|still running|queued|not (?:yet )?ready|starting|waiting)\b", re.I
 )
-_ERROR_WORD = re.compile(r"error|fail|fatal|cannot|could ?n|unable|refused|unavailable", re.IGNORECASE)
+_ERROR_WORD = re.compile(
+    r"error|fail|fatal|cannot|could ?n|unable|refused|unavailable|bad gateway|gateway time|too many|no space",
+    re.IGNORECASE,
+)
+_NOTHING_RAN = re.compile(r"\bno tests? (?:ran|found|files found)|^Ran 0 tests", re.IGNORECASE | re.MULTILINE)
+_PASSING_WORD = re.compile(r"\b(?:pass(?:ed|ing)?|ok|success\w*|0 fail\w+)\b|[✓✔]", re.IGNORECASE)
 
 
 class Outcome(NamedTuple):
@@ -38,6 +43,11 @@ def read_outcome(event: ToolUse, command: Command) -> Outcome:
         return Outcome(failures)
     lines = _last_lines(text)
     has_failed = bool(event.exit_code or (event.exit_code is None and event.error))
+    if command.hides_exit_code and not lines:
+        # As when `grep` finds no error to show.
+        has_failed = False
+    if event.exit_code in _NOT_STARTED_EXIT_CODES and (complaint := _complaint_of_shell(lines, command)):
+        return Outcome([_unread(complaint, complaint, environmental=True)])
     if event.exit_code == _TIMEOUT_EXIT_CODE or (
         event.exit_code != 0 and _TIMED_OUT.search("\n".join(lines[-2:]))
     ):
@@ -51,13 +61,28 @@ def read_outcome(event: ToolUse, command: Command) -> Outcome:
         telling = next(filter(_ERROR_WORD.search, reversed(lines)), lines[-1] if lines else None)
         message = telling or f"Exit code {event.exit_code}, with no output"
         return Outcome([_unread(message, f"{event.exit_code} {tail[-800:]} {command.checks}")])
-    return Outcome([], passed=event.exit_code == 0 or event.output is not None)
+    has_ended = event.exit_code == 0 or event.output is not None
+    return Outcome([], passed=has_ended and _shows_verdict(text[-_TAIL_CHARS:], tail, command))
 
 
 def read_outage(event: ToolUse) -> Failure | None:
     """For calls that are no checks: any of them can meet a full disk or a service that is down."""
     text = event.error or (event.output if event.exit_code else None)
     return _outage(_last_lines(text)) if text else None
+
+
+def _complaint_of_shell(lines: list[str], command: Command) -> str | None:
+    """About the check's own program. A command that a script does not find may be that script's bug."""
+    programs = [f"{check.program.partition(' ')[0]}: " for check in command.checks if check.program]
+    about = (line for line in lines for name in programs if name in line and f"{name}line " not in line)
+    return next(about, None)
+
+
+def _shows_verdict(text: str, tail: str, command: Command) -> bool:
+    """Whether the lack of a failure means a pass. Behind `| head` or `> log; echo`, it need not."""
+    if command.hides_exit_code and (command.hides_output or command.checks[-1].runs_tests):
+        return bool(_PASSING_WORD.search(without_colour(text)))
+    return not _NOTHING_RAN.search(tail)
 
 
 def _outage(lines: list[str]) -> Failure | None:
@@ -68,11 +93,11 @@ def _outage(lines: list[str]) -> Failure | None:
 def _last_lines(text: str) -> list[str]:
     lines = (
         without_colour(line).strip()
-        for line in text.rstrip().rsplit("\n", 2 * _TAIL_LINES)[-2 * _TAIL_LINES :]
+        for line in text.rstrip()[-_TAIL_CHARS:].rsplit("\n", 2 * _TAIL_LINES)[-2 * _TAIL_LINES :]
     )
     return list(filter(None, lines))[-_TAIL_LINES:]
 
 
 def _unread(message: str, identifying: str, environmental: bool = False) -> Failure:
     identity = error_identity(None, identifying)
-    return Failure(UNREAD, None, None, None, None, message, None, (), identity, environmental)
+    return Failure("unread", None, None, None, None, message, None, (), identity, environmental)

@@ -6,10 +6,10 @@ that showed it runs without it, and the failures that remain then start again fr
 
 from loopwatch.analysis.commands import Command
 from loopwatch.analysis.failures import Failure
+from loopwatch.analysis.probes import is_prose
 from loopwatch.detectors.stuck import ladder
 from loopwatch.detectors.stuck.quoting import excerpt
 from loopwatch.detectors.stuck.usage.activity import digest
-from loopwatch.detectors.stuck.usage.outcomes import UNREAD
 from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.detectors.stuck.usage.streaks import (
     ASSERTION,
@@ -39,7 +39,7 @@ def take_run(streaks: Streaks, failures: list[Failure], command: Command, step: 
             _is_progress(streak, ended, len(failures), command) or _is_baseline(streak, step)
         ):
             streak.sightings, streak.started_at, streak.loop = [], step.activity.calls, ""
-        is_attempt = not streak.sightings or _is_attempt(streak, command, step)
+        is_attempt = not streak.sightings or _is_attempt(streak, command, len(known) < len(failures), step)
         _note(streak, failure, is_attempt, step)
         is_comparable = streak.checks == command.checks
         streak.fewest = min(streak.fewest, len(failures)) if is_comparable else len(failures)
@@ -103,7 +103,7 @@ def _is_hidden(streak: Streak, failures: list[Failure]) -> bool:
     if streak.test and not any(failure.test for failure in failures):
         return True
     return all(
-        f.environmental or likeness(f) == SYNTAX or (f.tool == UNREAD and streak.path) for f in failures
+        f.environmental or likeness(f) == SYNTAX or (streak.path and not (f.path or f.test)) for f in failures
     )
 
 
@@ -122,10 +122,15 @@ def _is_baseline(streak: Streak, step: Step) -> bool:
     )
 
 
-def _is_attempt(streak: Streak, command: Command, step: Step) -> bool:
+def _is_attempt(streak: Streak, command: Command, has_new_failures: bool, step: Step) -> bool:
     activity = step.activity
     if activity.repaired_at > streak.seen_at or activity.refusals_since(streak.seen_at):
         return True
+    if activity.added_tests_at > streak.seen_at:
+        # Working test-first, the new tests are meant to fail beside the old.
+        return not has_new_failures
+    if activity.wrote_prose_at > streak.seen_at:
+        return not (streak.test or streak.path) or is_prose(streak.path or "")
     if streak.is_environmental and activity.undone_at > streak.seen_at:
         # It fails without the change too, which is just what the advice would say.
         return True
@@ -159,10 +164,10 @@ def _start(
         started_at=step.activity.calls,
     )
     origin = next((other for other in reversed(absent) if other.error == failure.identity), None)
-    # Linting file after file finds the same slip in each, which is batch work.
+    # Linting or running file after file finds the same slip in each, which is batch work.
     is_batch = (
         origin
-        and command.checks[-1].is_test_or_build
+        and (command.checks[-1].is_test_or_build or command.checks[-1].names(failure.path or ""))
         and not (failure.test or origin.is_covered_by(command.checks))
     )
     if origin and origin.path and not is_batch and _has_moved(origin, failure, failures, step):

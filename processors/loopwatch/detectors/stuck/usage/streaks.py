@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from loopwatch.analysis.commands import Check
 from loopwatch.analysis.failures import Failure
-from loopwatch.analysis.lines import Hunk, map_line
+from loopwatch.detectors.stuck.following import Patch
 from loopwatch.detectors.stuck.loop import Sighting
 from loopwatch.state.table import Table
 
@@ -17,6 +17,11 @@ SYNTAX = "syntax"
 ASSERTION = "assertion"
 
 _SYNTAX = re.compile(r"SyntaxError|IndentationError|TabError|E999|invalid-syntax|syntax|TS1\d{3}$")
+# Compilers that have no code for it.
+_SYNTAX_MESSAGE = re.compile(
+    r"syntax error|Parsing error|expected (?:one of )?['\u2018`][^\w\s]|'[^\w\s]' expected"
+    r"|reached end of file|(?:this file contains an )?unclosed delimiter|\w+ closing delimiter"
+)
 _ASSERTION = re.compile(r"Assertion|\bassert|\bexpect\(|\bwant\b|ComparisonFailure")
 
 
@@ -69,15 +74,15 @@ class Streaks(Struct):
         streak.loop = subject
         self.awaited[subject] = replace(streak, sightings=[], trail=[])
 
-    def follow(self, path: str, hunks: Sequence[Hunk]) -> bool:
+    def follow(self, path: str, patch: Patch) -> bool:
         """Move the file's failures through a change. Return whether it rewrote a failing line."""
         rewrote = False
         for streak in self.open:
             if streak.line and is_same_file(streak.path, path):
-                rewrote = rewrote or any(hunk.old_start < streak.line <= hunk.old_end for hunk in hunks)
-                streak.line = map_line(hunks, streak.line)
+                rewrote = rewrote or any(hunk.old_start < streak.line <= hunk.old_end for hunk in patch.hunks)
+                streak.line = patch.line_after(streak.line)
                 for sighting in streak.sightings:
-                    sighting.line = sighting.line and map_line(hunks, sighting.line)
+                    sighting.line = sighting.line and patch.line_after(sighting.line)
         return rewrote
 
 
@@ -93,7 +98,9 @@ def is_same_file(one: str | None, other: str | None) -> bool:
 
 def likeness(failure: Failure) -> str:
     """A syntax error stays one whatever the parser calls it, and an assertion whatever value it got."""
-    if _SYNTAX.match(failure.code or ""):
+    if _SYNTAX.match(failure.code or "") or (
+        not (failure.code or failure.test) and _SYNTAX_MESSAGE.match(failure.message)
+    ):
         return SYNTAX
     return (
         ASSERTION if _ASSERTION.search(f"{failure.code or ''} {failure.message[:20]}") else failure.identity
