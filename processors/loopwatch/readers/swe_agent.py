@@ -22,7 +22,8 @@ _RANGE = re.compile(r"edit (\d{1,9}):\d+")
 _REFUSAL = re.compile(
     r"\s*(?:Your proposed edit has introduced|Your edit was not applied|No replacement was performed|Usage: "
     r"|No file open|Error: |Invalid `|The path \S+ (?:does not exist|is not an absolute)|File already exists"
-    r"|Parameter `\w+` is required|Your search and replace strings are the same)"
+    r"|Parameter `\w+` is required|Your search and replace strings are the same"
+    r"|The path \S+ is a directory|The parent directory \S+ does not exist|No edit history found)"
 )
 _LINT_ERRORS = re.compile(r"^- (.+)", re.MULTILINE)
 _TIMED_OUT = re.compile(r"EXECUTION TIMED OUT|was cancelled because it took more than")

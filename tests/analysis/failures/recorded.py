@@ -76,6 +76,7 @@ EXPECTED = {
     "ruff_concise": _RUFF,
     "ruff_full": [("broken.py:1", "invalid-syntax", None), ("broken.py:2", "invalid-syntax", None), *_RUFF],
     "mypy": _MYPY,
+    "node_end": [("open.js:3", "SyntaxError: Unexpected end of input", None)],
     "pyright": [
         ("lint.py:1", 'reportMissingImports: Import "missing_mod" could not be resolved', None),
         ("lint.py:5", 'reportAttributeAccessIssue: Cannot access attribute "rate"', None),

@@ -106,3 +106,14 @@ def test_any_mixture_gives_bounded_failures(parts):
         assert len(failure.message) <= MAX_MESSAGE_CHARS
         assert len(failure.frames) <= MAX_FRAMES
         assert failure.line is None or failure.frames[-1] == (failure.path, failure.line)
+
+
+def test_a_log_line_where_the_exception_is_due_is_not_the_exception():
+    stack = 'Traceback (most recent call last):\n  File "cart.py", line 5, in <module>\n    total()\n'
+    (failure,) = read_failures(f"{stack}DEBUG: 3 items\n\nKeyError: 'price'\n")
+    assert failure.code == "KeyError"
+
+
+def test_both_ends_of_an_output_with_very_many_lines_are_read():
+    output = OUTPUTS["mypy"] + "working\n" * 150_000 + OUTPUTS["python"]
+    assert read_failures(output) == read_failures(OUTPUTS["mypy"] + OUTPUTS["python"])

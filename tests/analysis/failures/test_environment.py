@@ -50,3 +50,18 @@ def test_the_agents_own_bugs(text):
 def test_of_the_recorded_outputs_only_the_one_caused_by_a_full_disk():
     blamed = [name for name, output in OUTPUTS.items() if any(f.environmental for f in read_failures(output))]
     assert blamed == ["python_outage"]
+
+
+@pytest.mark.parametrize(
+    ("paths", "is_harness"),
+    [
+        (["/opt/env/bin/pytest"], True),
+        (["<frozen runpy>", "/v/lib/python3.11/site-packages/_pytest/config.py"], True),
+        (["/opt/env/bin/pytest", "conftest.py"], False),
+        (["bin/test"], False),
+    ],
+)
+def test_a_runner_that_crashes_before_it_reaches_the_project(paths, is_harness):
+    frames = "".join(f'  File "{path}", line 5, in <module>\n    import x\n' for path in paths)
+    (failure,) = read_failures(f"Traceback (most recent call last):\n{frames}ImportError: no name 'main'\n")
+    assert (failure.environmental, failure.path is None) == (is_harness, is_harness)

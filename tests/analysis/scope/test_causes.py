@@ -87,3 +87,30 @@ def test_other_tools_wordings_of_an_undefined_name(language, message):
 def test_the_message_alone_leads_somewhere_and_no_grammar_nowhere():
     assert likely_causes(None, PRICES, "python", None, TOO_FEW)[0].name == "net_price"
     assert likely_causes("a.rb", PRICES, None, 1, TOO_FEW) == []
+
+
+@pytest.mark.parametrize(("body", "verb"), [("pass", "never sets"), ("self.rate = rate", "sets")])
+def test_a_parameter_does_not_set_the_member_of_its_name(body, verb):
+    source = (
+        f"class Cart:\n    def __init__(self, rate):\n        {body}\n    def net(self):\n        return 1\n"
+        "    def total(self):\n        return self.net() * self.rate\n"
+    )
+    found = likely_causes("cart.py", source, "python", 7, "'Cart' object has no attribute 'rate'")
+    assert [cause.reason for cause in found] == [f"constructs `Cart` and {verb} `rate`"]
+
+
+@pytest.mark.parametrize(
+    ("path", "source", "test", "name"),
+    [
+        ("prices.py", PRICES + "def net():\n    pass\n", "TestPrices.test_net_price_rounds[2]", "net_price"),
+        ("prices.go", "package p\nfunc NetPrice() {}\n", "TestNetPrice/zero", "NetPrice"),
+        ("Prices.java", "class Prices {\n  void netPrice() {}\n}\n", "PricesTest.testNetPrice", "netPrice"),
+    ],
+)
+def test_an_unseen_test_leads_to_the_code_that_it_is_named_after(path, source, test, name):
+    found = likely_causes(f"t_{path}", "", language_of(path), 9, "got 3, want 4", [(path, source)], test)
+    assert [(cause.file, cause.name) for cause in found] == [(path, name)]
+
+
+def test_imports_are_not_placed_in_a_file_that_was_never_seen():
+    assert likely_causes("a.go", "", "go", 9, "undefined: fmt") == []

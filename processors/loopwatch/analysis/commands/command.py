@@ -53,7 +53,10 @@ class Command:
     folder: str = ""
 
 
-def read_command(text: str) -> Command:
+def read_command(text: str, root: str | None = None) -> Command:
+    if root := (root or "").rstrip("/"):
+        # A check is the same one whether its targets are named in full or not.
+        text = text.replace(f" {root}/", " ./")
     command = Command()
     previous = Simple()
     for simple in simple_commands(text[:_MAX_COMMAND_CHARS]):

@@ -82,7 +82,7 @@ def near_misses(site: Site) -> Iterator[Lead]:
 def imports(site: Site) -> Iterator[Lead]:
     symptoms, outline = site.symptoms, site.outline
     missing = symptoms.missing if symptoms.is_undefined else None
-    if not (symptoms.is_undefined or symptoms.about_import):
+    if not (outline.source and (symptoms.is_undefined or symptoms.about_import)):
         return
     if missing and any(d.name == missing and not d.owner for d in outline.definitions):
         return

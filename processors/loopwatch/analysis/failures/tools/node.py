@@ -148,8 +148,10 @@ TOOLS = (
     Tool("node:test", ("not ok ",), r"(?P<margin> *+)not ok \d++ - (?P<test>(?:(?! # ).){1,400}+)$", _tap),
     Tool(
         "node",
-        ("^\n",),
-        rf"(?P<path>(?:/|[A-Za-z]:\\|file:|node:|\[).{{1,400}}?):{LINE}\n.*+\n[ \t]*+\^++(?=\n++[\w\[])",
+        ("^\n", "\n\nSyntaxError: "),
+        rf"(?P<path>(?:/|[A-Za-z]:\\|file:|node:|\[).{{1,400}}?):{LINE}\n.*+\n[ \t]*+"
+        # At the end of the input there is nothing to point at.
+        r"(?:\^++(?=\n++[\w\[])|(?=\n\nSyntaxError: ))",
         _uncaught,
     ),
     Tool("node", ("  at ", "\u276f"), r"(?P<frame>(?: {2,40}+at| \u276f) .{1,600}+)$", _printed_stack),

@@ -13,7 +13,7 @@ from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
 
 _SUB_AGENTS = ("agent", "task")
-_OTHER_EDITORS = re.compile(r"edit|patch|replace|write_?file", re.IGNORECASE)
+_OTHER_EDITORS = re.compile(r"(?<![a-z])(?:edit|patch|replace|write_?file)|Edit|Patch|Replace|[Ww]riteFile")
 _WAITS = re.compile(r"sleep|wait|poll|monitor|(?:bash|task|shell)_?output", re.IGNORECASE)
 
 
@@ -37,7 +37,7 @@ def observe(event: ToolUse, context: Context, settings: StuckSettings) -> None:
 def _observe_command(step: Step) -> bool:
     """Return whether the output shows a failure."""
     event, activity = step.event, step.activity
-    command = read_command(event.command) if event.command else Command(checks=[Check("")])
+    command = read_command(event.command, event.header.root) if event.command else Command(checks=[Check("")])
     edits.observe_command(command, step)
     if command.waits:
         activity.waited_at = activity.calls
@@ -68,7 +68,7 @@ def _observe_other(step: Step) -> bool:
     if _observe_outage(Check(event.tool), step):
         return True
     if event.error:
-        if event.tool in EDIT_TOOLS or _OTHER_EDITORS.search(event.tool):
+        if event.tool in EDIT_TOOLS or (event.path and _OTHER_EDITORS.search(event.tool)):
             refusals.observe(event.error, step)
     elif event.tool in EDIT_TOOLS and event.actor != "tool":
         edits.observe(step)

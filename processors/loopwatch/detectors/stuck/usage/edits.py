@@ -1,5 +1,7 @@
 """What an accepted edit is, a repair or a probe, and where it moves the open failures."""
 
+import re
+
 from loopwatch.analysis.commands import Command
 from loopwatch.analysis.probes import is_probe_edit, is_probe_file, is_prose, only_adds_tests
 from loopwatch.detectors.stuck.following import changed_region, patch_between
@@ -9,6 +11,8 @@ from loopwatch.detectors.stuck.usage.oscillation import Texts
 from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.detectors.stuck.usage.streaks import STREAKS, is_same_file
 from loopwatch.events.paths import normalise_path
+
+_PATCH_FAILED = re.compile(r"error: |FAILED|[Ff]ailed to|malformed|garbage|[Ii]nvalid|can't find file")
 
 
 def observe(step: Step) -> None:
@@ -38,8 +42,9 @@ def observe(step: Step) -> None:
 def observe_command(command: Command, step: Step) -> None:
     activity, root = step.activity, step.event.header.root
     paths = [normalise_path(path, root) for path in command.paths]
-    if command.applies_patch and step.event.exit_code and not command.checks:
-        refusals.observe(step.event.output or step.event.error or "", step)
+    said = step.event.output or step.event.error or ""
+    if command.applies_patch and step.event.exit_code and not command.checks and _PATCH_FAILED.search(said):
+        refusals.observe(said, step)
         return
     if command.repairs and not step.event.exit_code and activity.refusals:
         refusals.observe_accepted(*edits_of_file(step, paths[-1] if paths else None), step)
