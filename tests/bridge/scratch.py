@@ -55,6 +55,7 @@ class Recording:
         folder.mkdir(exist_ok=True)
         self.storage = Storage(folder / "spool.sqlite3", 2**30)
         self.recorder = Recorder(BridgeSettings(**settings), self.storage, folder)
+        self.recorder.restore()
 
     def call(self, *payloads, agent="claude-code"):
         """Return the events that the calls caused."""

@@ -60,7 +60,9 @@ class Recorder:
         # By root, least recently used first.
         self._checkouts: dict[Path, Checkout] = {}
         self._maskers: dict[Path, Masker] = {}
-        for root, stored in storage.workspaces():
+
+    def restore(self) -> None:
+        for root, stored in self._storage.workspaces():
             self._restore(Path(os.fsdecode(root)), stored)
 
     def hook(self, call: HookCall) -> Recorded:

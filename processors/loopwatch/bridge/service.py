@@ -40,12 +40,14 @@ async def run_bridge(kafka: KafkaSettings, settings: BridgeSettings, data_dir: P
     with private_folder(data_dir) as folder, Worker() as worker:
         storage = await worker.run(Storage, folder / "spool.sqlite3", int(settings.spool_max_mb * 2**20))
         try:
-            recorder = await worker.run(Recorder, settings, storage, folder)
+            recorder = Recorder(settings, storage, folder)
             inbox = Inbox()
             link = Link(kafka, storage, worker, inbox)
             watcher = Watcher(recorder, worker, settings.debounce_s, link.send_soon)
             desk = _Desk(settings, recorder, worker, inbox, link, watcher)
             async with asyncio.TaskGroup() as tasks:
+                # It can take seconds. Calls are taken meanwhile, and queue behind it.
+                tasks.create_task(worker.run(recorder.restore))
                 tasks.create_task(link.run())
                 tasks.create_task(watcher.run())
                 tasks.create_task(serve_calls(folder, desk.handle))
