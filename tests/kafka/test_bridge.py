@@ -23,6 +23,7 @@ from loopwatch.events.outputs import Correction, Stuck
 from loopwatch.kafka.connection import admin_client
 from loopwatch.kafka.settings import KafkaSettings
 from loopwatch.kafka.topics import Topics
+from loopwatch.kafka.writer import Record, Writer
 from tests.bridge import mini_swe_agent
 from tests.bridge.scratch import CART, commit, git, make_repository, save
 
@@ -174,6 +175,18 @@ async def test_an_event_that_the_topic_refuses_holds_up_nothing(kafka_settings, 
         async with asyncio.timeout(60), reader:
             assert json.loads((await reader.getone()).value)["text"] == "Behind it."
         assert "max.message.bytes" in bridge.log
+
+
+async def test_a_stop_in_mid_send_closes_the_producer(kafka, worker):
+    records = [Record(Topics.under(kafka.topic_prefix).acks, 0, None, b"{}", [])]
+    writer = Writer(kafka, timeout_s=30)
+    await writer.write(records)
+    steps = [asyncio.create_task(writer.write(records)), asyncio.create_task(writer.close())]
+    await asyncio.sleep(0)
+    for step in steps:
+        step.cancel()
+    await asyncio.wait(steps)
+    assert writer._producer is None
 
 
 def test_mini_swe_agent_hands_the_advice_to_its_model(bridge, claude, tmp_path, cache):
