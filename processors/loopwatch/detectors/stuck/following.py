@@ -1,6 +1,6 @@
 """Following failing lines through a patch, at a cost that goes by the patch and not the file."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rapidfuzz.distance import Postfix, Prefix
@@ -42,25 +42,22 @@ def patch_between(old: str, new: str, followed: Iterable[int | None] = ()) -> Pa
     if not inside:
         return Patch([Hunk(above, above + len(old_lines), above, above + len(new_lines))], {})
     hunks = diff_lines(old_lines, new_lines)
+    taken_out = [i for start, end, _, _ in hunks for i in inside if start <= i < end]
+    moves = _moves(taken_out, old_lines, new_lines, hunks) if taken_out else None
     return Patch(
         [Hunk(a + above, b + above, c + above, d + above) for a, b, c, d in hunks],
-        {i + above + 1: j + above + 1 for i, j in _moves(inside, old_lines, new_lines, hunks)},
+        {i + above + 1: j + above + 1 for i, j in moves} if moves else {},
     )
 
 
-def _moves(
-    indexes: Iterable[int], old: list[str], new: list[str], hunks: list[Hunk]
-) -> Iterator[tuple[int, int]]:
+def _moves(taken_out: list[int], old: list[str], new: list[str], hunks: list[Hunk]) -> list[tuple[int, int]]:
     """Pair each line that was taken out with the one line put in that has its text."""
-    taken_out = [i for i in indexes if any(hunk.old_start <= i < hunk.old_end for hunk in hunks)]
     places: dict[str, list[int]] = {old[i].strip(): [] for i in taken_out if any(map(str.isalnum, old[i]))}
-    for hunk in hunks if places else ():
+    for hunk in hunks:
         for j in range(hunk.new_start, hunk.new_end):
             if (text := new[j].strip()) in places:
                 places[text].append(j)
-    for i in taken_out:
-        if len(found := places.get(old[i].strip(), [])) == 1:
-            yield i, found[0]
+    return [(i, found[0]) for i in taken_out if len(found := places.get(old[i].strip(), [])) == 1]
 
 
 def changed_span(hunks: Sequence[Hunk]) -> tuple[int, int]:
