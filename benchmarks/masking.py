@@ -1,4 +1,4 @@
-"""Measures secret masking: how much real source it changes, its speed, and its growth on awkward text.
+"""Measures secret masking: how much real source it changes, its speed, and its cost on awkward text.
 
     python -m benchmarks.masking [--show] GIT_DIR...
 
@@ -18,6 +18,7 @@ from loopwatch.analysis.languages import language_of
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors import hints
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.files import MAX_FILE_BYTES
 from loopwatch.events.decode import Fallbacks, decode_event
 from loopwatch.events.inputs import Envelope
 from loopwatch.masking import masked_outputs
@@ -73,15 +74,11 @@ def compare_with_library(texts: list[str]) -> None:
     print(f"detect-secrets takes {theirs / cpu_s(mask_secrets, texts):.0f} times the CPU")
 
 
-def report_growth() -> None:
-    costs = {
-        unit: [cpu_s(mask_secrets, [unit * (size // len(unit))]) for size in (20_000, 200_000)]
-        for unit in AWKWARD
-    }
-    growth, unit = max((large / small, unit) for unit, (small, large) in costs.items())
-    print(f"ten times the awkward text takes at most {growth:.1f} times the CPU ({unit!r})")
-    slowest, unit = max((large, unit) for unit, (_, large) in costs.items())
-    print(f"the slowest takes {slowest * 5:.2f} s per MB ({unit!r})")
+def report_awkward_cost() -> None:
+    slowest, unit = max(
+        (cpu_s(mask_secrets, [unit * (MAX_FILE_BYTES // len(unit))]), unit) for unit in AWKWARD
+    )
+    print(f"the slowest awkward text of 2 MiB takes {slowest:.1f} s ({unit!r})")
 
 
 def report_hint_cost() -> None:
@@ -117,7 +114,7 @@ def main() -> None:
         print(f"source is masked at {sum(map(len, texts)) / cpu_s(mask_secrets, texts) / 1e6:.1f} MB/s")
     if texts and find_spec("detect_secrets"):
         compare_with_library(texts[::SAMPLE_STEP])
-    report_growth()
+    report_awkward_cost()
     report_hint_cost()
 
 

@@ -12,6 +12,7 @@ from tree_sitter import Node, Parser, Point
 from loopwatch.analysis.languages import Language, grammar
 
 _CHUNK_BYTES = 256
+_CONTINUATION_BYTES = range(0x80, 0xC0)
 _MAX_READINGS = 10
 _SPARE_BYTES = 50_000
 # The Python grammar's stack of indents has a fixed size.
@@ -30,7 +31,11 @@ def parse_or_give_up(language: Language, source: bytes, code: str) -> Node | Non
     def read(offset: int, _: Point) -> bytes:
         nonlocal budget
         budget -= _CHUNK_BYTES
-        return source[offset : offset + _CHUNK_BYTES] if budget > 0 else b""
+        end = offset + _CHUNK_BYTES
+        # tree-sitter asks again for a character that was cut in two, and crashes if it then gets nothing.
+        while end < len(source) and source[end] in _CONTINUATION_BYTES:
+            end += 1
+        return source[offset:end] if budget > 0 else b""
 
     root = Parser(grammar(language)).parse(read).root_node
     return root if budget > 0 else None

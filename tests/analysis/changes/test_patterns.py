@@ -242,3 +242,8 @@ def test_names_the_pattern(pattern, kind, before, after):
 def test_putting_back_what_was_there_is_a_revert(kind, before, after):
     path, agents, persons = files(kind, before, after)
     assert analyse_change(path, agents, persons, original=persons).pattern == "revert"
+
+
+def test_a_method_defined_outside_its_class_can_be_renamed():
+    before = "int Store::load(int a) {\n    return a;\n}\n"
+    assert analyse_change("a.cpp", before, before.replace("load", "fetch")).pattern == "variable_rename"

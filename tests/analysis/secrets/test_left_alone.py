@@ -67,6 +67,10 @@ password authentication failed for user "ann"
 The password is incorrect.
 Don't log the token, use the secret manager instead.
 a pattern to pass to 'go list'
+Pass `timeout=5` to `get`.
+renamed `pwd` to `password`
+login(user, password)
+call("getUserByIdV2ForOAuth2AppWithRetries")
 Invalid --api-key format: empty
 Token: '#d0d0d0',
 class="sk-fading-circle-container"

@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from loopwatch.analysis.secrets import MASK, mask_secrets, secret_values
+from loopwatch.analysis.secrets import MASK, MAX_JUDGED_PLACES, mask_secrets, secret_values
 from loopwatch.analysis.secrets.quotations import secrets_quoted_in
 from tests.analysis.secrets.samples import HEX, KEY_LINES, PASSWORD, TOKENS, generated, key_block
 
@@ -56,6 +56,14 @@ curl -u ann:@@ https://example.test
 docker login -u ann -p @@
 sshpass -p @@ ssh db
 redis-cli -a @@ ping
+get(url, auth=("ann", "@@"))
+smtp.login("ann@example.test", "@@")
+request.SetBasicAuth(user, "@@")
+DriverManager.getConnection(url, "root", "@@");
+jwt.sign({ id, role }, '@@', options);
+API_KEYS = ["@@", "@@"]
+API_KEY = ("@@" "@@")
+set `DB_PASSWORD` to `@@`
 postgres://ann:@@@db.example.test:5432/shop
 redis://:@@@localhost
 https://example.test/v1?api_key=@@&page=2
@@ -166,3 +174,12 @@ def test_only_the_secrets_that_a_message_may_quote_are_looked_up():
     assert secrets_quoted_in(f"login refused for {PASSWORD}", source) == [PASSWORD]
     assert secrets_quoted_in("invalid literal: 'swordfish'", source) == ["swordfish"]
     assert secrets_quoted_in("name 'total_price' is not defined", source) == []
+
+
+def test_a_long_generated_string_needs_no_name():
+    assert mask_secrets(f'Client("{generated(40)}")') == f'Client("{MASK}")'
+
+
+def test_past_the_bound_on_judging_every_sign_is_masked():
+    harmless = "key\n" * MAX_JUDGED_PLACES
+    assert mask_secrets(f'{harmless}db.password = "{PASSWORD}"\nx = 1') == f"{harmless}db.{MASK}\nx = 1"

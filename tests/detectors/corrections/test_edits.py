@@ -37,6 +37,8 @@ def test_only_hunks_on_agent_lines_count(driver):
         (CART.replace("        acc = min(acc, limit)\n", ""), True),
         (CART + "    cleanup()\n", True),
         ("@cache\n" + CART, True),
+        ("# In cents.\n" + CART, True),
+        ("# Licence: MIT\n\n" + CART, False),
         ("from shop import limit\n\n" + CART, True),
         ("", True),
         ("import os\n\n" + CART, False),
@@ -188,3 +190,35 @@ def test_an_edit_without_an_actor_is_the_persons_change_of_the_agents_text(drive
 
 def test_a_refused_edit_changes_nothing(driver):
     assert driver.send(write(), edit("user", CART, FIXED, error="read-only"), read(CART)) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "frame", "line", "checked"),
+    [
+        ("a.py", "def f(a):\n{}", "    return a.x\n", "    if a is None:\n        return None\n{}"),
+        ("a.ts", "function f(a) {{\n{}}}\n", "  use(a.x);\n", "  if (!a) throw new Error();\n{}"),
+        (
+            "a.go",
+            "func f() {{\n{}\tend()\n}}\n",
+            "\terr := g()\n",
+            "{}\tif err != nil {{\n\t\treturn\n\t}}\n",
+        ),
+    ],
+)
+def test_a_guard_beside_an_agents_line_corrects_it(driver, path, frame, line, checked):
+    own, agents, guarded = (frame.format(body) for body in ("", line, checked.format(line)))
+    (correction,) = driver.send(edit("agent", own, agents, path), edit("user", agents, guarded, path))
+    assert correction["pattern"] == "error_handling"
+
+
+def test_a_guard_of_other_names_does_not(driver):
+    agents = OWN.replace("    fee = 3", "    start()\n    fee = 3")
+    guarded = agents.replace("    start()", "    if not amount:\n        return 0\n    start()")
+    assert driver.send(edit("agent", OWN, agents), edit("user", agents, guarded)) == []
+
+
+@pytest.mark.parametrize(
+    ("tool", "inferred"), [("apply_patch", 0), ("run_shell_command", 0), ("TodoWrite", 1), ("Grep", 1)]
+)
+def test_other_makers_tools_may_explain_a_change(driver, tool, inferred):
+    assert len(driver.send(write(), {"tool": tool, "input": "…"}, read(FIXED))) == inferred

@@ -3,6 +3,7 @@ import pytest
 
 from loopwatch.detectors.corrections import lessons
 from loopwatch.events.outputs import Correction
+from tests.analysis.changes.cases import files
 from tests.detectors.corrections.events import DAY_S, prompt, write
 from tests.driver import edit, failure
 
@@ -90,3 +91,22 @@ def test_rare_rules_do_not_push_out_a_lesson(driver, monkeypatch):
         correct(driver, f"f{number}", new=f"emit{number}")
     assert [lesson["count"] for lesson in taught(driver)] == [3]
     assert sum(lessons.TALLIES.name.encode() in key for key in driver.store.values) == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "before", "after", "said"),
+    [
+        ("py", "return get(@)", "return get(@, timeout=5)", "Pass `timeout=5` to `get`"),
+        ("py", "@Id = 1\nreturn @Id", "@_id = 1\nreturn @_id", "in snake_case, not in camelCase"),
+        ("py", "def f(@):\n    go()", "def f(@: @.Row):\n    go()", "Write type annotations"),
+        ("a.ts", "import { @ } from 'lodash';", "import { @ } from 'lodash-es';", "lodash-es"),
+        ("rs", "let v = @().unwrap();", "let v = @()?;", "?` instead of"),
+        ("go", "v, _ := @()", "v, err := @()\nif err != nil {\n  return 0, err\n}", "if err != nil"),
+    ],
+)
+def test_one_correction_with_other_names_is_one_lesson(driver, kind, before, after, said):
+    for name in ("pay", "ship", "mail"):
+        path, old, new = files(kind, before.replace("@", name), after.replace("@", name))
+        driver.send(write(old, f"{name}/{path}"), edit("user", old, new, f"{name}/{path}"))
+    (lesson,) = taught(driver)
+    assert said in lesson["message"]

@@ -149,3 +149,9 @@ def test_the_oldest_protection_of_a_full_project_goes(driver, monkeypatch):
         driver.send(write(CART, path), edit("user", CART, FIXED, path))
     told = warnings(driver, *(edit("agent", FIXED, CART, path) for path in paths))
     assert [warning["file"] for warning in told] == ["b.py", "c.py"]
+
+
+def test_an_agent_that_undoes_it_again_in_a_later_turn_is_told_again(driver):
+    undo, restore = edit("agent", FIXED, CART), edit("agent", CART, FIXED)
+    driver.send(write(), edit("user", CART, FIXED), undo, restore, prompt(), undo)
+    assert len(driver.of_type("overwrite")) == 2

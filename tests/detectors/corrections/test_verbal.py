@@ -31,6 +31,14 @@ CORRECTIONS = {
         Not a class, a function.
         That's too complicated. Simplify it.
         No! Why did you delete the tests?
+        You just overwrote my changes!
+        That isn't going to work, the list can be empty.
+        Stop. That's the wrong directory.
+        Go back to the previous version.
+        There's no need for a try/except here.
+        Leave the tests alone.
+        Let's not add a new dependency for this.
+        I don't think we need to loop through all items, the names should match?
     """,
     "rule": """
         Always use type hints.
@@ -44,6 +52,10 @@ CORRECTIONS = {
         You should always validate the input.
         Thanks. Next time run the linter first.
         Avoid nested ternaries.
+        Tests should always go in tests/unit.
+        No classes please.
+        I keep telling you to use pnpm.
+        Why didn't you use the helper like I asked?
         I already told you to use pnpm.
         As I said, the API must stay the same.
         Again, no default exports.
@@ -66,6 +78,10 @@ CORRECTIONS = {
         Rather than a loop, use a comprehension.
         It's better to use a context manager here.
         Instead of a dict, use an enum.
+        Actually, use a set.
+        Why are you using a class here? Just use a function.
+        Raise an error instead of returning None.
+        I wouldn't use a regex for this.
     """,
 }
 OTHERS = """
@@ -115,6 +131,15 @@ OTHERS = """
     Not a problem, carry on.
     Yes, that's right.
     Great work, thank you!
+    Oh no, we lost the navigation section somehow :(
+    I prefer your version, thanks.
+    You keep going, I'll be back.
+    Make a list of what is done, not more than ten items.
+    We use Postgres. Add a migration for the orders table.
+    Orders must never be negative, so add a validator.
+    Actually, use your judgement.
+    It's fine, not a big deal.
+    As discussed, let's start on the export.
     Run the tests again.
     /review don't skip anything
     ```# never call this twice``` what does this comment mean
@@ -142,6 +167,7 @@ def test_no_correction(driver, text):
 
 def test_the_rules_in_a_task_correct_nothing(driver):
     assert driver.send(prompt("Build a shop. Always use type hints.")) == []
+    assert driver.send(prompt("Store orders in SQLite rather than files.", session_id="s2")) == []
     assert driver.send(write(), prompt("Add refunds.\n- never refund twice\n- don't round")) == []
 
 
@@ -192,3 +218,21 @@ def test_a_prompt_does_not_explain_an_old_edit(driver):
 def test_a_prompt_does_not_explain_a_fix_of_its_own_answer(driver):
     driver.send(prompt("No, skip items by their count."), write(), edit("user", CART, FIXED))
     assert len(standing(driver)) == 2
+
+
+@pytest.mark.parametrize(
+    ("text", "secret"),
+    [
+        ("Don't hardcode {}, read it from the environment", "Zq8vT3mK9x" + "Wp2LrB7nYc"),
+        ("No, log in with admin / {} instead", "Tr0ub4dor" + "&3x"),
+        ("Wrong key. It should be {}.", "9f86d081884c7d65" + "9a2feaa0c55ad015"),
+    ],
+)
+def test_a_secret_typed_without_a_name_is_masked(driver, text, secret):
+    (correction,) = driver.send(write(), prompt(text.format(secret)))
+    assert correction["user_content"] == text.format("REDACTED") and secret not in str(correction)
+
+
+def test_names_and_versions_are_not_taken_for_passwords(driver):
+    text = "No, hash the password with argon2id from libsodium@1.0.18, in toBase64Url."
+    assert driver.send(write(), prompt(text))[0]["user_content"] == text

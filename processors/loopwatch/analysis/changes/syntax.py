@@ -38,7 +38,9 @@ def read_syntax(
 ) -> list[Token] | None:
     """Read `lines`, which stand at `numbers` in their file. None if the `changed` ones do not parse."""
     reader = _Reader(lines, numbers, language)
-    code = comments_and_strings(dialect).sub('""', "\n".join(lines))
+    # A comment or string that is never closed runs to the last line end. The parser reads that as code.
+    text = "\n".join([*lines, ""])
+    code = comments_and_strings(dialect).sub(lambda part: part[0] if part.end() == len(text) else '""', text)
     if (root := parse_or_give_up(language, reader.source, code)) is None:
         return None
     pending = [_Visit(root, root, Statement(), "", False, 0)]

@@ -18,14 +18,18 @@ _ORDER = (
     r"switch to|stick (?:to|with))"
 )
 _SHOULD = r"(?:(?:let's|we(?: should)?|you (?:should|need to|have to|must)|i(?:'d like| want) you to) )?"
-_BANNED_HERE = r"(?:,? please| here| anywhere| in (?:the code|this \w+)|[.!]*$)"
+_BANNED_HERE = r"(?:,? please| here| anywhere| in (?:the code|this \w+))"
+_CODE_THINGS = (
+    r"(?:test|function|method|classe|import|name|comment|commit|file|variable|constant|error|type)s"
+)
 
 CUES: dict[Kind, re.Pattern[str]] = {
     "repeat": _any_of(
         r"(?:i|we)(?:'ve| have)?(?: already| just)? (?:told you|asked (?:you|for))",
         r"i(?: already| just)? said(?: (?:to|not|no|never|don't|use|that|it|this|before|earlier)|[,:])",
         r"i(?:'ve| have)? (?:already|just) said|i said [^,]{1,40}, not|i keep (?:telling|asking|saying)",
-        r"(?:as|like) (?:(?:i|we)(?:'ve)?(?: already)? )?(?:said|told you|asked|mentioned|discussed|agreed)",
+        r"(?:as|like) (?:(?:i|we)(?:'ve)?(?: already)? )?(?:said|told you|asked|mentioned)",
+        rf"as (?:we )?(?:discussed|agreed), (?:{_ORDER}|don't|no|never|always)",
         r"how many times (?:do|have|must) i|didn't i (?:say|tell|ask)",
         r"why did(?:n't| not) you .{1,80} i (?:asked|said)",
         r"(?:once )?again[,:](?! thank| great| good)|for the (?:second|third|last|\w+th) time",
@@ -33,18 +37,20 @@ CUES: dict[Kind, re.Pattern[str]] = {
     ),
     "no": _any_of(
         r"(?:no+|nope|nah)(?:\s*[,!:;\u2013\u2014]|\.(?!\w)|\s+-|$)",
-        r"(?:no+|nope|nah) (?:no|not|don'?t|do not|use|that|this|it|i|you|we|the|please)",
+        r"(?:no+|nope|nah) (?:no|not|don'?t|do not|use|that|this|it|i|you|we|the|please|wait)",
         r"(?:still )?(?:wrong|incorrect)(?: \w+)?(?:[,.!:;]| -|$)",
         r"not (?:like (?:that|this)|that|there|what i|quite)|not (?:a|an|the|in) [^,]{1,30},",
         _THAT_IS + r"(?: (?:all|still|just|completely|totally))? (?:(?:the )?wrong|incorrect|backwards)",
-        _THAT_IS + r" (?:a mistake|unnecessary|redundant|not (?:needed|necessary))|that's not it",
+        _THAT_IS
+        + r" (?:a mistake|bad practice|unnecessary|redundant|not (?:needed|necessary))|that's not it",
         r"(?:that|this)(?: (?:won't|will not)|(?:'s not| is not| isn't) going to) work|i disagree",
-        r"(?:there's|there is) no need (?:for|to)|i don't think (?:we|you) (?:need|should|want)",
-        r"(?:it's|it is|that's) \S+(?: \S+)?, not",
+        r"(?:there's|there is) no need (?:for|to (?!apolog|worry|rush|hurry|ask|wait)\w+)",
+        r"i don't think (?:we|you) (?:need|should|want)",
+        r"(?:it's|it is|that's) (?!fine|ok|good|great|all)\S+(?: \S+)?, not(?! a (?:big|problem))",
         r"you(?:'ve| have)?(?: just)? (?:overwr\w+|undid|(?:removed|deleted|reverted|changed) my)",
-        r"you(?:'re| are) (?:over\w+ing|ignoring|not (?:following|listening|using))",
+        r"you(?:'re| are) (?:over\w+ing (?:it|this|that)|ignoring|not (?:following|listening|using))",
         r"you \w+ (?:\w+ ){1,3}(?:backwards|wrong)|go back to (?:the (?:previous|old|original)|what|how)",
-        r"leave (?:\S+ ){1,4}alone|(?:let's|try) not (?:to )?\w+",
+        r"leave (?:\S+ ){1,4}alone|(?:let's|try) not (?!worry|bother|forget|wait)\w+",
         _THAT_IS + r"(?: still)?(?: not|n't) (?:right|correct|(?:what|how|where) (?:i|we)|the (?:right|way))",
         r"you(?:'ve| have)?(?: just)? (?:forgot(?:ten)?|missed|broken?|misunderstood|misread|ignored)",
         r"you (?:should(?:n't| not| never| have)|were(?:n't| not)? supposed|must not|didn't|did not)",
@@ -62,7 +68,8 @@ CUES: dict[Kind, re.Pattern[str]] = {
         r"avoid \S+|no more (?!errors|failures|questions|changes)\w+",
         r"from now on|going forward|as a (?:general )?rule|rule:",
         r"in (?:the )?future(?!,? (?:we|i|it)(?:'ll| might| may| could| will)| \w+s\b)",
-        r"\w+s (?:should|must) (?:always|never)|only (?:ever )?use \S+|we use \S+",
+        _CODE_THINGS + r" (?:should|must) (?:always|never)",
+        r"only (?:ever )?use \S+|we use .{1,40}(?: here| in this| everywhere)",
         r"no (?!more|changes|errors|failures|objections|issues|problems|questions)(?:\w+ )?\w+s"
         + _BANNED_HERE,
         r"next time(?! (?:the|a|an|it|i|we|zone)\b)",
@@ -75,12 +82,13 @@ CUES: dict[Kind, re.Pattern[str]] = {
     "preference": _any_of(
         r"(?:i|we)(?:'d| would)?(?: really| much)? (?:prefer|rather)|prefer \S+",
         r"(?:i|we) (?:really |actually )?(?:don't|do not) (?:like|want)|i (?:hate|dislike)|my preference is",
-        r"i like .{1,40} (?:better|more) than|i would(?:n't| not| never) (?:use|do|put|add|call|write)",
+        r"i like (?!it |th)\S+(?: \S+)? (?:better|more) than",
+        r"i would(?:n't| not| never) (?:use|do|put|add|call|write)",
         _SHOULD + "use " + _INSTEAD,
-        _SHOULD + _ORDER + r" .{1,80}?(?:\binstead|\brather than|, not)",
-        r"i want .{1,60}?(?:\binstead|, not)|(?:(?:it's|it is|it would be) )?better to",
-        r"(?:instead of|rather than) .{1,80}? use|instead,",
-        r"(?:it|that|this|the \S+(?: \S+)?) should (?:be|have been) " + _INSTEAD,
+        r"i want .{1,60}?(?:\binstead|, not)|(?:it's|it is|it would be) better to|better to use",
+        r"(?:call|name|make|do|put|write|keep) (?:it|that|this|them) .{1,60}?(?:\binstead|, not)",
+        r"(?:instead of|rather than) .{1,80}?(?: use|, " + _ORDER + ")|instead,",
+        r"(?:it|that|this|the \S+(?: \S+)?) should \w+ " + _INSTEAD,
     ),
 }
 
@@ -102,8 +110,8 @@ HARMLESS = _any_of(
 ONLY_FIRST = _any_of(
     r"no|nope|nah|don'?t|do not|avoid|not|use|prefer|instead|stop|undo|revert|again",
     r"i (?:don't |do not )?want",
-    _ORDER,
-    r"leave|only|we use|\w+s (?:should|must)|(?:let's|try) not|there(?:'s| is) no need",
+    _CODE_THINGS,
+    r"leave|only|we use|(?:let's|try) not|there(?:'s| is) no need",
 )
 
 # What may come before a cue that starts the prompt.
@@ -117,5 +125,9 @@ VERDICT = re.compile(
 )
 # After one of these, a plain order takes back what the agent did.
 OBJECTION = re.compile(r"(?:(?:hmm*|wait|no)\W+)*actually\b|why (?:did|are|would) you\b")
-PLAIN_ORDER = _any_of(r"use \S+|(?:make|keep|put|call|name) (?:it|that|them)")
+PLAIN_ORDER = _any_of(r"use (?!your|whatever|whichever)\S+|(?:make|keep|put|call|name) (?:it|that|them)")
+# A correction where the agent has done something; before that, a task. "Write a …" asks for something new.
+CONTRASTING_ORDER = _any_of(
+    _SHOULD + r"(?!(?:make|write|do) an? )" + _ORDER + r" .{1,80}?(?:\binstead|\brather than|, not)"
+)
 POLITE_ORDER = re.compile(r"(?:can|could|would) you (?:please )?(?=(?:stop|not|use|undo|revert|avoid) )")

@@ -34,7 +34,9 @@ def read_prompt(prompt: str, follows_agent: bool) -> Phrasing | None:
     sentences = [sentence for sentence in _SENTENCE_END.split(prose) if sentence]
     is_short = len(sentences) <= _SHORT_PROMPT_SENTENCES and len(prompt) <= _MAX_READ_CHARS
     is_first = True
-    objects = follows_agent and cues.OBJECTION.match(prose.lower()) is not None
+    orders = [cues.CONTRASTING_ORDER] if follows_agent else []
+    if follows_agent and cues.OBJECTION.match(prose.lower()):
+        orders.append(cues.PLAIN_ORDER)
     for number, sentence in enumerate(sentences[:_MAX_SENTENCES]):
         plain = _plain(sentence)
         for clause in _clauses(plain):
@@ -42,9 +44,7 @@ def read_prompt(prompt: str, follows_agent: bool) -> Phrasing | None:
                 if clause.startswith("n") and " but " not in clause:
                     return None
             elif is_first or (follows_agent and not cues.ONLY_FIRST.match(clause)):
-                kind = next((kind for kind, cue in cues.CUES.items() if cue.match(clause)), None)
-                if not kind and objects and is_first and cues.PLAIN_ORDER.match(clause):
-                    kind = "preference"
+                kind = _kind_of(clause, orders if is_first else [])
                 fits = is_short or (follows_agent and kind in ("no", "repeat"))
                 # "I don't think we need that?" only sounds like a question.
                 is_stated = kind == "repeat" or clause.startswith("i ") or not plain.endswith("?")
@@ -53,6 +53,11 @@ def read_prompt(prompt: str, follows_agent: bool) -> Phrasing | None:
             head = _CLAUSE_START.split(clause, maxsplit=1)[0].rstrip(".!")
             is_first = is_first and (not head or cues.VERDICT.fullmatch(head) is not None)
     return None
+
+
+def _kind_of(clause: str, orders: list[re.Pattern[str]]) -> cues.Kind | None:
+    kind = next((kind for kind, cue in cues.CUES.items() if cue.match(clause)), None)
+    return kind or ("preference" if any(order.match(clause) for order in orders) else None)
 
 
 def _plain(sentence: str) -> str:
