@@ -12,6 +12,7 @@ from loopwatch.kafka.records import send_all
 from loopwatch.processor.clients import KAFKA_FAULTS, started
 
 _TICK_S = 0.02
+_MAX_LOT = 500
 
 
 class Feeder:
@@ -20,7 +21,8 @@ class Feeder:
         self.sent = 0
         self._remote = remote
         self._released = 0
-        self._step = 1
+        # When the latest release was, how many had been sent by then, and the events a second since.
+        self._pace = (0.0, 0, 0.0)
         self._is_closed = False
         self._thread = threading.Thread(target=lambda: asyncio.run(self._feed()), daemon=True)
 
@@ -33,8 +35,10 @@ class Feeder:
         self._thread.join(5)
 
     def release(self, count: int, over_s: float) -> None:
-        self._step = max(1, round(count * _TICK_S / over_s))
-        self._released = min(self._released + count, len(self.records))
+        """Send `count` more, and those still waiting, within `over_s`."""
+        released = min(self._released + count, len(self.records))
+        self._pace = (time.monotonic(), self.sent, (released - self.sent) / over_s)
+        self._released = released
 
     def wait_until_sent(self) -> None:
         while self.sent < self._released and self._thread.is_alive():
@@ -45,7 +49,9 @@ class Feeder:
             try:
                 async with started(self._remote.producer(request_timeout_ms=5000)) as producer:
                     while not self._is_closed:
-                        lot = self.records[self.sent : min(self.sent + self._step, self._released)]
+                        since_s, sent, rate = self._pace
+                        due = sent + int(rate * (time.monotonic() - since_s))
+                        lot = self.records[self.sent : min(due, self._released, self.sent + _MAX_LOT)]
                         await send_all(producer, self._remote.addressed(lot))
                         self.sent += len(lot)
                         await asyncio.sleep(_TICK_S)

@@ -114,7 +114,12 @@ class Changelog:
         return Bookmark(lineage, marker_offset)
 
     def _lineage_in(self, marker: bytes) -> str:
-        stated = msgspec.json.decode(marker, type=Marker)
+        try:
+            stated = msgspec.json.decode(marker, type=Marker)
+        except msgspec.DecodeError as error:
+            raise StorageError(
+                f"{self._partition.topic} holds a checkpoint that cannot be read: {error}"
+            ) from None
         if stated.version > MARKER_VERSION:
             raise StorageError(
                 f"the changelog has format {stated.version}; run the newer release that wrote it"
