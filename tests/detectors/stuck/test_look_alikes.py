@@ -23,7 +23,7 @@ def after_edits(*runs, path="cart.py"):
         ("pytest -q | tail -3", "3 passed in 0.1s", 0, True),
         ("pytest -q > run.log", "", 0, True),
         ("pytest -q && echo done", "done", 0, True),
-        ("pytest /work/shop/tests/test_cart.py", "3 passed in 0.1s", 0, True),
+        ("pytest /srv/shop/tests/test_cart.py", "3 passed in 0.1s", 0, True),
         ("pytest -q | head -2", "test session starts\nplatform linux", 0, False),
         ("pytest -q > run.log; echo done", "done", 0, False),
         ("pytest -q &", "", 0, False),
@@ -31,7 +31,7 @@ def after_edits(*runs, path="cart.py"):
     ],
 )
 def test_only_a_run_that_shows_its_verdict_ends_a_loop(command, output, exit_code, is_pass):
-    run = bash(command, output, exit_code, root="/work/shop")
+    run = bash(command, output, exit_code, root="/srv/shop")
     assert story(*repairs(3), run) == STUCK + ["recovered"] * is_pass
 
 
