@@ -62,8 +62,7 @@ def run(plan: Plan, folder: Path, say: Callable[[str], object] = print) -> Verdi
             round_trip_ms, started_s = stage.rng.choice(plan.round_trips_ms), time.monotonic()
             stage.proxy.round_trip_s = round_trip_ms / 1000
             stage.feeder.release(-(-plan.events // len(plan.faults)), plan.load_s)
-            if plan.guards:  # Stock Faust cannot move a record to its project's partition.
-                stage.probes.begin()
+            stage.probes.begin()
             stage.pause(0.2, plan.load_s / 4)
             with _counting_stalls(stage, say):
                 FAULTS[name](stage)
