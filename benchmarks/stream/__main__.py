@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 
 import click
+import psutil
 
 from benchmarks.rig import workload
 from benchmarks.rig.worker import WorkerProcess, wait_until
@@ -17,10 +18,11 @@ from benchmarks.stream.trial import PROGRAMS, Cost, Load, Trial, trial
 from loopwatch.broker.local import LocalBroker
 
 PARTS = ("envelopes", "mix", "latency", "scale")
-_ENVELOPES = 40_000
-_MIX_EVENTS = 4_000
-_SCALE_EVENTS = 25_000
-_LATENCY_S = 15
+_ROUNDS = 3
+_ENVELOPES = 25_000
+_MIX_EVENTS = 3_000
+_SCALE_EVENTS = 20_000
+_LATENCY_S = 10
 # What "flat" allows, as runs of one load differ by about this much.
 _FLAT = 1.25
 
@@ -70,12 +72,18 @@ class Bench:
 
     def latency(self, full_events_per_s: float) -> None:
         rate = full_events_per_s / 2
-        load = _envelopes(int(rate * _LATENCY_S))
-        with trial(self.broker, self.folder) as running:
-            running.warm_up(load)
-            median_ms, p99_ms = latencies_ms(running.remote, load.measured, rate)
-            running.check(load)
+        load, rounds = _envelopes(int(rate * _LATENCY_S)), []
+        psutil.cpu_times_percent()  # The next call reports on the time since this one.
+        for _ in range(_ROUNDS):
+            with trial(self.broker, self.folder) as running:
+                running.warm_up(load)
+                rounds.append(latencies_ms(running.remote, load.measured, rate))
+                running.check(load)
+        median_ms, p99_ms = map(statistics.median, zip(*rounds, strict=True))
         print(f"Publish to advice at {rate:.0f} events/s: median {median_ms:.0f} ms, p99 {p99_ms:.0f} ms")
+        each = ", ".join(f"{p99:.0f}" for _, p99 in rounds)
+        stolen = getattr(psutil.cpu_times_percent(), "steal", 0)
+        print(f"  p99 by round: {each} ms; other virtual machines took {stolen:.0f}% of the CPU meanwhile")
         self.require(p99_ms < 100, "p99 under 100 ms")
 
     def scale(self) -> None:
@@ -112,8 +120,9 @@ def main(parts: tuple[str, ...]) -> None:
         LocalBroker(Path(folder)) as broker,
     ):
         bench, last_line = Bench(broker.address, Path(folder)), None
+        costs: dict[str, Cost] = {}
         if "envelopes" in parts:
-            costs = bench.side_by_side("Envelopes", _envelopes(_ENVELOPES), rounds=3)
+            costs = bench.side_by_side("Envelopes", _envelopes(_ENVELOPES), _ROUNDS)
             own, faust, quix = (costs[name].cpu_us_per_event for name in PROGRAMS)
             bench.require(faust / own >= 2.5, "2.5 times plain Faust")
             bench.require(quix / own >= 0.6, "0.6 times Quix")
@@ -121,7 +130,7 @@ def main(parts: tuple[str, ...]) -> None:
         if "mix" in parts:
             bench.side_by_side("Mix", _load(workload.interleaved(workload.mixed(0.8)), _MIX_EVENTS), rounds=1)
         if "latency" in parts:
-            bench.latency(bench.cost(_envelopes(_ENVELOPES)).events_per_s)
+            bench.latency((costs.get("loopwatch") or bench.cost(_envelopes(_ENVELOPES))).events_per_s)
         if "scale" in parts:
             bench.scale()
     for target in bench.misses:

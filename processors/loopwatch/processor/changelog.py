@@ -44,7 +44,7 @@ class Changelog:
     @asynccontextmanager
     async def owned(cls, cluster: Cluster, number: int) -> AsyncIterator["Changelog"]:
         transactional_id = f"{cluster.topics.processor_group}.{number}"
-        producer = cluster.producer(transactional_id=transactional_id, compression_type="lz4")
+        producer = cluster.producer(transactional_id=transactional_id, compression_type="zstd")
         async with started(producer):
             await _check_partition_counts(cluster, producer)
             yield cls(cluster, number, producer)

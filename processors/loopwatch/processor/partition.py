@@ -11,6 +11,7 @@ pipeline is deterministic it sends the same outputs again.
 
 import asyncio
 import contextlib
+import random
 import time
 from collections import defaultdict
 from collections.abc import Sequence
@@ -124,8 +125,10 @@ class Partition:
         return self.store.changed_bytes + moved
 
     async def _wait_until_due(self) -> None:
+        # Partitions open together. Were their checkpoints to stay together, advice would wait for them all.
+        interval_s = self._services.settings.checkpoint_interval_s * random.uniform(0.5, 1.5)
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self._services.settings.checkpoint_interval_s):
+            async with asyncio.timeout(interval_s):
                 await self._checkpoint_due.wait()
         if self._moves:
             await asyncio.sleep(_MOVE_DELAY_S)

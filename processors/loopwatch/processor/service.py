@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import gc
 import logging
 from collections.abc import Awaitable
 from pathlib import Path
@@ -24,6 +25,7 @@ from loopwatch.processor.worker import Worker
 
 log = logging.getLogger(__name__)
 
+_YOUNG_OBJECTS = 20_000
 _STOP_TIMEOUT_S = 5.0
 
 
@@ -74,6 +76,9 @@ def _quiet_libraries() -> None:
 
 async def _run_app(app: faust.App) -> None:
     await app.start()
+    # What was loaded so far stays for good, and walking it at each full collection would hold up advice.
+    gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
     while not (app.crashed or app.should_stop):
         await asyncio.sleep(0.5)
     if app.crash_reason:

@@ -10,7 +10,7 @@ class ProcessorSettings:
     http_host: str = setting("127.0.0.1", "The address on which /metrics and /healthz are served.")
     http_port: int = setting(6066, "The port of /metrics and /healthz.", minimum=0, maximum=65535)
     checkpoint_interval_s: float = setting(
-        2.0, "How often state and offsets are committed. Advice does not wait for it.", minimum=0.05
+        2.0, "The mean time between commits of state and offsets. Advice does not wait for it.", minimum=0.05
     )
     group_timeout_s: float = setting(
         8.0, "How long a silent worker keeps its partitions (Kafka's session time-out).", minimum=3
