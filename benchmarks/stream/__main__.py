@@ -58,10 +58,13 @@ class Bench:
         """The processors take turns, and each one's median round counts."""
         size = statistics.fmean(len(value) for _, value in load.measured)
         print(f"{title}: {len(load.measured)} events of {size:.0f} bytes, equal outputs", flush=True)
-        turns = [{name: self.cost(load, name) for name in PROGRAMS} for _ in range(rounds)]
+        turns: dict[str, list[Cost]] = {name: [] for name in PROGRAMS}
+        # A round of plain Faust takes longer than all the others together, so it gets one.
+        for name in ("plain_faust", *("loopwatch", "quix") * rounds):
+            turns[name].append(self.cost(load, name))
         costs = {
-            name: sorted((turn[name] for turn in turns), key=lambda cost: cost.cpu_us_per_event)[rounds // 2]
-            for name in PROGRAMS
+            name: sorted(own, key=lambda cost: cost.cpu_us_per_event)[len(own) // 2]
+            for name, own in turns.items()
         }
         for name, cost in costs.items():
             _row(name, cost)
