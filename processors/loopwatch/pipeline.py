@@ -10,7 +10,7 @@ from loopwatch.detectors.files import track_file
 from loopwatch.detectors.sessions import SESSIONS
 from loopwatch.detectors.stuck import envelopes, usage
 from loopwatch.detectors.stuck.settings import StuckSettings
-from loopwatch.events.bad_input import BadInputError, Cause
+from loopwatch.events.bad_input import detector_error
 from loopwatch.events.inputs import Envelope, Event, ToolUse
 from loopwatch.events.outputs import Output
 from loopwatch.masking import masked_outputs
@@ -34,7 +34,7 @@ class Pipeline:
         except (StorageError, MemoryError):
             raise
         except Exception as error:
-            raise BadInputError(Cause.DETECTOR_ERROR, f"{type(error).__name__}: {error!s:.200}") from error
+            raise detector_error(error) from error
         return outputs
 
     def _detect(self, event: Event, state: State) -> list[Output]:

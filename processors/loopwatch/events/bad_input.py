@@ -23,3 +23,10 @@ class BadInputError(LoopwatchError):
         super().__init__(f"{cause}: {detail}")
         self.cause = cause
         self.detail = detail
+
+
+def detector_error(error: Exception) -> BadInputError:
+    """Blame the record for what it set off."""
+    bad_input = BadInputError(Cause.DETECTOR_ERROR, f"{type(error).__name__}: {error!s:.200}")
+    bad_input.__cause__ = error
+    return bad_input

@@ -2,11 +2,10 @@
 
 import logging
 import time
-from typing import Protocol
 
 from aiokafka import ConsumerRecord
 
-from loopwatch.events.bad_input import BadInputError, Cause
+from loopwatch.events.bad_input import BadInputError, Cause, detector_error
 from loopwatch.events.decode import decode_event
 from loopwatch.events.inputs import Event
 from loopwatch.events.json_codec import parse_object
@@ -20,6 +19,7 @@ from loopwatch.kafka.topics import Topics
 from loopwatch.pipeline import Pipeline
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.origin import Origin, fallbacks_for, headers_with_origin, origin_of
+from loopwatch.processor.outbox import Outbox
 from loopwatch.processor.throttle import Throttle
 from loopwatch.state.store import StorageError, Store
 
@@ -31,15 +31,9 @@ MAX_KEY_AND_HEADER_BYTES = 512 * 1024
 _MAX_OUTPUT_BYTES = OUTPUT.needs_bytes - 16 * 1024
 
 
-class Sender(Protocol):
-    def put(
-        self, topic: str, route: str, key: bytes | None, value: bytes | None, headers: Headers = ...
-    ) -> None: ...
-
-
 class Handler:
     def __init__(
-        self, pipeline: Pipeline, topics: Topics, partition_count: int, sender: Sender, metrics: Metrics
+        self, pipeline: Pipeline, topics: Topics, partition_count: int, sender: Outbox, metrics: Metrics
     ) -> None:
         self._pipeline = pipeline
         self._topics = topics
@@ -71,9 +65,7 @@ class Handler:
             raise
         except Exception as error:
             # Whatever else a record sets off would be set off again after every restart.
-            bad_input = BadInputError(Cause.DETECTOR_ERROR, f"{type(error).__name__}: {error!s:.200}")
-            bad_input.__cause__ = error
-            self._send_dead_letter(record, origin, bad_input)
+            self._send_dead_letter(record, origin, detector_error(error))
 
     def _process(self, event: Event, store: Store) -> None:
         header, topics = event.header, self._topics
