@@ -8,9 +8,10 @@ from typing import Any
 import faust
 from faust.app.base import BootStrategy as FaustBoot
 
+from loopwatch.processor.fetch import Fetch
 from loopwatch.processor.guards import FAUST_LOG
 from loopwatch.processor.guards.batches import accept_every_batch
-from loopwatch.processor.guards.consumer import Batch, BatchConsumer
+from loopwatch.processor.guards.consumer import BatchConsumer
 from loopwatch.processor.guards.tables import CheckpointedTables
 from loopwatch.processor.worker import Worker
 
@@ -33,7 +34,7 @@ class _App(faust.App):
         enable_kafka_producer = False
 
 
-class _Batches(faust.Schema[Any, Any]):
+class _Fetches(faust.Schema[Any, Any]):
     def loads_value(self, app: Any, message: Any, **_: Any) -> Any:
         return message.value
 
@@ -61,12 +62,12 @@ def build_app(worker: Worker, state_dir: Path) -> faust.App:
     app.transport.Consumer = partial(BatchConsumer, worker=worker)  # type: ignore[misc, assignment]
     app.Table("state", changelog_topic=app.topic(topics.changelog), options=dict(_ROCKSDB_OPTIONS))
 
-    async def detect(batches: AsyncIterable[Batch]) -> None:
-        async for batch in batches:
-            await batch.process()
+    async def detect(fetches: AsyncIterable[Fetch]) -> None:
+        async for fetch in fetches:
+            await fetch.process()
 
     for topic in topics.sources:
-        app.agent(app.topic(topic, schema=_Batches(), acks=False), name=topic)(detect)
+        app.agent(app.topic(topic, schema=_Fetches(), acks=False), name=topic)(detect)
 
     @app.on_partitions_revoked.connect
     async def checkpoint_before_rebalance(*_: Any, **__: Any) -> None:

@@ -17,8 +17,6 @@ log = logging.getLogger(__name__)
 
 _MAX_QUEUED_BYTES = 8 * 1024 * 1024
 _RETRY_S = 1.0
-# Under load, sending without a pause costs the worker and Kafka more time than it saves the advice.
-_GATHER_S = 0.01
 
 
 class Outbox:
@@ -60,7 +58,6 @@ class Outbox:
                     while True:
                         await self._has_mail.wait()
                         await self._deliver(producer)
-                        await asyncio.sleep(_GATHER_S)
             except KAFKA_FAULTS as fault:
                 self._metrics.kafka_faults.labels("send").inc()
                 if warnings.allows():

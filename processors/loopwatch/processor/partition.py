@@ -27,14 +27,14 @@ from loopwatch.processor.handler import Handler
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.outbox import Outbox
 from loopwatch.processor.settings import ProcessorSettings
+from loopwatch.processor.time_slice import TimeSlice
 from loopwatch.state.retention import RetentionSettings
 
 # A checkpoint starts early at this size, and processing pauses at twice as much.
 _CHECKPOINT_BYTES = 8 * 1024 * 1024
 # Moved records are unread until their checkpoint, so it comes soon.
 _MOVE_DELAY_S = 0.02
-# The event loop gets a turn this often, to send outputs and answer the consumer thread.
-_SLICE_S = 0.01
+_ROOM_POLL_S = 0.01
 _SWEEP_STEP_KEYS = 100
 _SWEEPS_PER_LIFETIME = 24
 
@@ -66,14 +66,19 @@ class Partition:
         self._moves: Mail = defaultdict(list)
         self._checkpoint_due = asyncio.Event()
 
-    async def process(self, topic: str, records: Sequence[ConsumerRecord], next_offset: int) -> None:
+    async def process(
+        self, topic: str, records: Sequence[ConsumerRecord], next_offset: int, time_slice: TimeSlice
+    ) -> None:
         """Never raises: a failure closes the partition, and `run` raises it."""
         try:
             if (records[0].offset if records else next_offset) < self.offsets[topic]:
                 raise KafkaError(f"{topic} went back to an earlier offset; it was recreated or truncated")
             done = 0
-            while done < len(records) and await self._has_room():
-                done = self._process_slice(topic, records, done)
+            while done < len(records):
+                await time_slice.renew_if_over()
+                if not await self._has_room():
+                    break
+                done = self._process_until(time_slice.ends_at_s, topic, records, done)
             if self.is_open:
                 self.offsets[topic] = next_offset
         except Exception as fault:
@@ -100,9 +105,10 @@ class Partition:
             self.close()
             sweeping.cancel()
 
-    def _process_slice(self, topic: str, records: Sequence[ConsumerRecord], start: int) -> int:
+    def _process_until(
+        self, until_s: float, topic: str, records: Sequence[ConsumerRecord], start: int
+    ) -> int:
         handle, store, moves = self._services.handler.handle, self.store, self._moves
-        until_s = time.monotonic() + _SLICE_S
         for index in range(start, len(records)):
             handle(records[index], store, moves)
             if time.monotonic() > until_s:
@@ -114,10 +120,9 @@ class Partition:
 
     async def _has_room(self) -> bool:
         """Wait until more may be held in memory. False if the partition closed meanwhile."""
-        await asyncio.sleep(0)
         while self.is_open and (self._services.outbox.is_full or self._held_bytes() > 2 * _CHECKPOINT_BYTES):
             self._checkpoint_due.set()
-            await asyncio.sleep(_SLICE_S)
+            await asyncio.sleep(_ROOM_POLL_S)
         return self.is_open
 
     def _held_bytes(self) -> int:

@@ -8,12 +8,12 @@ These parts of it are replaced:
   commits offsets after a flush that gives up in     never commits; `partition.Partition` commits state
   100 ms, past rejected sends and past exceptions    and offsets in one transaction, after the outputs
   lets a worker that lost a partition write on       `changelog.Changelog` fences it
-  resumes partitions before it seeks them            `consumer`: a partition is paused until it is
-                                                     restored, and sought by the call that fetches it
+  resumes partitions before it seeks them            `consumer_thread`: a partition is paused until it
+                                                     is restored, and sought by the call that fetches it
   trusts any local files, and hangs on a changelog   `tables`: recovery is `ownership.Ownership`, which
   that ends in a transaction marker                  checks that the files are of this changelog
-  reads aborted transactions                         `consumer`: reads only committed records
-  makes several tasks for each record                `consumer`: one event for each fetch of a partition
+  reads aborted transactions                         `consumer_thread`: reads only committed records
+  makes several tasks for each record                `consumer`: one event for each fetch of a topic
   expires windows from a heap lost at restart        no Faust windows; `Partition` sweeps RocksDB
 
 `batches` mends three faults of aiokafka. The versions of Faust, mode and aiokafka are pinned, and
