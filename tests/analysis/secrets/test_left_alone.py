@@ -45,6 +45,10 @@ export API_KEY=$API_KEY
 OPENAI_API_KEY=<your-key>
 usage: deploy --token TOKEN
 postgres://ann:${PASSWORD}@db/shop
+fmt.Sprintf("%s:%s@tcp(%s:%d)/shop", user, word, host, port)
+ann:${DB_WORD}@tcp(db:3306)/shop
+sql.Open("mysql", "root@tcp(db:3306)/shop")
+mysql://root@tcp(db:3306)/shop
 http://localhost:8080/users/@me
 git@example.test:shop/api.git
 mkdir -p build/output

@@ -66,6 +66,8 @@ API_KEY = ("@@" "@@")
 set `DB_PASSWORD` to `@@`
 postgres://ann:@@@db.example.test:5432/shop
 redis://:@@@localhost
+sql.Open("mysql", "ann:@@@tcp(db:3306)/shop")
+DSN=ann:@@@unix(/run/mysqld.sock)/shop
 https://example.test/v1?api_key=@@&page=2
 Authorization: Bearer @@
 curl -H "X-Api-Key: @@" https://example.test
