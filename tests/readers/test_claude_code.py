@@ -191,3 +191,8 @@ def test_bad_lines_do_not_end_the_transcript():
 def test_a_transcripts_tail_is_recognised_after_its_cut_first_line():
     cut, prompt = read('the end of a message"}}', message("user", "hi"))
     assert (cut.cause, prompt["text"]) == (Cause.NOT_JSON, "hi")
+
+
+@pytest.mark.parametrize("event", [failure(), {"envelope": failure()}, {"tool": "Prompt", "text": "go on"}])
+def test_events_after_a_line_that_looks_like_a_transcripts_are_kept(event):
+    assert read({"type": "summary", "summary": "Cart"}, json.dumps(event)) == [event]

@@ -21,6 +21,7 @@ _ENTRY_START = re.compile(
 )
 _SPANS_LINES = re.compile(r'\[\s*\{|\{\s*\n\s*"')
 _ENTRY_KEYS = ('"sessionId"', '"uuid"', '"type"', '"message"', '"role"')
+_EVENT_KEYS = frozenset(("tool", "envelope", "patch_data", "metadata"))
 _OWN_FIELD = re.compile(r'(?<!\\)"(?:session_id|envelope|tool|rebanker_raw|patch_data)"\s*:')
 _NOTICE_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
 _NOT_TYPED = re.compile(
@@ -53,13 +54,18 @@ def recognises(head: str) -> bool:
 def read(lines: Iterable[str], name: str) -> Iterator[Numbered]:
     transcript = _Transcript(name)
     for number, entry in _entries(iter(lines)):
-        if isinstance(entry, BadInputError):
+        if isinstance(entry, BadInputError) or _is_event(entry):
             yield number, entry
             continue
         try:
             yield from [(number, record) for record in transcript.records(entry)]
         except (AttributeError, TypeError) as error:
             yield number, BadInputError(Cause.WRONG_TYPE, f"not a transcript entry: {error}")
+
+
+def _is_event(entry: Json) -> bool:
+    """A file of events is taken for a transcript if it starts like one, and must lose nothing by that."""
+    return "type" not in entry and not _EVENT_KEYS.isdisjoint(entry)
 
 
 def _entries(lines: Iterator[str]) -> Iterator[Numbered]:
