@@ -124,6 +124,12 @@ def test_a_closed_pipe_ends_it_quietly(events):
         assert (replay.stderr.read(), replay.wait()) == (b"", 141)
 
 
+def test_a_closed_stdout_discards_the_findings(events):
+    command = ["sh", "-c", '"$@" >&-', "sh", *REPLAY, "--json", events(*LOOP)]
+    done = subprocess.run(command, capture_output=True, check=False)
+    assert (done.stderr, done.returncode) == (b"", 0)
+
+
 def test_a_terminal_gets_our_colours_and_none_of_the_events_escapes(events):
     text = "\x1b[2J\x1b]0;title\x07\x9b1m\r\u202e[/bold][link=x] :smile:"
     path = events(

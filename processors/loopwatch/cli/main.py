@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import click
@@ -44,6 +45,8 @@ class _LazyGroup(click.Group):
         return _load(cmd_name) if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
+        # None if the caller closed it, as some service managers do.
+        sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115
         try:
             return super().invoke(ctx)
         except click.BadParameter as error:
