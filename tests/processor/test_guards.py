@@ -1,6 +1,6 @@
-"""The guards replace or call private parts of Faust, mode and aiokafka.
+"""The guards and loopwatch.kafka.stopping replace or call private parts of Faust, mode and aiokafka.
 
-When a digest here changes, read the new code against loopwatch.processor.guards, run `make chaos`,
+When a digest here changes, read the new code against those, run `make chaos`,
 and only then record the new digest.
 """
 
@@ -14,6 +14,7 @@ RELIED_ON = {
     "aiokafka.consumer.fetcher:FetchResult": "d7db13f06de8",
     "aiokafka.consumer.fetcher:Fetcher": "2b011d9164fa",
     "aiokafka.consumer.fetcher:PartitionRecords": "94aa0da0dbec",
+    "aiokafka.consumer.group_coordinator:GroupCoordinator": "3cc75f875a23",
     "aiokafka.consumer.subscription_state:Assignment": "ce6859542c70",
     "aiokafka.consumer.subscription_state:TopicPartitionState": "2b83334afadf",
     "aiokafka.record.default_records:_DefaultRecordBatchPy": "f63fbb5a8a24",
