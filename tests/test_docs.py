@@ -1,6 +1,7 @@
 """The manual lists every setting and metric once, and its links lead somewhere."""
 
 import re
+import subprocess
 from collections import Counter
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from loopwatch.bridge.settings import BridgeSettings
 from loopwatch.broker.local import BrokerSettings
 from loopwatch.cli.options import setting_fields
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
+from loopwatch.kafka.topics import Topics
 from loopwatch.logs import LogSettings
 from loopwatch.pipeline import Pipeline
 from loopwatch.processor.metrics import Metrics
@@ -57,3 +59,20 @@ def test_links_lead_to_a_file_and_a_heading(page):
         if anchor:
             headings = re.findall(r"^#+ (.+)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings]
+
+
+def test_the_script_that_creates_topics_gives_them_the_processors_settings(tmp_path):
+    script = re.search(r"```sh\n(create\(\).*?)```", (ROOT / "docs" / "kafka.md").read_text(), re.DOTALL)[1]
+    (tmp_path / "kafka-topics.sh").write_text('#!/bin/sh\necho "$@"\n')
+    (tmp_path / "kafka-topics.sh").chmod(0o755)
+    calls = subprocess.check_output(["/bin/sh", "-ec", script], env={"PATH": str(tmp_path)}, text=True)
+    kafkas_defaults = {"cleanup.policy": "delete", "delete.retention.ms": "86400000"}
+    created = {
+        re.search(r"--topic (\S+)", call)[1]: kafkas_defaults
+        | dict(re.findall(r"--config (\S+)=(\S+)", call))
+        for call in calls.splitlines()
+    }
+    assert created == {
+        name: kafkas_defaults | {"min.insync.replicas": "2", **kind.config}
+        for name, kind in Topics.under("loopwatch").kinds.items()
+    }

@@ -64,6 +64,20 @@ async def test_settings_that_lose_data_are_refused(kafka_settings, topics, topic
         await ensure_topics(kafka_settings, ONE)
 
 
+@pytest.mark.parametrize(("clock", "warnings"), [("CreateTime", 1), ("LogAppendTime", 0)])
+async def test_an_input_that_refuses_a_fast_clock_is_warned_of(kafka_settings, topics, clock, warnings):
+    config = {"message.timestamp.after.max.ms": "3600000", "message.timestamp.type": clock}
+    await create(kafka_settings, topics.envelopes, config={**topics.kinds[topics.envelopes].config, **config})
+    await ensure_topics(kafka_settings, ONE)
+
+    async with admin_client(kafka_settings) as admin:
+        problems = await setting_problems(admin, topics, await partition_counts(admin, topics))
+
+    assert [("clock is ahead" in problem.message, problem.fatal) for problem in problems] == [
+        (True, False)
+    ] * warnings
+
+
 async def test_missing_topics_are_named_when_creation_is_off(kafka_settings):
     with pytest.raises(LoopwatchError, match=r"Missing.*\.state-changelog"):
         await ensure_topics(kafka_settings, TopicSettings(create_topics=False))

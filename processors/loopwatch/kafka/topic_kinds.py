@@ -16,7 +16,8 @@ MAX_DEAD_LETTER_BYTES = 10 * _MIB
 TOMBSTONE_RETENTION_MS = _DAY_MS
 
 # A publisher whose clock is wrong must not be turned away.
-_ANY_TIMESTAMP = {"message.timestamp.after.max.ms": str(2**63 - 1)}
+_FUTURE_LIMIT = "message.timestamp.after.max.ms"
+_ANY_TIMESTAMP = {_FUTURE_LIMIT: str(2**63 - 1)}
 
 
 @dataclass(frozen=True)
@@ -81,3 +82,6 @@ def config_problems(name: str, kind: TopicKind, actual: Mapping[str, str]) -> It
         yield mend("max.message.bytes", "so Kafka refuses large events", fatal=False)
     if policy == "compact" and is_below("delete.retention.ms", TOMBSTONE_RETENTION_MS):
         yield mend("delete.retention.ms", "so a processor that was away may miss deletions", fatal=False)
+    takes_publishers_time = kind is INPUT and actual.get("message.timestamp.type") != "LogAppendTime"
+    if takes_publishers_time and is_below(_FUTURE_LIMIT, int(kind.config[_FUTURE_LIMIT])):
+        yield mend(_FUTURE_LIMIT, "so Kafka refuses a publisher whose clock is ahead", fatal=False)
