@@ -20,6 +20,15 @@ groups:
           summary: Processor {{ $labels.instance }} does not answer, though others do.
           runbook_url: docs/runbook.md#loopwatchprocessordown
 
+      # Each restart begins the other alerts' wait anew.
+      - alert: LoopwatchRestarting
+        expr: changes(loopwatch_process_start_time_seconds{job="loopwatch"}[30m]) > 3
+        labels:
+          severity: warning
+        annotations:
+          summary: Processor {{ $labels.instance }} restarted {{ $value }} times in 30 minutes.
+          runbook_url: docs/runbook.md#loopwatchrestarting
+
       - alert: LoopwatchNoProgress
         expr: loopwatch_healthy{job="loopwatch"} == 0
         for: 5m

@@ -8,6 +8,7 @@ tests:
     interval: 1m
     input_series:
       - {series: 'up{job="loopwatch", instance="a"}', values: 1x60 0 1x120}
+      - {series: 'loopwatch_process_start_time_seconds{job="loopwatch", instance="a"}', values: 0x60 stale 3700x118}
       - {series: 'loopwatch_healthy{job="loopwatch", instance="a"}', values: 1x60 stale 0 0 1x118}
       - {series: 'loopwatch_consumer_lag_records{job="loopwatch"}', values: 3x60 0+5000x4 20000-1000x19 3x100}
       - {series: 'loopwatch_events_total{job="loopwatch"}', values: 0+1000x60 0+1000x59 60000+5000x60}
@@ -41,6 +42,17 @@ tests:
       - {expr: *firing, eval_time: 11m, exp_samples: [{labels: '{alertname="LoopwatchProcessorDown"}', value: 1}]}
       - {expr: *firing, eval_time: 26m, exp_samples: [{labels: '{alertname="LoopwatchDown"}', value: 1}]}
       - {expr: *firing, eval_time: 50m, exp_samples: [{labels: '{alertname="LoopwatchDown"}', value: 1}]}
+
+  - name: the only processor restarts every three minutes, then stays up
+    interval: 1m
+    input_series:
+      - {series: 'up{job="loopwatch", instance="a"}', values: 1 1 0 1 1 0 1 1 0 1 1 0 1x60}
+      - series: 'loopwatch_process_start_time_seconds{job="loopwatch", instance="a"}'
+        values: 0 0 stale 170 170 stale 350 350 stale 530 530 stale 710x60
+    promql_expr_test:
+      - {expr: *firing, eval_time: 10m, exp_samples: []}
+      - {expr: *firing, eval_time: 13m, exp_samples: [{labels: '{alertname="LoopwatchRestarting"}', value: 1}]}
+      - {expr: *firing, eval_time: 45m, exp_samples: []}
 
   - name: a processor stalls, then goes on
     interval: 1m
