@@ -92,3 +92,19 @@ def test_a_wrong_variable_is_named(events):
     result = run("replay", events, LOOPWATCH_JSON="perhaps")
     assert result.exit_code == 2
     assert "LOOPWATCH_JSON" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("given", "meant"),
+    [("STUCK_AFTR", "STUCK_AFTER"), ("SESSION_TTL", "SESSION_TTL_S"), ("stuck_after", "STUCK_AFTER")],
+)
+def test_a_misspelt_variable_is_named_with_the_setting_it_resembles(events, given, meant):
+    result = run("replay", "--json", events, **{f"LOOPWATCH_{given}": "9"})
+    assert is_json(result)
+    assert result.stderr == f"Warning: LOOPWATCH_{given} is not a setting; did you mean LOOPWATCH_{meant}?\n"
+
+
+@pytest.mark.parametrize("name", ["STUCK_AFTER", "HTTP_PORT", "SERVICE_HOST", "PORT_6066_TCP"])
+def test_settings_of_any_command_and_other_programs_variables_give_no_warning(events, name):
+    result = run("replay", "--json", events, **{f"LOOPWATCH_{name}": "9"})
+    assert (result.exit_code, result.stderr) == (0, "")

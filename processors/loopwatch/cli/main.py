@@ -13,6 +13,7 @@ import click
 from loopwatch import __version__
 from loopwatch.cli.config import config_option, option_key
 from loopwatch.cli.display.text import visible
+from loopwatch.cli.environment import PREFIX, misspellings
 from loopwatch.errors import LoopwatchError
 
 # Each is `command` in the module of its name.
@@ -74,7 +75,7 @@ def _load(name: str) -> click.Command:
         command.params.append(config_option(command, all_commands))
         for option in command.params:
             if isinstance(option, click.Option):
-                option.envvar = f"LOOPWATCH_{option_key(option).upper()}"
+                option.envvar = PREFIX + option_key(option).upper()
     return loaded
 
 
@@ -96,12 +97,15 @@ def _name_environment_variable(error: click.BadParameter) -> None:
     cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
 @click.version_option(__version__)
-def loopwatch() -> None:
+@click.pass_context
+def loopwatch(ctx: click.Context) -> None:
     """Tells coding agents when they are stuck, and when a person has corrected their code.
 
     Each option is also an environment variable, and a key of the --config file:
     --data-dir is LOOPWATCH_DATA_DIR and data_dir.
     """
+    for given, meant in misspellings(_load(str(ctx.invoked_subcommand)), all_commands):
+        click.echo(f"Warning: {visible(given)} is not a setting; did you mean {meant}?", err=True)
 
 
 loopwatch.params.append(config_option(loopwatch, all_commands))

@@ -1,0 +1,26 @@
+"""Notices environment variables that were meant as settings."""
+
+import difflib
+import os
+from collections.abc import Callable, Iterable, Iterator
+
+import click
+
+PREFIX = "LOOPWATCH_"
+# Other programs use the prefix too, as Kubernetes does for a service of that name.
+_LEAST_LIKENESS = 0.85
+
+
+def misspellings(
+    command: click.Command, all_commands: Callable[[], Iterable[click.Command]]
+) -> Iterator[tuple[str, str]]:
+    """Yield each variable that no command reads but that is much like one of `command`'s, with that one."""
+    own = _names(command)
+    for name in sorted(name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)):
+        near = difflib.get_close_matches(name.upper(), own, n=1, cutoff=_LEAST_LIKENESS)
+        if near and name not in own and not any(name in _names(other) for other in all_commands()):
+            yield PREFIX + name, PREFIX + near[0]
+
+
+def _names(command: click.Command) -> list[str]:
+    return [option.envvar.removeprefix(PREFIX) for option in command.params if isinstance(option.envvar, str)]
