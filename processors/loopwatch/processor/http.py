@@ -54,7 +54,9 @@ def serving(host: str, port: int, metrics: Metrics, health: Health) -> Iterator[
     try:
         server = Server((host, port), Pages)
     except OSError as error:
-        raise LoopwatchError(f"cannot serve on {host}:{port}: {error.strerror}; set --http-port") from error
+        raise LoopwatchError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Check --http-host and --http-port."
+        ) from error
     threading.Thread(target=server.serve_forever, args=(0.2,), name="http", daemon=True).start()
     try:
         yield server.server_port
