@@ -193,6 +193,18 @@ def test_a_transcripts_tail_is_recognised_after_its_cut_first_line():
     assert (cut.cause, prompt["text"]) == (Cause.NOT_JSON, "hi")
 
 
-@pytest.mark.parametrize("event", [failure(), {"envelope": failure()}, {"tool": "Prompt", "text": "go on"}])
+CHAT = {"role": "tool", "content": {"type": "patch_envelope", "envelope": failure()}}
+
+
+@pytest.mark.parametrize(
+    "event",
+    [
+        failure(),
+        {"envelope": failure()},
+        CHAT,
+        {"type": "chat_message", "message": CHAT},
+        {"type": "tool_usage", "tool": "Prompt", "text": "go on"},
+    ],
+)
 def test_events_after_a_line_that_looks_like_a_transcripts_are_kept(event):
     assert read({"type": "summary", "summary": "Cart"}, json.dumps(event)) == [event]

@@ -21,7 +21,7 @@ _ENTRY_START = re.compile(
 )
 _SPANS_LINES = re.compile(r'\[\s*\{|\{\s*\n\s*"')
 _ENTRY_KEYS = ('"sessionId"', '"uuid"', '"type"', '"message"', '"role"')
-_EVENT_KEYS = frozenset(("tool", "envelope", "patch_data", "metadata"))
+_EVENT_KEYS = frozenset(("tool", "envelope", "patch_data", "metadata", "content"))
 _OWN_FIELD = re.compile(r'(?<!\\)"(?:session_id|envelope|tool|rebanker_raw|patch_data)"\s*:')
 _NOTICE_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
 _NOT_TYPED = re.compile(
@@ -65,7 +65,9 @@ def read(lines: Iterable[str], name: str) -> Iterator[Numbered]:
 
 def _is_event(entry: Json) -> bool:
     """A file of events is taken for a transcript if it starts like one, and must lose nothing by that."""
-    return "type" not in entry and not _EVENT_KEYS.isdisjoint(entry)
+    if "sessionId" in entry or "uuid" in entry:
+        return False
+    return entry.get("type") == "chat_message" or not _EVENT_KEYS.isdisjoint(entry)
 
 
 def _entries(lines: Iterator[str]) -> Iterator[Numbered]:
