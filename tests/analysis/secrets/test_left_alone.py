@@ -48,6 +48,10 @@ postgres://ann:${PASSWORD}@db/shop
 fmt.Sprintf("%s:%s@tcp(%s:%d)/shop", user, word, host, port)
 ann:${DB_WORD}@tcp(db:3306)/shop
 sql.Open("mysql", "root@tcp(db:3306)/shop")
+%[1]s:%[2]s@tcp(db)/shop
+root@tcp(db:3306)/a,root@tcp(db2:3306)/b
+import { cart } from "@/lib/cart";
+{alias:{shop:"@/shop"}}
 mysql://root@tcp(db:3306)/shop
 http://localhost:8080/users/@me
 git@example.test:shop/api.git

@@ -67,6 +67,10 @@ set `DB_PASSWORD` to `@@`
 postgres://ann:@@@db.example.test:5432/shop
 redis://:@@@localhost
 sql.Open("mysql", "ann:@@@tcp(db:3306)/shop")
+ann:@@@/shop
+ann:@@@(db:3306)/shop
+ann:@@@tcp6([::1]:3306)/shop
+ann:@@@cloudsql(shop:eu:db)/shop
 DSN=ann:@@@unix(/run/mysqld.sock)/shop
 https://example.test/v1?api_key=@@&page=2
 Authorization: Bearer @@

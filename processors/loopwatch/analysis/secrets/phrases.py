@@ -29,8 +29,8 @@ _RULES = {
         | [ ]-[pa](?:[ ]|(?=\S)){_VALUE}""",
 }
 # Go's MySQL addresses have no scheme, so their sign follows the password.
-_GO_MARKERS = ("@tcp(", "@unix(")
-_GO_PASSWORD = re.compile(r"[\w}]:(?!//)(.{3,})")
+_GO_MARKERS = ("@tcp", "@unix(", "@cloudsql", "@(", "@/")
+_GO_PASSWORD = re.compile(r"[\w}]:(?!//|\d{1,5}\)|%\[\d\])(.{3,})")
 _GO_REACH_CHARS = 500
 _WORD_END = re.compile(r"""[\s"'`]""")
 MARKERS = (*_RULES, *_GO_MARKERS)
