@@ -1,6 +1,6 @@
 """One partition, from its restored state until it is given up or something fails.
 
-Records change state in memory, and their outputs leave at once. Beside that, a checkpoint
+Records change state in memory, and their outputs go to the outbox. Beside that, a checkpoint
   1. sets aside the changes and the offsets reached,
   2. waits until Kafka has every output so far,
   3. commits changes and offsets in one transaction,

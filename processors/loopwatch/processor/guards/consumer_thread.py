@@ -65,6 +65,12 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
             auto_offset_reset="none",
         )
 
+    async def on_start(self) -> None:
+        await super().on_start()
+        # By default, records that wait 100 ms make aiokafka fetch for the other partitions alone.
+        # If those are idle, that takes _POLL_MS, and the busy one's next fetch waits behind it.
+        self._ensure_consumer()._fetcher._prefetch_backoff = _MAX_ROUND_MS / 1000
+
     async def poll(self, partitions: dict[int, Partition]) -> list[Batch]:
         """Runs in the consumer thread."""
         consumer = self._ensure_consumer()

@@ -1,0 +1,62 @@
+"""When the consumer fetches ahead."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+from aiokafka import TopicPartition
+
+from benchmarks.rig.remote import Remote
+from loopwatch.kafka.settings import TopicSettings
+from loopwatch.kafka.topics import ensure_topics
+from loopwatch.processor.guards.consumer_thread import ConsumerThread
+
+FETCH_BYTES = 1000
+
+
+@pytest.fixture
+async def stream(kafka_settings):
+    """Polls in the test's own loop, with no Faust app around it."""
+    await ensure_topics(kafka_settings, TopicSettings(partitions=1))
+    remote = Remote(kafka_settings, partitions=1)
+    topic = remote.topics.envelopes
+    partition = SimpleNamespace(is_open=True, offsets={topic: 0})
+    async with (
+        remote.producer() as producer,
+        remote.consumer(max_partition_fetch_bytes=FETCH_BYTES) as consumer,
+    ):
+        consumer.assign([TopicPartition(topic, 0)])
+        thread = object.__new__(ConsumerThread)
+        thread._consumer = consumer
+        thread.seek_again()
+
+        async def publish(*values):
+            for value in values:
+                await producer.send_and_wait(topic, value)
+                await asyncio.sleep(0.05)  # Lets a waiting fetch return with this record alone.
+
+        async def poll():
+            while not (batches := await thread.poll({0: partition})):
+                pass
+            partition.offsets[topic] = batches[0].next_offset
+            return [record.value for record in batches[0].records]
+
+        yield SimpleNamespace(publish=publish, poll=poll, paused=consumer.paused)
+
+
+async def test_a_poll_brings_all_that_arrived_during_the_round_before(stream):
+    await stream.publish(b"first")
+    assert await stream.poll() == [b"first"]
+
+    await stream.publish(b"early", b"late")
+
+    assert await stream.poll() == [b"early", b"late"]
+
+
+async def test_a_backlog_is_fetched_ahead_until_its_end(stream):
+    values = [letter * FETCH_BYTES for letter in (b"a", b"b", b"c")]
+    await stream.publish(*values)
+
+    polls = [(await stream.poll(), bool(stream.paused())) for _ in values]
+
+    assert polls == [([values[0]], False), ([values[1]], False), ([values[2]], True)]
