@@ -6,6 +6,7 @@ import sys
 import time
 import uuid
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -71,8 +72,10 @@ class Trial:
         process, mail = psutil.Process(self.worker.pid), self.remote.addressed(load.measured)
         self.warm_up(load)
         cpu_s, started_s = sum(process.cpu_times()[:2]), time.monotonic()
-        self.remote.send(mail)
-        peak_bytes = asyncio.run(self._peak_memory_until(len(load.outputs), process))
+        with ThreadPoolExecutor(1) as publisher:
+            sending = publisher.submit(self.remote.send, mail)
+            peak_bytes = asyncio.run(self._peak_memory_until(len(load.outputs), process))
+            sending.result()
         wall_s = time.monotonic() - started_s
         self.remote.wait_until_processed()
         cpu_s = sum(process.cpu_times()[:2]) - cpu_s
