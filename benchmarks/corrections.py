@@ -15,10 +15,8 @@ from pathlib import Path
 
 import msgspec
 
-from loopwatch.events.decode import Fallbacks, decode_event
+from benchmarks.rig.edits import EditedFile
 from loopwatch.events.outputs import Correction
-from loopwatch.pipeline import Pipeline
-from loopwatch.state.store import MemoryStore
 
 LABELS = Path(__file__).parent / "labels" / "corrections.jsonl"
 SEED = 2
@@ -41,19 +39,9 @@ class Label(msgspec.Struct):
 
 
 def correction_of(path: str, original: str, by_agent: str, by_person: str) -> Correction | None:
-    pipeline, store = Pipeline(), MemoryStore()
-    outputs = []
-    for actor, before, after in (("agent", original, by_agent), ("user", by_agent, by_person)):
-        record = {
-            "tool": "Edit",
-            "actor": actor,
-            "file_path": path,
-            "content_before": before,
-            "content_after": after,
-        }
-        event = decode_event(record, Fallbacks(session_id="s", event_id=actor, timestamp_s=0.0))
-        outputs += pipeline.process(event, store, 0.0) if event else []
-    return next((output for output in outputs if isinstance(output, Correction)), None)
+    file = EditedFile(path)
+    file.edit("agent", original, by_agent)
+    return file.edit("user", by_agent, by_person)
 
 
 def versions(label: Label, git_dir: str) -> list[str]:

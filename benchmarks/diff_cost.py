@@ -8,10 +8,7 @@ from collections.abc import Callable
 from difflib import SequenceMatcher
 from statistics import median
 
-from loopwatch.events.decode import Fallbacks, decode_event
-from loopwatch.events.outputs import Correction
-from loopwatch.pipeline import Pipeline
-from loopwatch.state.store import MemoryStore
+from benchmarks.rig.edits import EditedFile
 
 RUNS = 9
 FUNCTION_LINES = 8
@@ -46,23 +43,14 @@ def cpu_ms(work: Callable[[], object]) -> float:
 
 def edit_ms(path: str, before: str, after: str) -> float:
     """The agent wrote the whole file; what is timed is the person's edit."""
-    pipeline, store = Pipeline(), MemoryStore()
+    file = EditedFile(path)
+    file.edit("agent", None, before)
 
-    def send(actor: str, old: str | None, new: str) -> None:
-        record = {
-            "tool": "Edit",
-            "actor": actor,
-            "file_path": path,
-            "content_before": old,
-            "content_after": new,
-        }
-        event = decode_event(record, Fallbacks(session_id="s", event_id=actor, timestamp_s=0.0))
-        outputs = pipeline.process(event, store, 0.0) if event else []
-        if actor == "user" and not any(isinstance(output, Correction) for output in outputs):
+    def correct() -> None:
+        if file.edit("user", before, after) is None:
             raise SystemExit(f"the edit of {path} gave no correction")
 
-    send("agent", None, before)
-    return cpu_ms(lambda: send("user", before, after))
+    return cpu_ms(correct)
 
 
 def report_one_line(path: str) -> None:
