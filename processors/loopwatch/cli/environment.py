@@ -16,9 +16,10 @@ def misspellings(
 ) -> Iterator[tuple[str, str]]:
     """Yield each variable that no command reads but that is much like one of `command`'s, with that one."""
     own = _names(command)
-    for name in sorted(name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)):
+    given = {name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)}
+    for name in sorted(given.difference(own)):
         near = difflib.get_close_matches(name.upper(), own, n=1, cutoff=_LEAST_LIKENESS)
-        if near and name not in own and not any(name in _names(other) for other in all_commands()):
+        if near and not any(name in _names(other) for other in all_commands()):
             yield PREFIX + name, PREFIX + near[0]
 
 
