@@ -59,6 +59,6 @@ class FileCall:
 
     def _masked_with_files_secrets(self, record: Json) -> Json:
         """A refused edit may quote a value without the name that shows it to be a secret."""
-        secrets = secret_values(self._now or "")
         quotes = [name for name in ("old_string", "new_string", "error") if record.get(name)]
+        secrets = secret_values(self._now or "") if quotes else []
         return record | {name: mask_secrets(record[name], secrets) for name in quotes}
