@@ -27,6 +27,10 @@ def split_lines(text: str) -> list[str]:
     return lines[:-1] if lines[-1] == "" else lines
 
 
+def indent_of(line: str) -> int:
+    return len(line) - len(line.lstrip())
+
+
 def diff_lines(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
     whole = _without_common_ends(old, new, Hunk(0, len(old), 0, len(new)))
     pieces = [whole] if _line_pairs(whole) <= _MAX_LINE_PAIRS else _between_unique_lines(old, new, whole)

@@ -13,7 +13,7 @@ from operator import attrgetter
 
 from loopwatch.analysis.changes.comparison import Comparison, compare
 from loopwatch.analysis.changes.tokens import Token, joined
-from loopwatch.analysis.lines import Hunk
+from loopwatch.analysis.lines import Hunk, indent_of
 
 _MAX_TRIES = 3
 # Joining hunks may read the tokens this many times over, and no more.
@@ -122,9 +122,7 @@ def _same_but_for_spaces(comparison: Comparison, hunk: Hunk) -> bool:
     if comparison.dialect.indentation != "free":
         # Of lines that were wrapped anew, only the first has an indentation to compare.
         count = len(old) if len(old) == len(new) else 1
-        old_indents, new_indents = (
-            [len(line) - len(line.lstrip()) for line in side[:count]] for side in (old, new)
-        )
+        old_indents, new_indents = ([indent_of(line) for line in side[:count]] for side in (old, new))
         if old_indents != new_indents:
             return False
     before, after = "\n".join(old), "\n".join(new)

@@ -16,6 +16,7 @@ from loopwatch.analysis.changes.tokens import (
     string_lines,
     word_set,
 )
+from loopwatch.analysis.lines import indent_of
 
 _DECLARING = word_set("def fn func fun function class struct let var val const local for as mut")
 _CONDITIONAL = word_set("if elif elsif while unless until")
@@ -128,7 +129,7 @@ class _Outline:
         self._open: list[tuple[int, Statement]] = []
 
     def begin(self, text: str, line: int) -> Statement:
-        width = len(text) - len(text.lstrip())
+        width = indent_of(text)
         closed_width, closed = width, None
         while self._open and self._open[-1][0] >= width:
             closed_width, closed = self._open.pop()

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from loopwatch.analysis.lines import indent_of
 from loopwatch.analysis.scope.definitions import MAX_NAME_CHARS, Definition, Kind
 from loopwatch.analysis.scope.syntax import Syntax
 
@@ -53,7 +54,7 @@ def definitions_in(code_lines: list[str], syntax: Syntax) -> list[tuple[Definiti
 def _lines(code_lines: list[str]) -> Iterator[tuple[int, int, str]]:
     for number, line in enumerate(code_lines, 1):
         if text := line.strip():
-            margin = line[: len(line) - len(line.lstrip())]
+            margin = line[: indent_of(line)]
             yield number, len(margin.expandtabs(4)), " ".join(text[:_MAX_HEAD_CHARS].split())
 
 

@@ -10,8 +10,8 @@ from functools import cached_property
 from hashlib import blake2b
 from itertools import islice
 
-from loopwatch.analysis.lines import Hunk
-from loopwatch.detectors.corrections.versions import Diff, indent_of
+from loopwatch.analysis.lines import Hunk, indent_of
+from loopwatch.detectors.corrections.versions import Diff
 
 MAX_PHRASE_CHARS = 300
 WORD = re.compile(r"\w+")

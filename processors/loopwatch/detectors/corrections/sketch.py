@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from loopwatch.analysis.lines import indent_of
 from loopwatch.detectors.corrections.ownership import Authors, Ownership, spans_of
 from loopwatch.detectors.corrections.versions import Version, lines_of
 
@@ -57,7 +58,7 @@ def relocated(sketch: Version, text: str) -> Version:
 
 def _joined(first: str, second: str) -> str | None:
     """Join the two if `first` ends as `second` begins, and they share more than a few characters."""
-    head = second[: len(second) - len(second.lstrip()) + _MIN_OVERLAP_CHARS]
+    head = second[: indent_of(second) + _MIN_OVERLAP_CHARS]
     if len(second.strip()) < _MIN_OVERLAP_CHARS:
         return None
     at = max(len(first) - len(second), 0) - 1

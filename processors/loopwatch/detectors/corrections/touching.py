@@ -6,10 +6,10 @@ from functools import cache
 from itertools import compress, pairwise
 
 from loopwatch.analysis.changes import without_layout
-from loopwatch.analysis.lines import Hunk
+from loopwatch.analysis.lines import Hunk, indent_of
 from loopwatch.detectors.corrections.line_keys import WORD
 from loopwatch.detectors.corrections.ownership import Author, Authors, Ownership
-from loopwatch.detectors.corrections.versions import MAX_JUDGED_HUNKS, Diff, indent_of
+from loopwatch.detectors.corrections.versions import MAX_JUDGED_HUNKS, Diff
 
 # How far to look for the line next to an insertion, or for the one that opens its block.
 _REACH_LINES = 200

@@ -23,10 +23,6 @@ def lines_of(text: str) -> list[str]:
     return split_lines(text.removeprefix("\ufeff"))
 
 
-def indent_of(line: str) -> int:
-    return len(line) - len(line.lstrip())
-
-
 def text_of(lines: list[str]) -> str:
     return "\n".join([*lines, ""])
 

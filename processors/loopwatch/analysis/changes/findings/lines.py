@@ -3,6 +3,7 @@
 from loopwatch.analysis.changes.findings.finding import Finding
 from loopwatch.analysis.changes.quoting import contrast, quote
 from loopwatch.analysis.changes.scene import Scene
+from loopwatch.analysis.lines import indent_of
 from loopwatch.events.outputs import Pattern
 
 _MAX_SHOWN_LINES = 5
@@ -20,7 +21,7 @@ def line_finding(scene: Scene) -> Finding:
     was, now = contrast(before, after)
     pattern: Pattern = "modification" if reading == "oversize" or not scene.is_code else "bug_fix"
     if before.strip() == after.strip() != "" and before != after:
-        old, new = (len(text) - len(text.lstrip()) for text in (before, after))
+        old, new = (indent_of(text) for text in (before, after))
         summary, advice = (
             f"changed the whitespace around {now}",
             f"keep the whitespace around {now} as it now is",
