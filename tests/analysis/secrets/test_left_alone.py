@@ -53,6 +53,18 @@ root@tcp(db:3306)/a,root@tcp(db2:3306)/b
 import { cart } from "@/lib/cart";
 {alias:{shop:"@/shop"}}
 mysql://root@tcp(db:3306)/shop
+jdbc:mysql://root@tcp(db:3306)/shop
+GET http://localhost:5173/src/@/components/Cart.vue
+GET localhost:5173/src/@/main
+node:internal/loader@/app/cart.js
+.logo{background:url(@/assets/logo.png)}
+out = rows[i:i+size]@(weights.T)
+mean = rows[i:i+size]@(weights)/size
+square = lambda x:x.T@(a@x)
+alu.v:12:always@(posedge clk)
+test:src/**/*.@(js|ts)
+mailto:ann@tcpip.example.test
+image:debug@tcpdump
 http://localhost:8080/users/@me
 git@example.test:shop/api.git
 mkdir -p build/output

@@ -68,6 +68,13 @@ postgres://ann:@@@db.example.test:5432/shop
 redis://:@@@localhost
 sql.Open("mysql", "ann:@@@tcp(db:3306)/shop")
 ann:@@@/shop
+"ann:@@@/shop?parseTime=true"
+ann:@@@tcp/shop
+ann:@@@cloudsql-mysql(shop:eu:db)/shop
+sql.Open("mysql", user+":@@@tcp(db:3306)/shop")
+$(USER):@@@tcp(db)/shop
+%USER%:@@@tcp(db)/shop
+<user>:@@@/shop
 ann:@@@(db:3306)/shop
 ann:@@@tcp6([::1]:3306)/shop
 ann:@@@cloudsql(shop:eu:db)/shop

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 
-from loopwatch.analysis.secrets import assignments, key_blocks, known_values, phrases, tokens
+from loopwatch.analysis.secrets import assignments, go_addresses, key_blocks, known_values, phrases, tokens
 from loopwatch.analysis.secrets.values import MASK, Span
 
 __all__ = ["MASK", "mask_secrets", "secret_values"]
@@ -19,7 +19,7 @@ _MAX_PASSES = 4
 _LONG_CHARS = 5000
 # Judging a place takes some microseconds. Past this many, each is masked unjudged, to the end of its line.
 MAX_JUDGED_PLACES = 20_000
-_SIGNS = (*assignments.STEMS, *phrases.MARKERS)
+_SIGNS = (*assignments.STEMS, *phrases.MARKERS, *go_addresses.MARKERS)
 _SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
 _SIGNED_REST = re.compile(rf"(?:{_SIGN.pattern})[^\r\n]*")
 
@@ -98,6 +98,8 @@ def _search(text: str) -> list[Span]:
     for marker in phrases.MARKERS:
         if marker in lower:
             found += phrases.spans(text, lower, marker)
+    if "@" in lower:
+        found += go_addresses.spans(text, lower)
     return _merged(text, found) if found else found
 
 

@@ -28,12 +28,7 @@ _RULES = {
     " -": rf"""[ ](?:-u[ ]?|--user[ =])["']?[\w.@-]{{1,80}}:(?!\d{{1,5}}\b|//)([^\s"'`\\]{{3,400}}+)
         | [ ]-[pa](?:[ ]|(?=\S)){_VALUE}""",
 }
-# Go's MySQL addresses have no scheme, so their sign follows the password.
-_GO_MARKERS = ("@tcp", "@unix(", "@cloudsql", "@(", "@/")
-_GO_PASSWORD = re.compile(r"[\w}]:(?!//|\d{1,5}\)|%\[\d\])(.{3,})")
-_GO_REACH_CHARS = 500
-_WORD_END = re.compile(r"""[\s"'`]""")
-MARKERS = (*_RULES, *_GO_MARKERS)
+MARKERS = tuple(_RULES)
 _PATTERNS = {marker: re.compile(rule, re.VERBOSE | re.IGNORECASE) for marker, rule in _RULES.items()}
 # Short flags mean a password only to some programs.
 _COMMANDS = re.compile(
@@ -46,20 +41,6 @@ _REACH_CHARS = 200
 
 
 def spans(text: str, lower: str, marker: str) -> Iterator[Span]:
-    return (_before if marker in _GO_MARKERS else _after)(text, lower, marker)
-
-
-def _before(text: str, lower: str, marker: str) -> Iterator[Span]:
-    done = 0
-    for at in occurrences(lower, marker):
-        word = _WORD_END.split(text[max(at - _GO_REACH_CHARS, done) : at])[-1]
-        match = _GO_PASSWORD.search(text, at - len(word), at)
-        done = at
-        if match and not is_placeholder(match[1]):
-            yield match.span(1)
-
-
-def _after(text: str, lower: str, marker: str) -> Iterator[Span]:
     done = 0
     for at in occurrences(lower, marker):
         if at < done or not (match := _PATTERNS[marker].match(text, at)):
