@@ -203,6 +203,10 @@ CHAT = {"role": "tool", "content": {"type": "patch_envelope", "envelope": failur
         {"envelope": failure()},
         CHAT,
         {"type": "chat_message", "message": CHAT},
+        {"type": "chat_message", "message": CHAT, "uuid": "u1"},
+        {"session": "s", "message": CHAT},
+        failure() | {"uuid": "u1"},
+        {"tool": "Prompt", "text": "go on", "sessionId": "s"},
         {"type": "tool_usage", "tool": "Prompt", "text": "go on"},
     ],
 )

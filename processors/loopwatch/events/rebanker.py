@@ -18,7 +18,7 @@ def unwrap(record: Json) -> Json | None:
     message = record.get("message")
     if not (isinstance(message, dict) and "content" in message):
         message = record
-    if "content" not in message or _holds_packet(record):
+    if "content" not in message or holds_packet(record):
         return record
     content = _chat_content(message["content"])
     if content is None:
@@ -31,7 +31,7 @@ def unwrap(record: Json) -> Json | None:
     return _bare(content) | _common_fields(implied) | _common_fields(record)
 
 
-def _holds_packet(record: Json) -> bool:
+def holds_packet(record: Json) -> bool:
     metadata = record.get("metadata")
     return isinstance(metadata, dict) and ("rebanker_raw" in metadata or "rebanker_result" in metadata)
 
@@ -39,7 +39,7 @@ def _holds_packet(record: Json) -> bool:
 def _bare(wrapper: Json) -> Json:
     """A chat record's content may hold a whole `{action, envelope}` result, or be the envelope itself."""
     envelope = wrapper.get("envelope")
-    if envelope is None and _holds_packet(wrapper):
+    if envelope is None and holds_packet(wrapper):
         return wrapper
     if not isinstance(envelope, dict):
         raise BadInputError(Cause.WRONG_TYPE, "`envelope` is not an object")

@@ -11,6 +11,7 @@ from itertools import chain
 
 from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.json_codec import Json
+from loopwatch.events.rebanker import holds_packet
 from loopwatch.readers.claude_tools import Call, content_text, tool_records, without_tag
 from loopwatch.readers.json_records import Numbered, read_values
 
@@ -21,7 +22,7 @@ _ENTRY_START = re.compile(
 )
 _SPANS_LINES = re.compile(r'\[\s*\{|\{\s*\n\s*"')
 _ENTRY_KEYS = ('"sessionId"', '"uuid"', '"type"', '"message"', '"role"')
-_EVENT_KEYS = frozenset(("tool", "envelope", "patch_data", "metadata", "content"))
+_EVENT_KEYS = frozenset(("tool", "envelope", "patch_data"))
 _OWN_FIELD = re.compile(r'(?<!\\)"(?:session_id|envelope|tool|rebanker_raw|patch_data)"\s*:')
 _NOTICE_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")
 _NOT_TYPED = re.compile(
@@ -65,9 +66,11 @@ def read(lines: Iterable[str], name: str) -> Iterator[Numbered]:
 
 def _is_event(entry: Json) -> bool:
     """A file of events is taken for a transcript if it starts like one, and must lose nothing by that."""
+    if entry.get("type") == "chat_message" or holds_packet(entry) or not _EVENT_KEYS.isdisjoint(entry):
+        return True
     if "sessionId" in entry or "uuid" in entry:
         return False
-    return entry.get("type") == "chat_message" or not _EVENT_KEYS.isdisjoint(entry)
+    return "type" not in entry or "content" in entry or "metadata" in entry
 
 
 def _entries(lines: Iterator[str]) -> Iterator[Numbered]:
