@@ -108,3 +108,8 @@ def test_a_misspelt_variable_is_named_with_the_setting_it_resembles(events, give
 def test_settings_of_any_command_and_other_programs_variables_give_no_warning(events, name):
     result = run("replay", "--json", events, **{f"LOOPWATCH_{name}": "9"})
     assert (result.exit_code, result.stderr) == (0, "")
+
+
+def test_a_misspelt_variable_of_a_command_within_another_is_named():
+    result = run("hook", "install", "claude-code", "--print", LOOPWATCH_DATA_DIRR="elsewhere")
+    assert result.stderr.count("LOOPWATCH_DATA_DIRR is not a setting; did you mean LOOPWATCH_DATA_DIR?") == 1

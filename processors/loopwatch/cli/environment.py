@@ -12,16 +12,17 @@ _LEAST_LIKENESS = 0.85
 
 
 def misspellings(
-    command: click.Command, all_commands: Callable[[], Iterable[click.Command]]
+    commands: Iterable[click.Command], all_commands: Callable[[], Iterable[click.Command]]
 ) -> Iterator[tuple[str, str]]:
-    """Yield each variable that no command reads but that is much like one of `command`'s, with that one."""
-    own = _names(command)
+    """Yield each variable that no command reads but that is much like one that `commands` do, with it."""
+    own = _names(commands)
     given = {name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)}
     for name in sorted(given.difference(own)):
         near = difflib.get_close_matches(name.upper(), own, n=1, cutoff=_LEAST_LIKENESS)
-        if near and not any(name in _names(other) for other in all_commands()):
+        if near and name not in _names(all_commands()):
             yield PREFIX + name, PREFIX + near[0]
 
 
-def _names(command: click.Command) -> list[str]:
-    return [option.envvar.removeprefix(PREFIX) for option in command.params if isinstance(option.envvar, str)]
+def _names(commands: Iterable[click.Command]) -> list[str]:
+    variables = (option.envvar for command in commands for option in command.params)
+    return [variable.removeprefix(PREFIX) for variable in variables if isinstance(variable, str)]

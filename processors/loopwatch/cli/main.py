@@ -104,7 +104,7 @@ def loopwatch(ctx: click.Context) -> None:
     Each option is also an environment variable, and a key of the --config file:
     --data-dir is LOOPWATCH_DATA_DIR and data_dir.
     """
-    for given, meant in misspellings(_load(str(ctx.invoked_subcommand)), all_commands):
+    for given, meant in misspellings(_with_subcommands(_load(str(ctx.invoked_subcommand))), all_commands):
         click.echo(f"Warning: {visible(given)} is not a setting; did you mean {meant}?", err=True)
 
 
