@@ -2,9 +2,12 @@
 
 import asyncio
 from types import SimpleNamespace
+from unittest.mock import AsyncMock, patch
 
 import pytest
 from aiokafka import TopicPartition
+from aiokafka.protocol.fetch import FetchRequest
+from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
 
 from benchmarks.rig.remote import Remote
 from loopwatch.kafka.settings import TopicSettings
@@ -16,19 +19,21 @@ FETCH_BYTES = 1000
 
 @pytest.fixture
 async def stream(kafka_settings):
-    """Polls in the test's own loop, with no Faust app around it."""
+    """Polls in the test's own loop, with no Faust app around it. One input topic stays idle."""
     await ensure_topics(kafka_settings, TopicSettings(partitions=1))
     remote = Remote(kafka_settings, partitions=1)
-    topic = remote.topics.envelopes
-    partition = SimpleNamespace(is_open=True, offsets={topic: 0})
+    topic, idle = remote.topics.envelopes, remote.topics.tool_usage
+    partition = SimpleNamespace(is_open=True, offsets={topic: 0, idle: 0})
     async with (
         remote.producer() as producer,
         remote.consumer(max_partition_fetch_bytes=FETCH_BYTES) as consumer,
     ):
-        consumer.assign([TopicPartition(topic, 0)])
+        consumer.assign([TopicPartition(topic, 0), TopicPartition(idle, 0)])
         thread = object.__new__(ConsumerThread)
         thread._consumer = consumer
         thread.seek_again()
+        with patch.object(AIOKafkaConsumerThread, "on_start", AsyncMock()):
+            await thread.on_start()
 
         async def publish(*values):
             for value in values:
@@ -41,7 +46,7 @@ async def stream(kafka_settings):
             partition.offsets[topic] = batches[0].next_offset
             return [record.value for record in batches[0].records]
 
-        yield SimpleNamespace(publish=publish, poll=poll, paused=consumer.paused)
+        yield SimpleNamespace(publish=publish, poll=poll, paused=consumer.paused, client=consumer._client)
 
 
 async def test_a_poll_brings_all_that_arrived_during_the_round_before(stream):
@@ -60,3 +65,15 @@ async def test_a_backlog_is_fetched_ahead_until_its_end(stream):
     polls = [(await stream.poll(), bool(stream.paused())) for _ in values]
 
     assert polls == [([values[0]], False), ([values[1]], False), ([values[2]], True)]
+
+
+async def test_during_a_long_round_no_fetch_goes_out_for_the_idle_topic_alone(stream):
+    """The busy topic's next fetch would wait behind it."""
+    await stream.publish(*[b"a" * FETCH_BYTES] * 3)
+
+    with patch.object(stream.client, "send", wraps=stream.client.send) as send:
+        await stream.poll()
+        await asyncio.sleep(0.5)
+
+    requests = [call.args[1] for call in send.call_args_list]
+    assert {len(request.topics) for request in requests if isinstance(request, FetchRequest)} == {2}
