@@ -35,6 +35,10 @@ def _envelopes(count: int, live: int = 200, projects: int = 60) -> Load:
     return _load(workload.interleaved(workload.repair_sessions, live=live, projects=projects), count)
 
 
+def _median(costs: list[Cost]) -> Cost:
+    return sorted(costs, key=lambda cost: cost.cpu_us_per_event)[len(costs) // 2]
+
+
 def _row(name: str, cost: Cost) -> None:
     cpu, rate, memory = cost.cpu_us_per_event, cost.events_per_s, cost.peak_memory_mb
     print(f"  {name:<32}{cpu:>8.0f} µs CPU an event{rate:>8.0f} events/s{memory:>6.0f} MB", flush=True)
@@ -62,10 +66,7 @@ class Bench:
         # A round of plain Faust takes longer than all the others together, so it gets one.
         for name in ("plain_faust", *("loopwatch", "quix") * rounds):
             turns[name].append(self.cost(load, name))
-        costs = {
-            name: sorted(own, key=lambda cost: cost.cpu_us_per_event)[len(own) // 2]
-            for name, own in turns.items()
-        }
+        costs = {name: _median(own) for name, own in turns.items()}
         for name, cost in costs.items():
             _row(name, cost)
         print(
@@ -90,13 +91,22 @@ class Bench:
         self.require(p99_ms < 100, "p99 under 100 ms")
 
     def scale(self) -> None:
+        """The small loads run in pauses of the large one, so that a drifting host slows all alike."""
         print("Scale", flush=True)
-        base = self.cost(_envelopes(_SCALE_EVENTS))
-        _row("200 sessions at a time", base)
-        busy = self.cost(_envelopes(_SCALE_EVENTS, live=1000, projects=1))
-        _row("1,000 sessions in one project", busy)
+        base_load, busy_load = _envelopes(_SCALE_EVENTS), _envelopes(_SCALE_EVENTS, live=1000, projects=1)
+        large_load = _envelopes(10 * _SCALE_EVENTS, live=2000, projects=600)
+        base_rounds: list[Cost] = []
+        busy_rounds: list[Cost] = []
+
+        def small_loads() -> None:
+            base_rounds.append(self.cost(base_load))
+            busy_rounds.append(self.cost(busy_load))
+
         with trial(self.broker, self.folder) as running:
-            large = running.measure(_envelopes(10 * _SCALE_EVENTS, live=2000, projects=600))
+            large = running.measure(large_load, interludes=[small_loads] * _ROUNDS)
+            base, busy = _median(base_rounds), _median(busy_rounds)
+            _row("200 sessions at a time", base)
+            _row("1,000 sessions in one project", busy)
             _row("ten times events and sessions", large)
             _expire(running)
         self.require(busy.cpu_us_per_event < _FLAT * base.cpu_us_per_event, "a busy project as fast")

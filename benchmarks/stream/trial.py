@@ -5,9 +5,10 @@ import contextlib
 import sys
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 import psutil
@@ -36,19 +37,23 @@ class Load:
     warm_up: Sequence[Record]
     measured: Sequence[Record]
     outputs: list[bytes]
+    # How many outputs there are after the warm-up, and after each measured record.
+    output_counts: list[int]
     pipeline_cpu_s: float
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> "Load":
         store, topics, cut = MemoryStore(), Topics.under("pure"), int(len(records) * _WARM_UP_SHARE)
 
-        def process(part: Sequence[Record]) -> list[bytes]:
-            return [output for _, value in part for *_, output in outputs_of(decoded(value), store, topics)]
+        def process(part: Sequence[Record]) -> list[list[bytes]]:
+            return [[output for *_, output in outputs_of(decoded(value), store, topics)] for _, value in part]
 
-        outputs = process(records[:cut])
+        early = list(chain.from_iterable(process(records[:cut])))
         started_s = time.process_time()
-        outputs += process(records[cut:])
-        return cls(records[:cut], records[cut:], outputs, time.process_time() - started_s)
+        by_record = process(records[cut:])
+        cpu_s = time.process_time() - started_s
+        counts = list(accumulate(map(len, by_record), initial=len(early)))
+        return cls(records[:cut], records[cut:], [*early, *chain.from_iterable(by_record)], counts, cpu_s)
 
 
 @dataclass(frozen=True)
@@ -67,18 +72,28 @@ class Trial:
         self.remote.publish(load.warm_up)
         self.remote.wait_until_processed()
 
-    def measure(self, load: Load) -> Cost:
-        """CPU counts from the first record until its offset and state are committed; start-up does not."""
-        process, mail = psutil.Process(self.worker.pid), self.remote.addressed(load.measured)
+    def measure(self, load: Load, interludes: Sequence[Callable[[], None]] = ()) -> Cost:
+        """CPU counts from the first record until its offset and state are committed; start-up does not.
+
+        Interludes split the load into even parts, each counted in that way.
+        """
+        process, parts = psutil.Process(self.worker.pid), len(interludes) + 1
+        cuts = [len(load.measured) * part // parts for part in range(parts + 1)]
+        mails = [self.remote.addressed(load.measured[start:end]) for start, end in pairwise(cuts)]
         self.warm_up(load)
-        cpu_s, started_s = sum(process.cpu_times()[:2]), time.monotonic()
-        with ThreadPoolExecutor(1) as publisher:
-            sending = publisher.submit(self.remote.send, mail)
-            peak_bytes = asyncio.run(self._peak_memory_until(len(load.outputs), process))
-            sending.result()
-        wall_s = time.monotonic() - started_s
-        self.remote.wait_until_processed()
-        cpu_s = sum(process.cpu_times()[:2]) - cpu_s
+        cpu_s, wall_s, peak_bytes = 0.0, 0.0, 0
+        for part, mail in enumerate(mails):
+            if part:
+                interludes[part - 1]()
+            started_cpu_s, started_s = sum(process.cpu_times()[:2]), time.monotonic()
+            with ThreadPoolExecutor(1) as publisher:
+                sending = publisher.submit(self.remote.send, mail)
+                part_bytes = asyncio.run(self._peak_memory_until(load.output_counts[cuts[part + 1]], process))
+                sending.result()
+            wall_s += time.monotonic() - started_s
+            peak_bytes = max(peak_bytes, part_bytes)
+            self.remote.wait_until_processed()
+            cpu_s += sum(process.cpu_times()[:2]) - started_cpu_s
         self.check(load)
         return Cost(cpu_s / len(load.measured) * 1e6, len(load.measured) / wall_s, peak_bytes / 1e6)
 
