@@ -12,7 +12,7 @@ import click
 
 from examples.scripted_agent import act
 from loopwatch import Client, Output
-from loopwatch.broker.local import free_port
+from loopwatch.broker.ports import free_port
 from loopwatch.cli.display.terminal import Terminal
 
 

@@ -6,7 +6,7 @@ import threading
 import time
 from typing import Self
 
-from loopwatch.broker.local import free_port
+from loopwatch.broker.ports import free_port
 from loopwatch.broker.properties import HOST
 
 _CHUNKS_IN_FLIGHT = 256

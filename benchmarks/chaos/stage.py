@@ -14,7 +14,8 @@ from benchmarks.chaos.proxy import DelayProxy
 from benchmarks.rig.remote import Remote
 from benchmarks.rig.worker import LOOPWATCH, PLAIN_FAUST, WorkerProcess, wait_until
 from benchmarks.rig.workload import Record
-from loopwatch.broker.local import LocalBroker, free_port
+from loopwatch.broker.local import LocalBroker
+from loopwatch.broker.ports import free_port
 from loopwatch.broker.properties import HOST
 from loopwatch.kafka.settings import KafkaSettings
 

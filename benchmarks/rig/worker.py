@@ -14,7 +14,7 @@ from typing import Self
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from loopwatch.broker.local import free_port
+from loopwatch.broker.ports import free_port
 from loopwatch.kafka.settings import KafkaSettings
 
 LOOPWATCH = (sys.executable, "-m", "loopwatch", "run")

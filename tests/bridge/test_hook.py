@@ -12,7 +12,7 @@ from benchmarks.rig.worker import wait_until
 from loopwatch.bridge.agents import AGENTS
 from loopwatch.bridge.hook import AGENT_NAMES
 from loopwatch.bridge.storage import Storage
-from loopwatch.broker.local import free_port
+from loopwatch.broker.ports import free_port
 from loopwatch.kafka.settings import KafkaSettings
 from tests.bridge.scratch import save, who
 

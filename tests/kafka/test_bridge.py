@@ -18,7 +18,7 @@ from aiokafka.admin import NewTopic
 from benchmarks.rig.bridge import LOOPWATCH, BridgeProcess, ClaudeCalls
 from benchmarks.rig.worker import WorkerProcess, wait_until
 from loopwatch import Client
-from loopwatch.broker.local import free_port
+from loopwatch.broker.ports import free_port
 from loopwatch.events.outputs import Correction, Stuck
 from loopwatch.kafka.connection import admin_client
 from loopwatch.kafka.settings import KafkaSettings

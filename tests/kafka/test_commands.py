@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.rig.worker import wait_until
-from loopwatch.broker.local import free_port
+from loopwatch.broker.ports import free_port
 from loopwatch.events.json_codec import MAX_RECORD_BYTES
 from tests.cli.commands import json_lines, run, write_events
 from tests.driver import failure

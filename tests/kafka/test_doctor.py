@@ -4,7 +4,7 @@ from aiokafka import AIOKafkaConsumer
 from aiokafka.admin import NewPartitions
 
 from loopwatch import KafkaSettings, TopicSettings
-from loopwatch.broker.local import free_port
+from loopwatch.broker.ports import free_port
 from loopwatch.kafka.connection import admin_client
 from loopwatch.kafka.topics import Topics, ensure_topics, partition_counts
 from tests.kafka.commands import run

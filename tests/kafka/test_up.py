@@ -10,7 +10,7 @@ import pytest
 
 from benchmarks.rig.worker import wait_until
 from loopwatch import Client, KafkaUnavailableError
-from loopwatch.broker.local import free_port
+from loopwatch.broker.ports import free_port
 from tests.kafka.records import failure
 
 

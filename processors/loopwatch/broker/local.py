@@ -3,7 +3,6 @@
 import base64
 import os
 import re
-import socket
 import subprocess
 import time
 import uuid
@@ -16,6 +15,7 @@ from loopwatch.broker.child import Child
 from loopwatch.broker.folder_lock import lock_for_jvm, lock_for_starter
 from loopwatch.broker.jars import fetch_jars, pinned_jars
 from loopwatch.broker.java import bring_java
+from loopwatch.broker.ports import free_port, require_free_port
 from loopwatch.broker.properties import HOST, JVM_OPTIONS, Properties, render, server_properties
 from loopwatch.errors import LoopwatchError
 from loopwatch.settings import setting
@@ -29,23 +29,6 @@ _LOG_CONFIG = Path(__file__).with_name("log4j2.properties")
 class BrokerSettings:
     port: int = setting(9092, "The local Kafka's port, on loopback.", minimum=1, maximum=65535)
     maven_repository: str | None = setting(None, "The URL of a Maven mirror to fetch Kafka from.")
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind((HOST, 0))
-        return int(probe.getsockname()[1])
-
-
-def require_free_port(port: int, option: str, host: str = HOST) -> None:
-    with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:
-        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        try:
-            probe.bind((host, port))
-        except OSError as error:
-            raise LoopwatchError(
-                f"Cannot listen on {host}:{port}: {error.strerror}. Choose another port with {option}."
-            ) from None
 
 
 class LocalBroker:

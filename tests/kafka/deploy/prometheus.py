@@ -10,7 +10,7 @@ import urllib.request
 import yaml
 
 from benchmarks.rig.worker import wait_until
-from loopwatch.broker.local import free_port
+from loopwatch.broker.ports import free_port
 from tests.deploy.tools import DEPLOY, tool
 
 _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))

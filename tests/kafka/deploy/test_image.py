@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.rig.worker import wait_until
-from loopwatch.broker.local import free_port
+from loopwatch.broker.ports import free_port
 from tests.deploy import dockerfile
 from tests.deploy.tools import ROOT, output_of
 

@@ -9,7 +9,8 @@ from aiokafka.conn import create_conn
 from aiokafka.protocol.admin import CreateAclsRequest
 
 from loopwatch import KafkaSettings, TopicSettings
-from loopwatch.broker.local import LocalBroker, free_port
+from loopwatch.broker.local import LocalBroker
+from loopwatch.broker.ports import free_port
 from loopwatch.kafka.topics import ensure_topics
 
 PASSWORD = "tuesday-walrus-lantern"
