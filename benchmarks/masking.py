@@ -18,7 +18,8 @@ from loopwatch.analysis.languages import language_of
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors import hints
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.files import MAX_FILE_BYTES
+from loopwatch.detectors.settings import DetectorSettings
+from loopwatch.detectors.workspace.files import MAX_FILE_BYTES
 from loopwatch.events.decode import Fallbacks, decode_event
 from loopwatch.events.inputs import Envelope
 from loopwatch.masking import masked_outputs
@@ -91,7 +92,7 @@ def report_hint_cost() -> None:
         record = {"metadata": {"rebanker_raw": packet}, "patch_data": {"patched_code": source}}
         event = decode_event(record, Fallbacks(session_id="s", event_id=str(number), timestamp_s=0.0))
         assert isinstance(event, Envelope)
-        context = Context(event.header, state, 0, False, None)
+        context = Context(event.header, state, DetectorSettings(), 0, False, None)
         hints.observe(event, context)
         attempts.append((event, context))
     start = time.process_time()

@@ -6,7 +6,8 @@ import pytest
 from msgspec import inspect
 
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.files import track_file
+from loopwatch.detectors.settings import DetectorSettings
+from loopwatch.detectors.workspace.files import track_file
 from loopwatch.events.decode import Fallbacks, decode_event
 from loopwatch.events.outputs import Correction, Lesson, Output, Overwrite, Stuck, encode_output
 from loopwatch.masking import UNMASKED_FIELDS, masked_outputs
@@ -44,7 +45,7 @@ def after_masking(output, *records):
     state = State(MemoryStore(), RetentionSettings(), "shop", 0.0)
     for record in records:
         event = decode_event(record, Fallbacks(session_id="s1", event_id="e1", timestamp_s=0.0))
-        context = Context(event.header, state, 1, False, track_file(event, state))
+        context = Context(event.header, state, DetectorSettings(), 1, False, track_file(event, state))
     context.outputs.append(output)
     return masked_outputs(event, context)[0]
 

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.sessions import Session
+from loopwatch.detectors.settings import DetectorSettings, StuckSettings
 from loopwatch.detectors.stuck import envelopes
 from loopwatch.detectors.stuck.advice import advise
 from loopwatch.detectors.stuck.attempts import ATTEMPTS
 from loopwatch.detectors.stuck.loop import recent
-from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.events.decode import Fallbacks, decode_event
 from loopwatch.events.inputs import Envelope
 from loopwatch.events.outputs import Strategy, Stuck
@@ -74,7 +74,7 @@ def _open_loops(history: Iterable[Mapping[str, Any]], settings: StuckSettings) -
     state = State(MemoryStore(), RetentionSettings(), _SESSION, now_s=0.0)
     latest: dict[str, Envelope] = {}
     for event in _envelopes(history):
-        context = Context(event.header, state, 0, False, None)
+        context = Context(event.header, state, DetectorSettings(settings), 0, False, None)
         if event.passed:
             envelopes.clear(context)
         elif event.failure:

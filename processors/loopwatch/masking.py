@@ -14,7 +14,7 @@ from msgspec import Struct, inspect, structs
 from loopwatch.analysis.secrets import mask_secrets, secret_values
 from loopwatch.analysis.secrets.quotations import secrets_quoted_in
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.files import MAX_FILE_BYTES, file_content
+from loopwatch.detectors.workspace.files import MAX_FILE_BYTES, file_content
 from loopwatch.events.inputs import Envelope, Event
 from loopwatch.events.outputs import Correction, Lesson, Output, Recovered, RetryHint
 

@@ -2,16 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from loopwatch.detectors import hints
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.corrections import detector as corrections
-from loopwatch.detectors.corrections.settings import CorrectionSettings
-from loopwatch.detectors.files import track_file
+from loopwatch.detectors.registry import DETECTORS
 from loopwatch.detectors.sessions import SESSIONS
-from loopwatch.detectors.stuck import envelopes, usage
-from loopwatch.detectors.stuck.settings import StuckSettings
+from loopwatch.detectors.settings import DetectorSettings
+from loopwatch.detectors.workspace.files import track_file
 from loopwatch.events.bad_input import detector_error
-from loopwatch.events.inputs import Envelope, Event, ToolUse
+from loopwatch.events.inputs import Event, ToolUse
 from loopwatch.events.outputs import Output
 from loopwatch.masking import masked_outputs
 from loopwatch.state.retention import RetentionSettings
@@ -20,9 +17,7 @@ from loopwatch.state.transaction import State
 
 
 @dataclass(frozen=True)
-class Pipeline:
-    stuck: StuckSettings = field(default_factory=StuckSettings)
-    corrections: CorrectionSettings = field(default_factory=CorrectionSettings)
+class Pipeline(DetectorSettings):
     retention: RetentionSettings = field(default_factory=RetentionSettings)
 
     def process(self, event: Event, store: Store, arrival_s: float) -> list[Output]:
@@ -44,11 +39,7 @@ class Pipeline:
         if not session.admit(event):
             return []
         change = track_file(event, state) if isinstance(event, ToolUse) else None
-        context = Context(header, state, session.turn, starts_session, change)
-        if isinstance(event, Envelope):
-            hints.observe(event, context)
-            envelopes.observe(event, context, self.stuck)
-        else:
-            usage.observe(event, context, self.stuck)
-        corrections.observe(event, context, self.corrections)
+        context = Context(header, state, self, session.turn, starts_session, change)
+        for observe in DETECTORS:
+            observe(event, context)
         return masked_outputs(event, context)

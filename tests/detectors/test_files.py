@@ -1,6 +1,6 @@
 import pytest
 
-from loopwatch.detectors.files import MAX_FILE_BYTES, file_content, known_paths
+from loopwatch.detectors.workspace.files import MAX_FILE_BYTES, file_content, known_paths
 from loopwatch.state.transaction import State
 from tests.detectors.corrections.events import read, swap
 from tests.driver import Driver

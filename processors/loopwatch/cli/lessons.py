@@ -13,7 +13,7 @@ from loopwatch.cli.filters import Filter, project_option
 from loopwatch.cli.gathering import gathered_corrections
 from loopwatch.cli.options import settings_options
 from loopwatch.cli.reading import files_argument
-from loopwatch.detectors.corrections.lessons import lessons_from
+from loopwatch.detectors.memory.lessons import lessons_from
 from loopwatch.kafka.settings import KafkaSettings
 from loopwatch.pipeline import Pipeline
 

@@ -2,7 +2,8 @@
 
 from hashlib import blake2b
 
-from loopwatch.detectors.files import FileChange
+from loopwatch.detectors.settings import DetectorSettings
+from loopwatch.detectors.workspace.files import FileChange
 from loopwatch.events.inputs import Header
 from loopwatch.events.outputs import Output, output_type
 from loopwatch.events.timestamps import to_datetime
@@ -14,13 +15,20 @@ def stable_id(*parts: object) -> str:
 
 
 class Context:
-    __slots__ = ("change", "header", "outputs", "starts_session", "state", "turn")
+    __slots__ = ("change", "header", "outputs", "settings", "starts_session", "state", "turn")
 
     def __init__(
-        self, header: Header, state: State, turn: int, starts_session: bool, change: FileChange | None
+        self,
+        header: Header,
+        state: State,
+        settings: DetectorSettings,
+        turn: int,
+        starts_session: bool,
+        change: FileChange | None,
     ) -> None:
         self.header = header
         self.state = state
+        self.settings = settings
         self.turn = turn
         self.starts_session = starts_session
         self.change = change

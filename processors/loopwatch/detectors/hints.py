@@ -1,15 +1,15 @@
 """Retry hints: each failed attempt's error, worded for the next attempt."""
 
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.memory.scopes import learned_level
 from loopwatch.detectors.stuck.attempts import ATTEMPTS
-from loopwatch.detectors.stuck.learning import learned_level
 from loopwatch.detectors.stuck.packets import MAX_CODE_CHARS, PacketDigest, digest_packet
-from loopwatch.events.inputs import Envelope, ErrorPacket
+from loopwatch.events.inputs import Envelope, ErrorPacket, Event
 from loopwatch.events.outputs import Delta, PreviousError, RetryHint
 
 
-def observe(event: Envelope, context: Context) -> None:
-    if event.failure is None:
+def observe(event: Event, context: Context) -> None:
+    if not isinstance(event, Envelope) or event.failure is None:
         return
     digest = digest_packet(event.failure)
     # Kept with the session's histories, which a pass clears: one stored value serves both detectors.

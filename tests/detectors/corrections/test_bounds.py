@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopwatch.detectors.files import MAX_FILE_BYTES
+from loopwatch.detectors.workspace.files import MAX_FILE_BYTES
 from tests.detectors.corrections.events import CART, FIXED, prompt, read, write
 from tests.driver import Driver, edit
 

@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from loopwatch.detectors.corrections import lessons
+from loopwatch.detectors.memory import lessons
 from loopwatch.events.outputs import Correction
 from tests.analysis.changes.cases import files
 from tests.detectors.corrections.events import DAY_S, prompt, write

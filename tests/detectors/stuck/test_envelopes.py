@@ -1,7 +1,7 @@
 import msgspec
 import pytest
 
-from loopwatch.detectors.stuck.settings import StuckSettings
+from loopwatch.detectors.settings import StuckSettings
 from loopwatch.pipeline import Pipeline
 from tests.detectors.stuck.steps import advice, cart, story
 from tests.driver import Driver, clean, failure

@@ -2,8 +2,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopwatch.analysis.lines import diff_lines, map_line, split_lines
+from loopwatch.detectors.memory.scopes import MAX_LEARNED_ERRORS
 from loopwatch.detectors.stuck.following import patch_between
-from loopwatch.detectors.stuck.learning import MAX_LEARNED_ERRORS
 from tests.detectors.stuck.steps import advice, cart, crash, failing, passing, read, refusal
 from tests.driver import Driver, bash, clean, edit, failure
 

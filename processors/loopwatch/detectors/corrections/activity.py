@@ -5,7 +5,7 @@ import re
 from msgspec import Struct
 
 from loopwatch.detectors.context import Context
-from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
+from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
 from loopwatch.state.table import Table
 
 # These can change any file, and no event says which.
@@ -22,7 +22,9 @@ class Activity(Struct):
 ACTIVITY = Table("workspace-activity", Activity)
 
 
-def note(event: ToolUse, context: Context) -> None:
+def observe(event: Event, context: Context) -> None:
+    if not isinstance(event, ToolUse):
+        return
     is_pathless = event.path is None and event.tool not in EDIT_TOOLS
     if event.tool in _COMMAND_TOOLS or (is_pathless and _CHANGING_TOOL.search(event.tool)):
         activity_of(context).commands += 1

@@ -14,14 +14,15 @@ from msgspec.structs import replace
 
 from loopwatch.analysis.lines import Hunk
 from loopwatch.detectors.context import Context, stable_id
-from loopwatch.detectors.corrections import explanations, lessons, overwrites, report
+from loopwatch.detectors.corrections import explanations, overwrites, report
 from loopwatch.detectors.corrections.activity import activity_of
 from loopwatch.detectors.corrections.ownership import Author, patched
-from loopwatch.detectors.corrections.settings import CorrectionSettings
 from loopwatch.detectors.corrections.touching import corrected_hunks
 from loopwatch.detectors.corrections.versions import Version, diff_of, text_of
-from loopwatch.detectors.files import is_trackable
+from loopwatch.detectors.memory import lessons
 from loopwatch.detectors.sessions import SESSIONS
+from loopwatch.detectors.settings import CorrectionSettings
+from loopwatch.detectors.workspace.files import is_trackable
 from loopwatch.events.outputs import Correction
 from loopwatch.state.table import Table
 

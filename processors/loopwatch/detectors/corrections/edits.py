@@ -13,10 +13,10 @@ from loopwatch.detectors.corrections import overwrites, sketch
 from loopwatch.detectors.corrections.activity import activity_of
 from loopwatch.detectors.corrections.drafts import Drafting
 from loopwatch.detectors.corrections.ownership import Author, Ownership, Span
-from loopwatch.detectors.corrections.settings import CorrectionSettings
 from loopwatch.detectors.corrections.versions import Version, diff_of
-from loopwatch.detectors.files import FileChange, is_trackable, replaced
-from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
+from loopwatch.detectors.settings import CorrectionSettings
+from loopwatch.detectors.workspace.files import FileChange, is_trackable, replaced
+from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
 from loopwatch.state.table import Table
 
 # A file with a longer line is taken to be generated, so a change to it is not inferred to be a person's.
@@ -39,7 +39,10 @@ class Authorship(Struct):
 AUTHORSHIP = Table("authorship", Authorship)
 
 
-def observe(event: ToolUse, context: Context, settings: CorrectionSettings) -> None:
+def observe(event: Event, context: Context) -> None:
+    if not isinstance(event, ToolUse):
+        return
+    settings = context.settings.corrections
     state, workspace = context.state, context.header.workspace
     if context.change:
         _FileEvent(event, context, settings, context.change).follow()

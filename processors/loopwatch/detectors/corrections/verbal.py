@@ -8,13 +8,14 @@ from msgspec import Struct
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.analysis.secrets.spoken import spoken_secrets
 from loopwatch.detectors.context import Context, stable_id
-from loopwatch.detectors.corrections import explanations, lessons
+from loopwatch.detectors.corrections import explanations
 from loopwatch.detectors.corrections.cues import Kind
 from loopwatch.detectors.corrections.phrasing import Phrasing, read_prompt
 from loopwatch.detectors.corrections.report import MAX_CONTENT_CHARS, MAX_RESPONSE_CHARS, cut
-from loopwatch.detectors.corrections.settings import CorrectionSettings
 from loopwatch.detectors.corrections.words import subject_words
-from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
+from loopwatch.detectors.memory import lessons
+from loopwatch.detectors.settings import CorrectionSettings
+from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
 from loopwatch.events.outputs import (
     Correction,
     CorrectionCandidate,
@@ -64,7 +65,10 @@ class Conversation(Struct):
 CONVERSATIONS = Table("conversations", Conversation)
 
 
-def observe(event: ToolUse, context: Context, settings: CorrectionSettings) -> None:
+def observe(event: Event, context: Context) -> None:
+    if not isinstance(event, ToolUse):
+        return
+    settings = context.settings.corrections
     if event.tool == "Prompt":
         if event.actor == "user" and event.text:
             text = event.text[:_MAX_MASKED_CHARS]

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from loopwatch.analysis.quoting import excerpt
 from loopwatch.analysis.scope import LikelyCause, likely_causes
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.memory.scopes import learn, learned_level
+from loopwatch.detectors.settings import StuckSettings
 from loopwatch.detectors.stuck import ladder, wording
-from loopwatch.detectors.stuck.learning import learn, learned_level
 from loopwatch.detectors.stuck.loop import MAX_EVIDENCE, Loop, Sighting
 from loopwatch.detectors.stuck.places import Place, scopes_around
-from loopwatch.detectors.stuck.quoting import excerpt
-from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.events.outputs import Evidence, Recovered, Related, Scope, Strategy, Stuck
 
 

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
+from loopwatch.detectors.settings import StuckSettings
 from loopwatch.detectors.stuck.following import changed_span, patch_between
 from loopwatch.detectors.stuck.loop import Loop, Sighting, recent
-from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.state.table import Table
 
 MAX_FILES = 64

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from loopwatch.analysis.failures import is_environmental
 from loopwatch.analysis.languages import language_of
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.files import file_content
+from loopwatch.detectors.settings import StuckSettings
 from loopwatch.detectors.stuck import ladder, wording
 from loopwatch.detectors.stuck.advice import Finding, advise, recover
 from loopwatch.detectors.stuck.attempts import ATTEMPTS, MAX_FILES, Attempts, FileHistory, cluster_around
@@ -13,12 +13,15 @@ from loopwatch.detectors.stuck.loop import MAX_OPEN_LOOPS, Loop, Sighting, recen
 from loopwatch.detectors.stuck.packets import digest_packet
 from loopwatch.detectors.stuck.places import Place, workspace_files
 from loopwatch.detectors.stuck.scratch_names import SCRATCH, file_key
-from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.detectors.stuck.sources import forget_source, source_of, take_source
-from loopwatch.events.inputs import Envelope, ErrorPacket
+from loopwatch.detectors.workspace.files import file_content
+from loopwatch.events.inputs import Envelope, ErrorPacket, Event
 
 
-def observe(event: Envelope, context: Context, settings: StuckSettings) -> None:
+def observe(event: Event, context: Context) -> None:
+    if not isinstance(event, Envelope):
+        return
+    settings = context.settings.stuck
     if event.passed:
         for loop in clear(context):
             recover(loop, context)

@@ -14,8 +14,8 @@ The other kinds speak once, hand over after `hand_over_after` more repeats, and 
 from collections.abc import Sequence
 from typing import get_args
 
+from loopwatch.detectors.settings import StuckSettings
 from loopwatch.detectors.stuck.loop import Loop
-from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.events.outputs import Scope, ScopeLevel, Strategy, StuckKind
 
 _RANK: dict[ScopeLevel, int] = {level: rank for rank, level in enumerate(get_args(ScopeLevel))}

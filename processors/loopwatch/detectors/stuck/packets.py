@@ -4,8 +4,8 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from loopwatch.analysis.failures import error_identity
+from loopwatch.analysis.quoting import excerpt
 from loopwatch.analysis.secrets import mask_secrets
-from loopwatch.detectors.stuck.quoting import excerpt
 from loopwatch.events.inputs import ErrorPacket
 
 MAX_MESSAGE_CHARS = 4000

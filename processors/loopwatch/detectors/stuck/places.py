@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from loopwatch.analysis.languages import Language
 from loopwatch.analysis.lines import split_lines
+from loopwatch.analysis.quoting import excerpt
 from loopwatch.analysis.scope import enclosing_regions
-from loopwatch.detectors.files import file_content, known_paths
-from loopwatch.detectors.stuck.quoting import excerpt
+from loopwatch.detectors.workspace.files import file_content, known_paths
 from loopwatch.events.outputs import Scope
 from loopwatch.state.transaction import State
 

@@ -5,8 +5,8 @@ from zlib import crc32
 from msgspec import Struct
 
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.files import MAX_FILE_BYTES
 from loopwatch.detectors.stuck.attempts import Attempts, FileHistory
+from loopwatch.detectors.workspace.files import MAX_FILE_BYTES
 from loopwatch.state.table import Table
 
 # Sources kept with the histories are written again at every failure, so they are few and short.

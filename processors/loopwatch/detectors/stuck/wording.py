@@ -5,8 +5,8 @@ It states facts and gives no orders, because agents are taught to distrust order
 
 from collections.abc import Sequence
 
+from loopwatch.analysis.quoting import quote
 from loopwatch.analysis.scope import LikelyCause
-from loopwatch.detectors.stuck.quoting import quote
 from loopwatch.events.outputs import Scope, Strategy, StuckKind
 
 _MAX_NAME_CHARS = 100

@@ -4,20 +4,21 @@ import re
 
 from loopwatch.analysis.commands import Check, Command, read_command
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.detectors.stuck.usage import cycles, edits, failing, oscillation, refusals
 from loopwatch.detectors.stuck.usage.activity import ACTIVITY, digest
 from loopwatch.detectors.stuck.usage.file_edits import edits_of_file
 from loopwatch.detectors.stuck.usage.outcomes import Outcome, read_outage, read_outcome
 from loopwatch.detectors.stuck.usage.step import Step
-from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
+from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
 
 _SUB_AGENTS = ("agent", "task")
 _OTHER_EDITORS = re.compile(r"(?<![a-z])(?:edit|patch|replace|write_?file)|Edit|Patch|Replace|[Ww]riteFile")
 _WAITS = re.compile(r"sleep|wait|poll|monitor|(?:bash|task|shell)_?output", re.IGNORECASE)
 
 
-def observe(event: ToolUse, context: Context, settings: StuckSettings) -> None:
+def observe(event: Event, context: Context) -> None:
+    if not isinstance(event, ToolUse):
+        return
     if event.tool == "Prompt":
         # Whatever is repeated or undone from here on, the person may have asked for.
         context.state.edit(ACTIVITY, event.header.session_id).latest_calls = []
@@ -26,7 +27,7 @@ def observe(event: ToolUse, context: Context, settings: StuckSettings) -> None:
     is_hook = event.actor == "tool" and event.output is None and event.exit_code is None
     if event.tool not in EDIT_TOOLS and (event.actor == "user" or is_hook):
         return
-    step = Step(event, context, context.state.edit(ACTIVITY, event.header.session_id), settings)
+    step = Step(event, context, context.state.edit(ACTIVITY, event.header.session_id), context.settings.stuck)
     step.activity.calls += 1
     has_failed = _observe_command(step) if event.tool == "Bash" else _observe_other(step)
     if not (has_failed or event.exit_code or event.error):

@@ -3,10 +3,10 @@
 import re
 
 from loopwatch.analysis.failures import stable_text
+from loopwatch.analysis.quoting import excerpt
 from loopwatch.detectors.stuck.advice import Finding
 from loopwatch.detectors.stuck.loop import Loop
 from loopwatch.detectors.stuck.places import Place
-from loopwatch.detectors.stuck.quoting import excerpt
 from loopwatch.detectors.stuck.usage.activity import Call, digest
 from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.events.inputs import ToolUse

@@ -4,7 +4,6 @@ from functools import partial
 
 from loopwatch.analysis.commands import Command
 from loopwatch.analysis.languages import language_of
-from loopwatch.detectors.files import file_content, known_paths
 from loopwatch.detectors.stuck import wording
 from loopwatch.detectors.stuck.advice import Finding
 from loopwatch.detectors.stuck.loop import Loop, Sighting, start_loop
@@ -13,6 +12,7 @@ from loopwatch.detectors.stuck.usage.outcomes import Outcome
 from loopwatch.detectors.stuck.usage.runs import take_run
 from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.detectors.stuck.usage.streaks import STREAKS, Streak, Streaks, is_same_file
+from loopwatch.detectors.workspace.files import file_content, known_paths
 from loopwatch.events.outputs import StuckKind
 
 _MAX_OTHER_LINES = 3

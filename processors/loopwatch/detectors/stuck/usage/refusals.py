@@ -2,10 +2,10 @@
 
 import re
 
+from loopwatch.analysis.quoting import excerpt
 from loopwatch.detectors.stuck.advice import Finding
 from loopwatch.detectors.stuck.loop import MAX_EVIDENCE, start_loop
 from loopwatch.detectors.stuck.places import Place
-from loopwatch.detectors.stuck.quoting import excerpt
 from loopwatch.detectors.stuck.usage.activity import Refusal
 from loopwatch.detectors.stuck.usage.file_edits import FileEdits, edits_of_file, with_latest
 from loopwatch.detectors.stuck.usage.step import Step

@@ -7,8 +7,8 @@ that showed it runs without it, and the failures that remain then start again fr
 from loopwatch.analysis.commands import Command
 from loopwatch.analysis.failures import Failure
 from loopwatch.analysis.probes import is_prose
+from loopwatch.analysis.quoting import excerpt
 from loopwatch.detectors.stuck import ladder
-from loopwatch.detectors.stuck.quoting import excerpt
 from loopwatch.detectors.stuck.usage.activity import digest
 from loopwatch.detectors.stuck.usage.step import Step
 from loopwatch.detectors.stuck.usage.streaks import (

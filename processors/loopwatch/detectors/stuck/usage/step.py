@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.settings import StuckSettings
 from loopwatch.detectors.stuck import ladder
 from loopwatch.detectors.stuck.advice import Finding, advise, recover
 from loopwatch.detectors.stuck.loop import Loop, Sighting
-from loopwatch.detectors.stuck.settings import StuckSettings
 from loopwatch.detectors.stuck.usage.activity import Activity
 from loopwatch.events.inputs import ToolUse
 from loopwatch.events.outputs import Stuck

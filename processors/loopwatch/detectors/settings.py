@@ -1,6 +1,6 @@
-"""What counts as stuck."""
+"""What counts as stuck, and as a correction."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from loopwatch.settings import setting
 
@@ -29,3 +29,15 @@ class StuckSettings:
     hand_over_after: int = setting(
         3, "Further repeats before a loop with no ladder is handed to a person.", minimum=1
     )
+
+
+@dataclass(frozen=True)
+class CorrectionSettings:
+    ownership_s: float = setting(24 * 3600.0, "How long an agent's lines stay its own.", minimum=1)
+    lesson_after: int = setting(3, "Times a correction is made before it becomes a lesson.", minimum=1)
+
+
+@dataclass(frozen=True)
+class DetectorSettings:
+    stuck: StuckSettings = field(default_factory=StuckSettings)
+    corrections: CorrectionSettings = field(default_factory=CorrectionSettings)

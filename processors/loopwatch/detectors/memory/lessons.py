@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from msgspec import Struct
 
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.corrections.settings import CorrectionSettings
+from loopwatch.detectors.settings import CorrectionSettings
+from loopwatch.events.inputs import Event
 from loopwatch.events.outputs import Correction, CorrectionRule, Lesson
 from loopwatch.state.retention import Lifetime, RetentionSettings
 from loopwatch.state.store import MemoryStore
@@ -57,9 +58,10 @@ def publish(context: Context, correction: Correction, settings: CorrectionSettin
     _count(context.state, correction, settings)
 
 
-def teach(context: Context) -> None:
-    for lesson in _lessons(context.state):
-        context.emit(lesson)
+def observe(event: Event, context: Context) -> None:
+    if context.starts_session:
+        for lesson in _lessons(context.state):
+            context.emit(lesson)
 
 
 def lessons_from(

@@ -1,0 +1,1 @@
+"""What a project has learned, and tells its later sessions."""

@@ -1,0 +1,30 @@
+"""Every detector, in the order in which they see an event.
+
+A detector is a function of the event and its `Context`. It returns at once from an event that is not its
+business. It reads and changes `context.state`, and speaks through `context.emit`. It has no clock, file or
+network, so the same events always give the same outputs. If it raises, the event changes nothing.
+
+An output's id includes its position among the outputs of its event. Add a new detector at the end, so that
+an event which is processed again after an upgrade keeps its ids.
+"""
+
+from collections.abc import Callable
+
+from loopwatch.detectors import hints
+from loopwatch.detectors.context import Context
+from loopwatch.detectors.corrections import activity, edits, verbal
+from loopwatch.detectors.memory import lessons
+from loopwatch.detectors.stuck import envelopes, usage
+from loopwatch.events.inputs import Event
+
+Detector = Callable[[Event, Context], None]
+
+DETECTORS: tuple[Detector, ...] = (
+    hints.observe,
+    envelopes.observe,
+    usage.observe,
+    lessons.observe,
+    activity.observe,
+    verbal.observe,
+    edits.observe,
+)

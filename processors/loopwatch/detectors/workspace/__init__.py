@@ -1,0 +1,1 @@
+"""What is in the files of a workspace, and who wrote it."""
