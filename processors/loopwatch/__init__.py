@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from loopwatch.events.bad_input import BadInputError as BadInputError
     from loopwatch.events.outputs import Ack as Ack
     from loopwatch.events.outputs import Correction as Correction
+    from loopwatch.events.outputs import KnownFix as KnownFix
     from loopwatch.events.outputs import Lesson as Lesson
+    from loopwatch.events.outputs import Notice as Notice
     from loopwatch.events.outputs import Output as Output
     from loopwatch.events.outputs import Overwrite as Overwrite
     from loopwatch.events.outputs import Recovered as Recovered
@@ -34,7 +36,9 @@ _EXPORTS = {
     "events.outputs": (
         "Ack",
         "Correction",
+        "KnownFix",
         "Lesson",
+        "Notice",
         "Output",
         "Overwrite",
         "Recovered",

@@ -15,8 +15,8 @@ from loopwatch.analysis.secrets import mask_secrets, secret_values
 from loopwatch.analysis.secrets.quotations import secrets_quoted_in
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.workspace.files import MAX_FILE_BYTES, file_content
-from loopwatch.events.inputs import Envelope, Event
-from loopwatch.events.outputs import Correction, Lesson, Output, Recovered, RetryHint
+from loopwatch.events.inputs import Envelope, Event, Proposal
+from loopwatch.events.outputs import Correction, KnownFix, Lesson, Output, Recovered, RetryHint
 
 # Consumers route and match by these, and publishers choose them.
 UNMASKED_FIELDS = frozenset(
@@ -38,7 +38,7 @@ def _known_secrets(output: Output, event: Event, context: Context) -> Sequence[s
         # Every failed attempt gives a hint, so its source is not read whole.
         source = event.source if isinstance(event, Envelope) else None
         return secrets_quoted_in(output.rebanker_previous.error_message, source) if source else ()
-    if isinstance(output, Lesson | Recovered):
+    if isinstance(output, Lesson | Recovered | KnownFix):
         # They quote nothing of this event.
         return ()
     path = output.file_path if isinstance(output, Correction) else output.file
@@ -48,6 +48,8 @@ def _known_secrets(output: Output, event: Event, context: Context) -> Sequence[s
 
 
 def _quotable_texts(event: Event, context: Context, path: str | None) -> Iterator[str | None]:
+    if isinstance(event, Proposal):
+        event = event.call
     if isinstance(event, Envelope):
         yield from (event.source, event.failure.message if event.failure else None)
     else:

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import pytest
 
-from loopwatch.detectors import hints
+from loopwatch.detectors.registry import DETECTORS
 from tests.cli.commands import json_lines, run, write_events
 from tests.driver import clean, edit, failure
 
@@ -80,10 +80,8 @@ def test_a_bad_record_is_placed_the_rest_go_on_and_the_exit_code_is_1(events):
 
 
 def test_a_record_that_makes_a_detector_raise_is_a_bad_record(events, monkeypatch):
-    observe = hints.observe
-    monkeypatch.setattr(
-        hints, "observe", lambda event, context: 1 / event.failure.line and observe(event, context)
-    )
+    detectors = (lambda event, context: 1 / event.failure.line, *DETECTORS)
+    monkeypatch.setattr("loopwatch.pipeline.DETECTORS", detectors)
     result = run("replay", "--json", events(failure(line=0), failure()))
     assert ":1: detector_error: ZeroDivisionError" in result.stderr
     assert (result.exit_code, len(json_lines(result))) == (1, 1)

@@ -8,7 +8,7 @@ import orjson
 
 from loopwatch.events import rebanker
 from loopwatch.events.bad_input import BadInputError, Cause
-from loopwatch.events.inputs import EDIT_TOOLS, Envelope, ErrorPacket, Event, Header, ToolUse
+from loopwatch.events.inputs import EDIT_TOOLS, Envelope, ErrorPacket, Event, Header, Proposal, ToolUse
 from loopwatch.events.json_codec import Json
 from loopwatch.events.paths import normalise_path
 from loopwatch.events.timestamps import parse_timestamp
@@ -32,7 +32,12 @@ class Fallbacks(msgspec.Struct, frozen=True, kw_only=True):
 def decode_event(record: Json, fallbacks: Fallbacks) -> Event | None:
     """Return None for a chat record that holds no envelope. Raise BadInputError for a bad record."""
     if record.get("tool") is not None:
-        return _tool_use(_typed(record, ToolUsageRecord), fallbacks)
+        usage = _typed(record, ToolUsageRecord)
+        header = _header(usage, fallbacks)
+        if usage.tool == "Proposal" and usage.proposed:
+            call = msgspec.structs.replace(usage.proposed, actor="agent")
+            return Proposal(header=header, call=_tool_use(call, header))
+        return _tool_use(usage, header)
     envelope = rebanker.unwrap(record)
     return None if envelope is None else _envelope(envelope, fallbacks)
 
@@ -92,6 +97,7 @@ def _envelope(bare: Json, fallbacks: Fallbacks) -> Envelope:
         passed=failure is None and packet is not None and packet.status in _PASSING_STATUSES,
         source=patch.patched_code if patch else None,
         language=patch.language if patch else None,
+        places=tuple(record.places or ()),
     )
 
 
@@ -121,17 +127,17 @@ def _position(value: int | str | None, name: str) -> int | None:
     return None
 
 
-def _tool_use(record: ToolUsageRecord, fallbacks: Fallbacks) -> ToolUse:
+def _tool_use(record: ToolUsageRecord, header: Header) -> ToolUse:
     before = record.content_before if isinstance(record.content_before, str) else None
     has_both_contents = record.tool in EDIT_TOOLS and before is not None and record.content_after is not None
     implied_actor: Actor = "user" if has_both_contents or record.tool == "Prompt" else "agent"
     return ToolUse(
-        header=_header(record, fallbacks),
+        header=header,
         tool=record.tool,
         actor=record.actor or implied_actor,
         before_is_agents=has_both_contents and record.actor is None,
         turn_number=record.turn_number,
-        path=normalise_path(record.file_path, record.root) if record.file_path else None,
+        path=normalise_path(record.file_path, header.root) if record.file_path else None,
         creates_file=record.content_before is None and record.old_string is None,
         content_before=before,
         content_after=record.content_after,
@@ -144,6 +150,8 @@ def _tool_use(record: ToolUsageRecord, fallbacks: Fallbacks) -> ToolUse:
         input=_as_text(record.input),
         output=_as_text(record.output),
         error=_as_text(record.error) if record.error else None,
+        after=record.after,
+        places=tuple(record.places or ()),
     )
 
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from loopwatch.events.wire import Actor
+from loopwatch.events.wire import Actor, Place, PromptContext
 
 EDIT_TOOLS = frozenset({"Edit", "Write"})
 
@@ -41,6 +41,7 @@ class Envelope(Struct, frozen=True, kw_only=True):
     passed: bool
     source: str | None
     language: str | None
+    places: tuple[Place, ...] = ()
 
 
 class ToolUse(Struct, frozen=True, kw_only=True):
@@ -65,6 +66,15 @@ class ToolUse(Struct, frozen=True, kw_only=True):
     input: str | None
     output: str | None
     error: str | None
+    after: PromptContext | None = None
+    places: tuple[Place, ...] = ()
 
 
-Event = Envelope | ToolUse
+class Proposal(Struct, frozen=True, kw_only=True):
+    """A call that has not run yet. It gets advice, and changes no history."""
+
+    header: Header
+    call: ToolUse
+
+
+Event = Envelope | ToolUse | Proposal

@@ -12,7 +12,13 @@ SCHEMA_VERSION = 1
 Delta = Literal["first", "same_error", "mutated"]
 ScopeLevel = Literal["lines", "method", "class", "module", "package"]
 StuckKind = Literal[
-    "same_error", "multi_file", "edit_rejected", "oscillation", "repeated_action", "environment"
+    "same_error",
+    "multi_file",
+    "edit_rejected",
+    "oscillation",
+    "repeated_action",
+    "environment",
+    "no_progress",
 ]
 Strategy = Literal[
     "widen_scope", "widen_to_module", "reread_file", "change_approach", "check_environment", "human_review"
@@ -21,6 +27,7 @@ Pattern = Literal[
     "variable_rename", "error_handling", "bug_fix", "style_change", "refactor", "revert", "modification"
 ]
 CorrectionType = Literal["style", "rule", "behavior", "preference"]
+NoticeKind = Literal["wrong_copy", "test_silenced", "unfinished", "lost_work"]
 ChangeType = Literal["minor", "moderate", "major"]
 
 
@@ -67,6 +74,7 @@ class Related(Struct, kw_only=True):
     name: str
     start_line: int
     end_line: int
+    why: str = ""
 
 
 class Evidence(Struct, kw_only=True):
@@ -91,6 +99,8 @@ class Stuck(BaseOutput, kw_only=True, tag="stuck"):
     scope: Scope | None
     related: list[Related]
     evidence: list[Evidence]
+    # The obstacle, when the events show it.
+    diagnosis: str | None = None
 
 
 class Recovered(BaseOutput, kw_only=True, tag="recovered"):
@@ -110,6 +120,28 @@ class Overwrite(BaseOutput, kw_only=True, tag="overwrite"):
     start_line: int
     end_line: int
     user_content: str
+    message: str
+    # The edit has not run yet.
+    proposed: bool = False
+
+
+class Notice(BaseOutput, kw_only=True, tag="notice"):
+    """A fact that the agent should know, told once, with or without a loop."""
+
+    kind: NoticeKind
+    file: str | None
+    message: str
+    # The call that it is about has not run yet.
+    proposed: bool = False
+
+
+class KnownFix(BaseOutput, kw_only=True, tag="known_fix"):
+    """What ended this failure in earlier sessions of the project."""
+
+    when: Literal["start", "before", "after"]
+    problem: str
+    fix: str
+    sessions: int
     message: str
 
 
@@ -186,7 +218,7 @@ class Ack(Struct, kw_only=True):
     output_ids: list[str]
 
 
-Recommendation = RetryHint | Stuck | Recovered | Overwrite | Lesson
+Recommendation = RetryHint | Stuck | Recovered | Overwrite | Lesson | Notice | KnownFix
 Output = Recommendation | Correction
 
 

@@ -12,6 +12,18 @@ Count = Annotated[int, Meta(ge=0, lt=2**31)]
 # Windows reports exit codes as unsigned 32-bit numbers.
 ExitCode = Annotated[int, Meta(ge=-(2**31), lt=2**32)]
 Actor = Literal["agent", "user", "tool", "unknown"]
+PromptContext = Literal["rejection", "interruption"]
+
+
+class Place(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A likely cause of a failure, found in the publisher's checkout."""
+
+    file: FilePath
+    name: Name
+    start_line: Count
+    end_line: Count
+    why: str = ""
+    excerpt: str | None = None
 
 
 class CommonFields(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -23,6 +35,7 @@ class CommonFields(Struct, frozen=True, kw_only=True, omit_defaults=True):
     timestamp: str | float | None = None
     ack: bool | None = None
     shadow: bool | None = None
+    places: list[Place] | None = None
 
 
 class Severity(Struct, frozen=True, omit_defaults=True):
@@ -64,6 +77,9 @@ class ToolUsageRecord(CommonFields, frozen=True, kw_only=True):
     """One tool call, or one change by a person."""
 
     tool: Name
+    # With the tool `Proposal`: a call that has not run yet. It is nested so that an older processor,
+    # which ignores this field, does not take it for a real edit.
+    proposed: "ToolUsageRecord | None" = None
     actor: Actor | None = None
     turn_number: Count | None = None
     file_path: FilePath | None = None
@@ -75,6 +91,7 @@ class ToolUsageRecord(CommonFields, frozen=True, kw_only=True):
     command: str | None = None
     exit_code: ExitCode | None = None
     text: str | None = None
+    after: PromptContext | None = None
     input: Any = None
     output: Any = None
     error: Any = None

@@ -5,7 +5,17 @@ from typing import Literal, NamedTuple
 
 from loopwatch.analysis.lines import diff_lines, split_lines
 from loopwatch.cli.display.text import counted, one_line, visible
-from loopwatch.events.outputs import Correction, Lesson, Output, Overwrite, Recovered, RetryHint, Stuck
+from loopwatch.events.outputs import (
+    Correction,
+    KnownFix,
+    Lesson,
+    Notice,
+    Output,
+    Overwrite,
+    Recovered,
+    RetryHint,
+    Stuck,
+)
 
 
 class DiffLine(NamedTuple):
@@ -35,6 +45,12 @@ def describe(output: Output) -> Card:
             card = _overwrite(output)
         case Lesson():
             card = _lesson(output)
+        case Notice():
+            card = Card("notice", place(output.file), [output.kind], output.message, [], [])
+        case KnownFix():
+            card = Card(
+                "known fix", "", [output.when, counted(output.sessions, "session")], output.message, [], []
+            )
         case Correction():
             card = _correction(output)
     return Card(

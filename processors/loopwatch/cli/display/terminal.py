@@ -26,6 +26,8 @@ _LABEL_STYLES = {
     "retracted": "yellow",
     "overwrite": "bold magenta",
     "lesson": "bold blue",
+    "notice": "bold magenta",
+    "known fix": "bold blue",
 }
 _DIFF_STYLES = {"-": "red", "+": "green", " ": "dim"}
 _INDENT = " " * 4

@@ -8,7 +8,7 @@ from loopwatch.analysis.failures import read_failures
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.cli.display.summary import standing_corrections
 from loopwatch.cli.display.text import one_line
-from loopwatch.events.inputs import EDIT_TOOLS, Envelope, Event, ToolUse
+from loopwatch.events.inputs import EDIT_TOOLS, Envelope, Event, Proposal, ToolUse
 from loopwatch.events.outputs import Correction, Output, Recovered, RetryHint, Stuck
 
 _MAX_ERRORS_PER_ATTEMPT = 20
@@ -43,9 +43,11 @@ class Story:
 
     def add(self, event: Event, outputs: Iterable[Output]) -> None:
         said = [output for output in outputs if not isinstance(output, RetryHint)]
+        self._outputs += said
+        if isinstance(event, Proposal):
+            return
         self.events += 1
         self.last_s = event.header.timestamp_s
-        self._outputs += said
         errors, passed = _checked(event) if isinstance(event, Envelope) else self._used(event)
         passed = passed or (not errors and any(isinstance(output, Recovered) for output in said))
         alerts = [output for output in said if isinstance(output, Stuck)]
