@@ -30,7 +30,9 @@ OUTPUTS = _by_tag(*get_args(Output)) | {"ack": Ack}
 
 
 def _schema(name: str, message_type: type[msgspec.Struct]) -> Json:
-    definitions = msgspec.json.schema(message_type)["$defs"]
+    text = json.dumps(msgspec.json.schema(message_type)["$defs"])
+    # The message's own definition becomes the root, so references to it must follow.
+    definitions = json.loads(text.replace(f'"#/$defs/{message_type.__name__}"', '"#"'))
     schema: Json = {"$schema": _DIALECT, **definitions.pop(message_type.__name__), "title": name}
     return schema | {"$defs": definitions} if definitions else schema
 
