@@ -20,7 +20,7 @@ from msgspec import Struct
 from loopwatch.analysis.failures import read_failures
 from loopwatch.bridge.calls import HookCall, Phase, Tool
 from loopwatch.bridge.file_calls import FileCall
-from loopwatch.bridge.files import Files, Known
+from loopwatch.bridge.files import Files, KnownFile
 from loopwatch.bridge.sessions import Report, RunningTools, Session
 from loopwatch.bridge.workspace import Workspace
 from loopwatch.events.json_codec import Json
@@ -32,7 +32,7 @@ _MAX_FAILING_FILES = 5
 class CheckoutState(Struct):
     # Least recently heard first.
     sessions: dict[str, Session] = {}
-    files: dict[str, Known] = {}
+    files: dict[str, KnownFile] = {}
     last_check_ns: int = 0
     last_check_commit: str = ""
 

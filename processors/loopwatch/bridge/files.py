@@ -25,7 +25,7 @@ class Stamp(NamedTuple):
     inode: int
 
 
-class Known(Struct):
+class KnownFile(Struct):
     """It is stored, so it holds no content."""
 
     stamp: Stamp | None
@@ -53,7 +53,7 @@ def stamp_of(path: Path) -> Stamp | None:
 
 
 class Files:
-    def __init__(self, workspace: Workspace, known: dict[str, Known]) -> None:
+    def __init__(self, workspace: Workspace, known: dict[str, KnownFile]) -> None:
         self._workspace = workspace
         # Least recently used first.
         self.known = known
@@ -90,7 +90,7 @@ class Files:
         self.forget(path)
         position = repository.position() if repository else 0
         writer = writer or (previous.writer if previous else None)
-        self.known[path] = Known(stamp, _digest(text or ""), position, writer)
+        self.known[path] = KnownFile(stamp, _digest(text or ""), position, writer)
         if text is not None:
             self._contents[path] = text
         while len(self.known) > MAX_FILES or sum(map(len, self._contents.values())) > MAX_KEPT_CHARS:
@@ -119,7 +119,9 @@ class Files:
             actor = "unknown"
         return edit_record(path, actor, before, after)
 
-    def is_explained_by_git(self, path: str, since: Known, content: str | None, stamp: Stamp | None) -> bool:
+    def is_explained_by_git(
+        self, path: str, since: KnownFile, content: str | None, stamp: Stamp | None
+    ) -> bool:
         """`content` was written no earlier than `stamp` says."""
         repository = self._workspace.repository
         if repository is None or content is None or stamp is None:

@@ -1,10 +1,12 @@
-"""Advice that has come from Kafka and has not yet reached its agent."""
+"""Advice that has come from Kafka: it is held until a hook can take it, and then put into words."""
 
 import contextlib
+import re
 import time
 from collections.abc import Iterator
 from typing import TypeVar
 
+from loopwatch.bridge.privacy import shortened
 from loopwatch.events.outputs import Ack, Correction, Lesson, Output, Overwrite, Recovered, Stuck
 
 T = TypeVar("T")
@@ -15,6 +17,13 @@ _MAX_PER_SESSION = 20
 _MAX_REMEMBERED = 20_000
 # By then the agent has moved on, as when the event waited in the spool.
 _STUCK_EXPIRES_S = 1800
+
+# Claude Code replaces more than 10,000 UTF-16 units by a preview.
+MAX_UNITS = 9500
+_MAX_CHARS_EACH = 3000
+_PREFIX = "Loopwatch: "
+_URGENCY = (Stuck, Overwrite, Correction, Lesson)
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class Inbox:
@@ -92,3 +101,22 @@ def _supersedes(new: Output, old: Advice) -> bool:
 def _trim(entries: dict[str, T], limit: int) -> None:
     if len(entries) > limit:
         del entries[next(iter(entries))]
+
+
+def compose(ready: list[Advice]) -> tuple[str, list[Advice]]:
+    """Return the text, and the advice that found room in it."""
+    text, included = "", []
+    for advice in sorted(ready, key=lambda advice: _URGENCY.index(type(advice))):
+        paragraph = _PREFIX + shortened(_CONTROL.sub("", _message(advice)), _MAX_CHARS_EACH)
+        longer = f"{text}\n\n{paragraph}" if text else paragraph
+        if len(longer.encode("utf-16-le")) // 2 <= MAX_UNITS:
+            text = longer
+            included.append(advice)
+    return text, included
+
+
+def _message(advice: Advice) -> str:
+    if isinstance(advice, Correction):
+        lesson = advice.correction_candidate.correction_text
+        return f"The user changed your code in {advice.file_path} by hand. {lesson}"
+    return advice.message.removeprefix(_PREFIX)

@@ -10,8 +10,7 @@ from aiokafka.errors import MessageSizeTooLargeError
 
 from loopwatch.bridge.inbox import Inbox
 from loopwatch.bridge.recorder import Recorded
-from loopwatch.bridge.storage import Storage
-from loopwatch.bridge.worker import Worker
+from loopwatch.bridge.storage import Storage, Worker
 from loopwatch.client.client import Client
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.json_codec import Json

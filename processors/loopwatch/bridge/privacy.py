@@ -1,19 +1,48 @@
-"""Makes a record fit to leave the machine: masked, and bounded in size."""
+# ruff: noqa: PTH111, PTH113, PTH207
+"""Makes a record fit to leave the machine: masked, bounded in size, and free of private files' content.
+
+Whether a result quotes a private file is judged by what the call names. What a program reads of its own
+accord cannot be known, and is only masked. Any word may be tried as a path, and `pathlib` raises on some.
+"""
 
 import contextlib
+import glob
+import os
+import re
+from collections.abc import Iterator
+from hashlib import blake2b
+from itertools import islice
 from pathlib import Path
 
 import orjson
 
-from loopwatch.analysis.secrets import mask_secrets, secret_values
+from loopwatch.analysis.commands.words import Simple, program_and_arguments, simple_commands
+from loopwatch.analysis.failures import stable_text
+from loopwatch.analysis.secrets import MASK, mask_secrets, secret_values
 from loopwatch.bridge.files import MAX_FILE_BYTES
-from loopwatch.bridge.workspace import is_env_file
+from loopwatch.bridge.workspace import Workspace, is_env_file
 from loopwatch.events.json_codec import Json
 
 MAX_TEXT_CHARS = 128 * 1024
 _MAX_KNOWN_SECRETS = 200
 _CONTENTS = ("content_before", "content_after")
 _TEXTS = ("old_string", "new_string", "command", "text", "input", "output", "error")
+
+# Each costs a run of git. A call that names more is withheld unseen.
+_MAX_FILES = 20
+_MAX_WORDS = 500
+_PRINTERS = re.compile(
+    r"[zb]?cat|head|tail|less|more|nl|tac|bat|sed|g?awk|[ef]?grep|rg|cut|sort|uniq|diff|jq|yq"
+    r"|strings|xxd|od|hexdump|base64|Get-Content|git (?:show|diff|blame|grep)"
+)
+_SHELLS = frozenset({"sh", "bash", "zsh", "dash"})
+_LOADS_VARIABLES = re.compile(r"\b(export|env|eval) +\"?\$\([^()]*\)")
+_TAKE_PATTERN = frozenset({"grep", "egrep", "fgrep", "rg", "sed", "awk", "gawk", "jq", "yq"})
+_IN_PLACE = re.compile(r"-[A-Za-z]*i|--in-place")
+_RECURSIVE = re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive")
+_UNIGNORING = re.compile(r"-u+|--hidden|--no-ignore.*")
+_ASSIGNED = re.compile(r"""(?<=\w=)(?:"[^"\n]*"|'[^'\n]*'|[^\s"']+)""")
+_PATH_ARGUMENT = re.compile("path|file", re.IGNORECASE)
 
 
 class Masker:
@@ -60,7 +89,7 @@ class Masker:
         return self._masked_text(value) if isinstance(value, str) else value
 
 
-def roughly_cut(record: Json) -> Json:
+def cut_before_masking(record: Json) -> Json:
     """Bounds the work on a huge text. The last cut, after masking, also removes a secret that this splits."""
     texts = {name: text for name in _TEXTS if isinstance(text := record.get(name), str)}
     return record | {name: shortened(text, 4 * MAX_TEXT_CHARS) for name, text in texts.items()}
@@ -69,3 +98,102 @@ def roughly_cut(record: Json) -> Json:
 def shortened(text: str, limit: int) -> str:
     """Tools put what matters at the start or at the end."""
     return text if len(text) <= limit else f"{text[: limit // 2]}\n[…]\n{text[-(limit // 2 - 5) :]}"
+
+
+def without_private_files(record: Json, workspace: Workspace, cwd: str, quotes_files: bool) -> Json:
+    folders = [workspace.root / cwd, workspace.root]
+    withheld = ["output"] if quotes_files else []
+    if command := record.get("command"):
+        steps = list(_steps(command))
+        written = {name for step in steps for name in _written(step)}
+        if record.get("output") and _prints_private_file(steps, written, workspace, folders):
+            withheld = ["output"]
+        if any(map(_has_env_name, written)):
+            record = record | {"command": _ASSIGNED.sub(MASK, command)}
+    elif "file_path" not in record and _any_is_private(_path_arguments(record), workspace, folders):
+        withheld = ["input", "output", "error"]
+    return record | {name: _digest(record[name]) for name in withheld if record.get(name)}
+
+
+def _steps(command: str, depth: int = 0) -> Iterator[Simple]:
+    for step in simple_commands(_LOADS_VARIABLES.sub(r"\1", command)):
+        yield step
+        program, arguments = program_and_arguments(step.words)
+        if program in _SHELLS and depth < 2:
+            for script in (*arguments, step.here_document):
+                yield from _steps(script, depth + 1)
+
+
+def _written(step: Simple) -> list[str]:
+    program, arguments = program_and_arguments(step.words)
+    writes_arguments = program == "tee" or (program == "sed" and any(map(_IN_PLACE.match, arguments)))
+    return step.redirects + (arguments if writes_arguments else [])
+
+
+def _prints_private_file(
+    steps: list[Simple], written: set[str], workspace: Workspace, folders: list[Path]
+) -> bool:
+    printed: list[str] = []
+    for step in steps:
+        program, arguments = program_and_arguments(step.words)
+        if program == "git" and arguments:
+            program = f"git {arguments[0]}"
+        if program == "cd" and arguments:
+            # A hook may state the folder before the command or after it.
+            folders = [*folders[:8], *(folder / _expanded(arguments[-1]) for folder in folders[-2:])]
+        elif _searches_private_files(program, arguments):
+            return True
+        elif _PRINTERS.fullmatch(program) and _written(step) == step.redirects:
+            # The first word of these is a pattern or a script.
+            names = [word for word in arguments if not word.startswith("-")][program in _TAKE_PATTERN :]
+            # A log that the command writes and then shows is its own output.
+            printed += [name for name in names if name not in written or _has_env_name(name)]
+    return _any_is_private(printed, workspace, folders)
+
+
+def _searches_private_files(program: str, arguments: list[str]) -> bool:
+    flag = _UNIGNORING if program == "rg" else _RECURSIVE if program in ("grep", "egrep", "fgrep") else None
+    return flag is not None and any(map(flag.fullmatch, arguments))
+
+
+def _path_arguments(record: Json) -> list[str]:
+    arguments = record.get("input")
+    if not isinstance(arguments, dict):
+        return []
+    values = [value for name, value in arguments.items() if _PATH_ARGUMENT.search(name)]
+    paths = [one for value in values for one in (value if isinstance(value, list) else [value])]
+    return [path for path in paths if isinstance(path, str)]
+
+
+def _any_is_private(names: list[str], workspace: Workspace, folders: list[Path]) -> bool:
+    if any(map(_has_env_name, names)):
+        return True
+    files = set(islice(_files(list(dict.fromkeys(names))[:_MAX_WORDS], folders), _MAX_FILES + 1))
+    return len(files) > _MAX_FILES or not all(map(workspace.admit, files))
+
+
+def _files(names: list[str], folders: list[Path]) -> Iterator[str]:
+    """The files that a shell in any of these folders could take the names for, each once."""
+    seen = set()
+    for name in names:
+        expanded = _expanded(name)
+        for folder in dict.fromkeys(folders):
+            for match in (expanded, *islice(glob.iglob(expanded, root_dir=folder), _MAX_WORDS)):
+                file = str(folder / match)
+                if file not in seen and os.path.isfile(file):
+                    seen.add(file)
+                    yield file
+
+
+def _expanded(name: str) -> str:
+    return os.path.expanduser(re.sub(r"^\$\{?HOME\b\}?", "~", name.replace("\0", "")))
+
+
+def _has_env_name(path: str) -> bool:
+    return is_env_file(re.split("[/:]", path)[-1].rstrip("*"))
+
+
+def _digest(value: object) -> str:
+    """Enough to tell whether a repeated call has a new result."""
+    text = value if isinstance(value, str) else orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+    return f"[withheld {blake2b(stable_text(text).encode(), digest_size=8).hexdigest()}]"

@@ -16,10 +16,9 @@ from loopwatch.bridge.calls import HookCall, Tool
 from loopwatch.bridge.checkout import Checkout, CheckoutState
 from loopwatch.bridge.checks import Check, check_reports
 from loopwatch.bridge.files import Stamp
-from loopwatch.bridge.privacy import Masker, roughly_cut
+from loopwatch.bridge.privacy import Masker, cut_before_masking, without_private_files
 from loopwatch.bridge.sessions import Report
 from loopwatch.bridge.settings import BridgeSettings
-from loopwatch.bridge.skipped import without_skipped_files
 from loopwatch.bridge.storage import Storage
 from loopwatch.bridge.workspace import locate
 from loopwatch.client.encoding import encode_event
@@ -67,7 +66,7 @@ class Recorder:
 
     def hook(self, call: HookCall) -> Recorded:
         checkout = self._checkout(call.cwd, call.session_id, call.tool.path if call.tool else None)
-        call = replace(call, records=[roughly_cut(record) for record in call.records])
+        call = replace(call, records=[cut_before_masking(record) for record in call.records])
         if call.tool and _RUNS_CHECK.search(call.tool.command):
             # The check reports its own result, and would otherwise be advised on twice.
             for record in call.records:
@@ -142,7 +141,7 @@ class Recorder:
             is_shadow = self._settings.is_shadow(session_id)
             if session_id == caller.session_id and record["actor"] != "user":
                 session_id = caller.conversation
-            record = without_skipped_files(record, workspace, caller.cwd, bool(own and own.quotes_files))
+            record = without_private_files(record, workspace, caller.cwd, bool(own and own.quotes_files))
             event: Json = {
                 **masker.masked(record),
                 "session_id": session_id,

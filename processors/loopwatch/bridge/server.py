@@ -2,12 +2,13 @@
 
 import asyncio
 import contextlib
-import fcntl
 import logging
 import os
 import socket
 from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from loopwatch.bridge import channel
 from loopwatch.errors import LoopwatchError
@@ -29,12 +30,11 @@ def private_folder(data_dir: Path) -> Iterator[Path]:
     if folder.stat().st_uid != os.geteuid():
         raise LoopwatchError(f"{folder} belongs to another user: choose a --data-dir of your own.")
     folder.chmod(0o700)
-    with (folder / "lock").open("w") as lock:
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise LoopwatchError(f"Another bridge is running with --data-dir {data_dir}.") from None
-        yield folder
+    try:
+        with FileLock(folder / "lock", blocking=False):
+            yield folder
+    except Timeout:
+        raise LoopwatchError(f"Another bridge is running with --data-dir {data_dir}.") from None
 
 
 async def serve_calls(folder: Path, handle: Handler) -> None:

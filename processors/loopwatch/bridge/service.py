@@ -12,15 +12,13 @@ import orjson
 
 from loopwatch.bridge.agents import AGENTS
 from loopwatch.bridge.checks import Check
-from loopwatch.bridge.inbox import Inbox
+from loopwatch.bridge.inbox import Inbox, compose
 from loopwatch.bridge.link import Link
 from loopwatch.bridge.recorder import Recorded, Recorder
 from loopwatch.bridge.server import MAX_REQUEST_BYTES, Reply, private_folder, serve_calls
 from loopwatch.bridge.settings import BridgeSettings
-from loopwatch.bridge.storage import Storage
+from loopwatch.bridge.storage import Storage, Worker
 from loopwatch.bridge.watcher import Watcher
-from loopwatch.bridge.wording import compose
-from loopwatch.bridge.worker import Worker
 from loopwatch.events.bad_input import BadInputError
 from loopwatch.events.json_codec import parse_object
 from loopwatch.kafka.connection import connection_options
@@ -44,13 +42,13 @@ async def run_bridge(kafka: KafkaSettings, settings: BridgeSettings, data_dir: P
             inbox = Inbox()
             link = Link(kafka, storage, worker, inbox)
             watcher = Watcher(recorder, worker, settings.debounce_s, link.send_soon)
-            desk = _Desk(settings, recorder, worker, inbox, link, watcher)
+            handler = _CallHandler(settings, recorder, worker, inbox, link, watcher)
             async with asyncio.TaskGroup() as tasks:
                 # It can take seconds. Calls are taken meanwhile, and queue behind it.
                 tasks.create_task(worker.run(recorder.restore))
                 tasks.create_task(link.run())
                 tasks.create_task(watcher.run())
-                tasks.create_task(serve_calls(folder, desk.handle))
+                tasks.create_task(serve_calls(folder, handler.handle))
         except ExceptionGroup as faults:
             raise faults.exceptions[0] from None
         finally:
@@ -58,7 +56,7 @@ async def run_bridge(kafka: KafkaSettings, settings: BridgeSettings, data_dir: P
 
 
 @dataclass(frozen=True)
-class _Desk:
+class _CallHandler:
     settings: BridgeSettings
     recorder: Recorder
     worker: Worker

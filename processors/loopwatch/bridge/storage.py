@@ -1,10 +1,13 @@
 """The bridge's database: the spool of events not yet in Kafka, and what it knows of each workspace."""
 
+import asyncio
 import logging
 import sqlite3
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar, TypeVarTuple
 
 from loopwatch.errors import LoopwatchError
 
@@ -26,10 +29,11 @@ CREATE TABLE IF NOT EXISTS workspaces (root BLOB PRIMARY KEY, state BLOB NOT NUL
 PRAGMA user_version = {FORMAT_VERSION};
 """
 
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
+
 
 class Storage:
-    """Use it from one thread."""
-
     def __init__(self, file: Path, spool_max_bytes: int) -> None:
         self._max_bytes = spool_max_bytes
         self._dropped = 0
@@ -105,3 +109,13 @@ class Storage:
         if time.monotonic() >= self._next_warning_s:
             self._next_warning_s = time.monotonic() + _WARN_EVERY_S
             log.warning("The spool is full (--spool-max-mb): %d of the oldest events dropped", self._dropped)
+
+
+class Worker(ThreadPoolExecutor):
+    """The one thread that uses the database. It also reads files and runs git, so events keep their order."""
+
+    def __init__(self) -> None:
+        super().__init__(max_workers=1, thread_name_prefix="bridge")
+
+    async def run(self, job: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        return await asyncio.get_running_loop().run_in_executor(self, job, *arguments)

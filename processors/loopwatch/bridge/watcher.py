@@ -13,7 +13,7 @@ from pathlib import Path
 from watchfiles import awatch
 
 from loopwatch.bridge.recorder import Recorder
-from loopwatch.bridge.worker import Worker
+from loopwatch.bridge.storage import Worker
 
 log = logging.getLogger(__name__)
 
