@@ -26,6 +26,7 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 test: tools lint
 	PATH="$(CURDIR)/.tools/bin:$$PATH" $(BIN)/pytest -q $(ARGS)

@@ -9,7 +9,7 @@ from typing import Self
 from benchmarks.rig.remote import Remote
 from benchmarks.rig.workload import Record
 from loopwatch.kafka.records import send_all
-from loopwatch.processor.clients import KAFKA_FAULTS, started
+from loopwatch.processor.engine.cluster import KAFKA_FAULTS, started
 
 _TICK_S = 0.02
 _MAX_LOT = 500

@@ -6,8 +6,7 @@ import threading
 import time
 from typing import Self
 
-from loopwatch.broker.ports import free_port
-from loopwatch.broker.properties import HOST
+from loopwatch.broker.ports import HOST, free_port
 
 _CHUNKS_IN_FLIGHT = 256
 

@@ -15,8 +15,7 @@ from benchmarks.rig.remote import Remote
 from benchmarks.rig.worker import LOOPWATCH, PLAIN_FAUST, WorkerProcess, wait_until
 from benchmarks.rig.workload import Record
 from loopwatch.broker.local import LocalBroker
-from loopwatch.broker.ports import free_port
-from loopwatch.broker.properties import HOST
+from loopwatch.broker.ports import HOST, free_port
 from loopwatch.kafka.settings import KafkaSettings
 
 PARTITIONS = 4

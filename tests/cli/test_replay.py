@@ -50,7 +50,9 @@ def test_an_overwrite_quotes_the_persons_version_once_and_not_as_a_diff(tmp_path
     card = run("replay", write_events(tmp_path / "log.jsonl", *edits)).stdout.partition("overwrite cart.py")[
         2
     ]
-    assert card.splitlines()[2:5] == ["      def is_free(total):", "          return total >= 50", ""]
+    assert card.count("def is_free(total):") == 1
+    assert "return total >= 50" in card
+    assert not [line for line in card.splitlines() if line.lstrip().startswith(("+", "-"))]
 
 
 def test_a_page_that_cannot_be_written_is_refused_before_the_work(events, tmp_path, monkeypatch):

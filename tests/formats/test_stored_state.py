@@ -6,7 +6,7 @@ import msgspec
 import pytest
 from rocksdict import Options, Rdict
 
-from loopwatch.processor.local_copy import Bookkeeping, Bookmark, LocalCopy
+from loopwatch.processor.engine.store import Bookkeeping, Bookmark, LocalCopy
 from loopwatch.state.retention import HEADER
 from loopwatch.state.table import Table
 from tests.driver import Driver

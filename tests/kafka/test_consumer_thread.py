@@ -12,7 +12,7 @@ from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
 from benchmarks.rig.remote import Remote
 from loopwatch.kafka.settings import TopicSettings
 from loopwatch.kafka.topics import ensure_topics
-from loopwatch.processor.guards.consumer_thread import ConsumerThread
+from loopwatch.processor.faust_adapter.consumer import ConsumerThread
 
 FETCH_BYTES = 1000
 

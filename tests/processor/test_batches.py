@@ -1,6 +1,6 @@
 from aiokafka.record.default_records import DefaultRecordBatch, DefaultRecordBatchBuilder
 
-from loopwatch.processor.guards.batches import _readable_records
+from loopwatch.processor.faust_adapter.batches import _readable_records
 
 
 def packed(value):

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 from aiokafka import TopicPartition
 
-from loopwatch.processor import time_slice
-from loopwatch.processor.fetch import Batch, Fetch
+from loopwatch.processor.engine import partition as engine
+from loopwatch.processor.engine.partition import Batch, Fetch
 
 
 class RecordingPartition:
@@ -53,7 +53,7 @@ def test_a_dropped_fetch_is_awaited_until_its_last_partition_closes():
 
 def order_of_work(monkeypatch, step_s):
     clock, seen = itertools.count(0, step_s), []
-    monkeypatch.setattr(time_slice, "time", SimpleNamespace(monotonic=lambda: next(clock)))
+    monkeypatch.setattr(engine, "time", SimpleNamespace(monotonic=lambda: next(clock)))
 
     async def send():
         for _ in range(3):

@@ -2,6 +2,8 @@
 
 A jar gets its final name only after its checksum has matched, by an atomic rename. So an interrupted
 fetch goes on where it stopped, and two at once cannot spoil each other.
+
+After changing a version, rewrite the pins with `python -m loopwatch.broker.jars`.
 """
 
 import hashlib
@@ -18,6 +20,14 @@ PINS_FILE = Path(__file__).with_name("jars.txt")
 
 _PARALLEL_DOWNLOADS = 6
 _ATTEMPTS = 3
+_ROOTS = (
+    f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}",
+    f"org.apache.kafka:kafka-tools:{KAFKA_VERSION}",
+    # Kafka leaves the choice of a logging backend to whoever runs it. Keep in step with its log4j-core.
+    "org.apache.logging.log4j:log4j-slf4j-impl:2.25.5",
+)
+# Kafka Connect and its web server, which only the Connect tools load.
+_UNUSED = ("org.apache.kafka", "connect-runtime")
 
 
 class Jar(NamedTuple):
@@ -89,3 +99,25 @@ def _fetch(jar: Jar, repository: str | None, scratch: Path) -> None:
     raise LoopwatchError(
         f"Cannot fetch {jar.coordinates}: {cause}. Check the network, or give a --maven-repository."
     )
+
+
+def _pin() -> None:
+    from jgo.maven import MavenContext
+
+    with tempfile.TemporaryDirectory() as scratch:
+        maven = MavenContext(repo_cache=Path(scratch), timeout=60)
+        roots = [maven.create_dependency(root) for root in _ROOTS]
+        for root in roots:
+            # Else the versions that one root manages, such as log4j's old kafka-clients, would bind all.
+            root.raw = True
+            root.exclusions = (maven.project(*_UNUSED),)
+        direct, transitive = maven.resolver.resolve(roots)
+        lines = sorted(
+            f"{jar.groupId}:{jar.artifactId}:{jar.version} {sha256_of(jar.artifact.resolve())}\n"
+            for jar in direct + transitive
+        )
+    PINS_FILE.write_text("".join(lines))
+
+
+if __name__ == "__main__":
+    _pin()

@@ -1,28 +1,71 @@
-"""Starts and stops one Kafka process."""
+"""Configures, starts and stops one Kafka process."""
 
 import base64
+import contextlib
 import os
 import re
 import subprocess
 import time
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
+
+from filelock import FileLock, Timeout
 
 from loopwatch.broker.child import Child
-from loopwatch.broker.folder_lock import lock_for_jvm, lock_for_starter
 from loopwatch.broker.jars import fetch_jars, pinned_jars
 from loopwatch.broker.java import bring_java
-from loopwatch.broker.ports import free_port, require_free_port
-from loopwatch.broker.properties import HOST, JVM_OPTIONS, Properties, render, server_properties
+from loopwatch.broker.ports import HOST, free_port, require_free_port
 from loopwatch.errors import LoopwatchError
 from loopwatch.settings import setting
 
 _START_TIMEOUT_S = 180
 _STARTED = "Kafka Server started"
 _LOG_CONFIG = Path(__file__).with_name("log4j2.properties")
+
+Properties = Mapping[str, str | int]
+
+JVM_OPTIONS = (
+    "-Xms128m",
+    "-Xmx1g",
+    "-XX:+UseSerialGC",
+    # The optimising compiler would spend more CPU on start-up than it saves one small broker.
+    "-XX:TieredStopAtLevel=1",
+    "-XX:+ExitOnOutOfMemoryError",
+    "-XX:-UsePerfData",
+    "-Djava.awt.headless=true",
+    "-Djava.net.preferIPv4Stack=true",
+)
+
+_ONE_SMALL_NODE: Properties = {
+    "process.roles": "broker,controller",
+    "node.id": 1,
+    "controller.listener.names": "CONTROLLER",
+    "inter.broker.listener.name": "PLAINTEXT",
+    "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT",
+    "auto.create.topics.enable": "false",
+    "offsets.topic.replication.factor": 1,
+    "offsets.topic.num.partitions": 1,
+    "transaction.state.log.replication.factor": 1,
+    "transaction.state.log.min.isr": 1,
+    "transaction.state.log.num.partitions": 1,
+    "share.coordinator.state.topic.replication.factor": 1,
+    "share.coordinator.state.topic.min.isr": 1,
+    "group.initial.rebalance.delay.ms": 0,
+    "group.min.session.timeout.ms": 1000,
+    "group.coordinator.threads": 1,
+    # After a crash the broker cannot register until its old session has run out.
+    "broker.session.timeout.ms": 4000,
+    "broker.heartbeat.interval.ms": 500,
+    "num.network.threads": 2,
+    "num.io.threads": 4,
+    "log.cleaner.dedupe.buffer.size": 16 * 1024 * 1024,
+    "log.index.size.max.bytes": 1024 * 1024,
+    "log.segment.bytes": 256 * 1024 * 1024,
+}
+_ORPHAN_TIMEOUT_S = 40
 
 
 @dataclass(frozen=True)
@@ -53,7 +96,7 @@ class LocalBroker:
         self._format_arguments = format_arguments
         self._maven_repository = maven_repository
         self._child: Child | None = None
-        self._lock: IO[bytes] | None = None
+        self._locks = contextlib.ExitStack()
 
     @property
     def address(self) -> str:
@@ -72,7 +115,7 @@ class LocalBroker:
         """Return once Kafka takes requests."""
         if "," in str(self.folder):
             raise LoopwatchError(f"Kafka cannot keep data under a path with a comma: {self.folder}")
-        self._lock = self._lock or lock_for_starter(self.folder)
+        self._locks.close()
         console_file = self.folder / "console.log"
         try:
             self._launch(console_file)
@@ -84,13 +127,13 @@ class LocalBroker:
     def stop(self) -> None:
         if self._child:
             self._child.stop()
-        self._unlock()
+        self._locks.close()
 
     def kill(self) -> None:
         """End it as a crash would."""
         if self._child:
             self._child.kill()
-        self._unlock()
+        self._locks.close()
 
     def restart(self) -> None:
         self.stop()
@@ -116,35 +159,47 @@ class LocalBroker:
             classpath,
         ]
 
-    def _unlock(self) -> None:
-        if self._lock:
-            self._lock.close()
-            self._lock = None
+    def _lock_folder(self) -> int:
+        """Take one lock for this process, and return the descriptor of another for the JVM to inherit.
+
+        When only the second is taken, the starter was killed and its JVM is about to end, so that one waits.
+        """
+        descriptors: list[int] = []
+        try:
+            # The topics hold source code.
+            self.folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.folder.mkdir(mode=0o700, exist_ok=True)
+            for name, timeout_s in (("starter.lock", 0), ("lock", _ORPHAN_TIMEOUT_S)):
+                lock = FileLock(
+                    self.folder / name, timeout_s, thread_local=False, on_acquired=descriptors.append
+                )
+                self._locks.enter_context(lock)
+        except Timeout:
+            raise LoopwatchError(
+                f"Another Kafka is using {self.folder}. Stop it, or choose another --data-dir."
+            ) from None
+        except OSError as error:
+            raise LoopwatchError(f"Cannot write to {self.folder}: {error.strerror}.") from None
+        return descriptors[-1]
 
     def _launch(self, console_file: Path) -> None:
-        # Each JVM inherits this lock, so the folder is taken for exactly as long as one lives.
-        with lock_for_jvm(self.folder) as lock:
-            require_free_port(self.port, "--port")
-            java = self.java_command()
-            config = self._write_config()
-            if not (self.folder / "data" / "meta.properties").exists():
-                self._format(java, config, lock)
-            with console_file.open("wb") as console:
-                self._child = Child(
-                    [*java, "kafka.Kafka", config],
-                    cwd=self.folder,
-                    stdout=console,
-                    stderr=console,
-                    pass_fds=[lock.fileno()],
-                )
+        lock = self._lock_folder()
+        require_free_port(self.port, "--port")
+        java = self.java_command()
+        config = self._write_config()
+        if not (self.folder / "data" / "meta.properties").exists():
+            self._format(java, config, lock)
+        with console_file.open("wb") as console:
+            command = [*java, "kafka.Kafka", str(config)]
+            self._child = Child(command, cwd=self.folder, stdout=console, stderr=console, pass_fds=[lock])
 
     def _write_config(self) -> Path:
         config = self.folder / "server.properties"
-        properties = server_properties(self.folder / "data", self.port, free_port(), self.extra_properties)
-        config.write_text(render(properties))
+        properties = _server_properties(self.folder / "data", self.port, free_port(), self.extra_properties)
+        config.write_text(_render(properties))
         return config
 
-    def _format(self, java: list[str], config: Path, lock: IO[bytes]) -> None:
+    def _format(self, java: list[str], config: Path, lock: int) -> None:
         cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         arguments = ["format", f"--cluster-id={cluster_id}", f"--config={config}", *self._format_arguments]
         result = subprocess.run(
@@ -153,7 +208,7 @@ class LocalBroker:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             errors="replace",
-            pass_fds=[lock.fileno()],
+            pass_fds=[lock],
         )
         if result.returncode != 0:
             raise LoopwatchError(f"Kafka could not set up {self.folder}: {_cause(result.stdout)}")
@@ -173,3 +228,35 @@ def _cause(output: str) -> str:
     """The innermost exception's message, else the last line."""
     messages = re.findall(r"(?:Exception|Error): (.+)", output) or output.strip().splitlines()
     return str(messages[-1]) if messages else "it gave no reason"
+
+
+def _server_properties(log_dir: Path, port: int, controller_port: int, extra: Properties) -> Properties:
+    """`extra` overrides anything. The controller's listener is added to whichever listeners it names."""
+    own = f"PLAINTEXT://{HOST}:{port}"
+    merged = {
+        **_ONE_SMALL_NODE,
+        "log.dirs": str(log_dir),
+        "listeners": own,
+        "advertised.listeners": own,
+        # A static quorum stores no address in the log, so both ports may differ at the next start.
+        "controller.quorum.voters": f"1@{HOST}:{controller_port}",
+        **extra,
+    }
+    merged["listeners"] = f"{merged['listeners']},CONTROLLER://{HOST}:{controller_port}"
+    merged["listener.security.protocol.map"] = (
+        f"{merged['listener.security.protocol.map']},CONTROLLER:PLAINTEXT"
+    )
+    return merged
+
+
+def _render(properties: Properties) -> str:
+    return "".join(f"{name}={_escaped(str(value))}\n" for name, value in properties.items())
+
+
+def _escaped(text: str) -> str:
+    """Java reads a properties file as Latin-1, with escapes for UTF-16 units."""
+    data = text.encode("utf-16-be")
+    units = (int.from_bytes(data[at : at + 2]) for at in range(0, len(data), 2))
+    return "".join(
+        chr(unit) if 32 <= unit < 127 and chr(unit) != "\\" else f"\\u{unit:04x}" for unit in units
+    )

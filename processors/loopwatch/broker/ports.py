@@ -3,8 +3,9 @@
 import socket
 from collections import deque
 
-from loopwatch.broker.properties import HOST
 from loopwatch.errors import LoopwatchError
+
+HOST = "127.0.0.1"
 
 # Until its server listens, the system may offer a port again.
 _claimed: deque[int] = deque(maxlen=64)

@@ -19,8 +19,7 @@ from loopwatch.events.bad_input import Cause
 from loopwatch.events.timestamps import to_datetime
 from loopwatch.kafka.connection import wait_for_kafka
 from loopwatch.kafka.settings import KafkaSettings
-from loopwatch.operations.letters import UNKNOWN_CAUSE, DeadLetter, read_dead_letters
-from loopwatch.operations.resend import Outcome, resend
+from loopwatch.operations.dead_letters import UNKNOWN_CAUSE, DeadLetter, Outcome, read_dead_letters, resend
 
 _PREVIEW_CHARS = 100
 # Far more than is shown, so that a secret is seen whole and masked before the cut.

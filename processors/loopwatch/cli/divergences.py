@@ -10,9 +10,9 @@ import msgspec
 from loopwatch.cli.display.screen import Screen, json_option, open_screen
 from loopwatch.cli.display.summary import standing_corrections
 from loopwatch.cli.filters import Filter, project_option, session_option
-from loopwatch.cli.gathering import gathered_corrections
 from loopwatch.cli.options import settings_options
 from loopwatch.cli.reading import files_argument
+from loopwatch.cli.receiving import gathered_corrections
 from loopwatch.events.outputs import Correction
 from loopwatch.kafka.settings import KafkaSettings
 from loopwatch.pipeline import Pipeline
@@ -68,6 +68,5 @@ def _show_by_session(corrections: list[Correction], screen: Screen, with_diffs: 
     sessions: dict[tuple[str, str], list[Correction]] = {}
     for correction in corrections:
         sessions.setdefault((correction.project, correction.session_id), []).append(correction)
-    show = screen.show if with_diffs else screen.show_brief
     for correction in chain.from_iterable(sessions.values()):
-        show(correction)
+        screen.show(correction, with_diff=with_diffs)

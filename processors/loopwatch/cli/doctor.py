@@ -35,11 +35,11 @@ def command(patience_s: float, as_json: bool, kafka: KafkaSettings) -> None:
 
 async def _report(kafka: KafkaSettings, patience_s: float, as_json: bool) -> bool:
     is_well = True
-    async for finding in examine(kafka, patience_s):
-        is_well &= finding.status != "failed"
+    async for diagnosis in examine(kafka, patience_s):
+        is_well &= diagnosis.status != "failed"
         if as_json:
-            print_json_line(orjson.dumps(finding))
+            print_json_line(orjson.dumps(diagnosis))
         else:
-            status = click.style(f"{finding.status:<8}", fg=_COLOURS[finding.status], bold=True)
-            click.echo(f"{status} {finding.check:<13} {one_line(finding.message)}")
+            status = click.style(f"{diagnosis.status:<8}", fg=_COLOURS[diagnosis.status], bold=True)
+            click.echo(f"{status} {diagnosis.check:<13} {one_line(diagnosis.message)}")
     return is_well

@@ -10,9 +10,9 @@ from loopwatch.cli.display.markdown import lessons_markdown
 from loopwatch.cli.display.screen import json_option, open_screen, print_json_line
 from loopwatch.cli.display.text import counted
 from loopwatch.cli.filters import Filter, project_option
-from loopwatch.cli.gathering import gathered_corrections
 from loopwatch.cli.options import settings_options
 from loopwatch.cli.reading import files_argument
+from loopwatch.cli.receiving import gathered_corrections
 from loopwatch.detectors.memory.lessons import lessons_from
 from loopwatch.kafka.settings import KafkaSettings
 from loopwatch.pipeline import Pipeline

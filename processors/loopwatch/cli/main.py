@@ -1,8 +1,9 @@
 """The list of commands. Each is imported only when it runs, so `replay` never loads Faust."""
 
+import difflib
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -13,7 +14,6 @@ import click
 from loopwatch import __version__
 from loopwatch.cli.config import config_option, option_key
 from loopwatch.cli.display.text import visible
-from loopwatch.cli.environment import PREFIX, misspellings
 from loopwatch.errors import LoopwatchError
 
 # Each is `command` in the module of its name.
@@ -36,6 +36,10 @@ COMMANDS: tuple[str, ...] = (
 # What shells report for a program that SIGPIPE or SIGINT ended.
 _EXIT_BROKEN_PIPE = 141
 _EXIT_INTERRUPTED = 130
+
+PREFIX = "LOOPWATCH_"
+# Other programs use the prefix too, as Kubernetes does for a service of that name.
+_LEAST_LIKENESS = 0.85
 
 
 class _LazyGroup(click.Group):
@@ -93,6 +97,21 @@ def _name_environment_variable(error: click.BadParameter) -> None:
         error.param_hint = f"'{max(option.opts, key=len)}' or {option.envvar}"
 
 
+def _misspelt_variables(commands: Iterable[click.Command]) -> Iterator[tuple[str, str]]:
+    """Yield each variable that no command reads but that is much like one that `commands` do, with it."""
+    own = _names(commands)
+    given = {name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)}
+    for name in sorted(given.difference(own)):
+        near = difflib.get_close_matches(name.upper(), own, n=1, cutoff=_LEAST_LIKENESS)
+        if near and name not in _names(all_commands()):
+            yield PREFIX + name, PREFIX + near[0]
+
+
+def _names(commands: Iterable[click.Command]) -> list[str]:
+    variables = (option.envvar for command in commands for option in command.params)
+    return [variable.removeprefix(PREFIX) for variable in variables if isinstance(variable, str)]
+
+
 @click.group(
     cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
 )
@@ -104,7 +123,7 @@ def loopwatch(ctx: click.Context) -> None:
     Each option is also an environment variable, and a key of the --config file:
     --data-dir is LOOPWATCH_DATA_DIR and data_dir.
     """
-    for given, meant in misspellings(_with_subcommands(_load(str(ctx.invoked_subcommand))), all_commands):
+    for given, meant in _misspelt_variables(_with_subcommands(_load(str(ctx.invoked_subcommand)))):
         click.echo(f"Warning: {visible(given)} is not a setting; did you mean {meant}?", err=True)
 
 

@@ -1,22 +1,28 @@
-"""Outputs from Kafka: those that it holds, and those to come."""
+"""Outputs for a command: those that Kafka holds, those to come, and corrections from files."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator, Sequence
+from contextlib import aclosing, contextmanager
 from operator import itemgetter
+from pathlib import Path
 
 import click
+import orjson
 
 from loopwatch.cli.display.screen import Screen
 from loopwatch.cli.filters import Filter
+from loopwatch.cli.reading import Reading
 from loopwatch.client.client import Client
+from loopwatch.client.decoding import decode_output
 from loopwatch.client.subscription import SeenIds, Selection
 from loopwatch.errors import LoopwatchError
-from loopwatch.events.outputs import Ack, Output
+from loopwatch.events.bad_input import BadInputError, Cause
+from loopwatch.events.outputs import Ack, Correction, Output
 from loopwatch.kafka.connection import wait_for_kafka
 from loopwatch.kafka.reader import Reader
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
 from loopwatch.kafka.topics import Topics, require_topics
+from loopwatch.pipeline import Pipeline
 
 _TIMEOUT_S = 30.0
 _PROBE_EVERY_S = 5.0
@@ -138,3 +144,33 @@ async def _stored(
                 yield record.timestamp, output
     finally:
         await reader.close()
+
+
+@contextmanager
+def gathered_corrections(
+    files: Sequence[Path], wanted: Filter, screen: Screen, kafka: KafkaSettings, pipeline: Pipeline
+) -> Iterator[list[Correction]]:
+    """With no files, ask Kafka. If a file had a bad record, exit with 1 afterwards."""
+    if not files:
+        yield _corrections(asyncio.run(stored_corrections(kafka, wanted)))
+        return
+    reading = Reading(files, screen)
+    yield _corrections(filter(wanted.takes, _found_or_saved(reading, pipeline)))
+    reading.exit_if_any_was_bad()
+
+
+def _corrections(outputs: Iterable[Output]) -> list[Correction]:
+    return [output for output in outputs if isinstance(output, Correction)]
+
+
+def _found_or_saved(reading: Reading, pipeline: Pipeline) -> Iterator[Output]:
+    for entry, outputs in reading.replayed(pipeline):
+        if entry.record.get("type") != "correction" or "divergence_id" not in entry.record:
+            yield from outputs
+            continue
+        try:
+            saved = decode_output(orjson.dumps(entry.record))
+        except ValueError as error:
+            reading.refuse(entry, BadInputError(Cause.WRONG_TYPE, f"not a correction: {error!s:.200}"))
+        else:
+            yield from [saved] if saved else []

@@ -12,8 +12,7 @@ import click
 
 from loopwatch.bridge.settings import BridgeSettings
 from loopwatch.broker.local import BrokerSettings, LocalBroker
-from loopwatch.broker.ports import free_port, require_free_port
-from loopwatch.broker.properties import HOST
+from loopwatch.broker.ports import HOST, free_port, require_free_port
 from loopwatch.cli.broker import require_running, running_broker, until_interrupted
 from loopwatch.cli.options import data_dir_option, settings_options
 from loopwatch.cli.serving import serve

@@ -21,13 +21,13 @@ Status = Literal["ok", "warning", "failed"]
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     check: str
     status: Status
     message: str
 
 
-async def examine(kafka: KafkaSettings, patience_s: float) -> AsyncIterator[Finding]:
+async def examine(kafka: KafkaSettings, patience_s: float) -> AsyncIterator[Diagnosis]:
     """A check that needs an earlier one is left out when that one failed."""
     yield _java()
     topics = Topics.under(kafka.topic_prefix)
@@ -35,11 +35,11 @@ async def examine(kafka: KafkaSettings, patience_s: float) -> AsyncIterator[Find
     try:
         await wait_for_kafka(kafka, timeout_s=0)
         async with admin_client(kafka) as admin:
-            yield Finding(check, "ok", f"Kafka answers at {kafka.broker}{_security(kafka)}.")
+            yield Diagnosis(check, "ok", f"Kafka answers at {kafka.broker}{_security(kafka)}.")
             check = "topics"
             counts = await partition_counts(admin, topics)
-            for finding in await _topics(admin, topics, counts):
-                yield finding
+            for diagnosis in await _topics(admin, topics, counts):
+                yield diagnosis
             if shared := [counts[name] for name in topics.co_partitioned if name in counts]:
                 yield _partitions(topics, counts, shared[0])
             if all(name in counts for name in topics.sources):
@@ -52,14 +52,14 @@ async def examine(kafka: KafkaSettings, patience_s: float) -> AsyncIterator[Find
                 check = "dead letters"
                 yield await _dead_letters(kafka, topics.dead_letters, counts[topics.dead_letters])
     except LoopwatchError as error:
-        yield Finding(check, "failed", str(error))
+        yield Diagnosis(check, "failed", str(error))
 
 
-def _java() -> Finding:
+def _java() -> Diagnosis:
     if java := find_java():
-        return Finding("java", "ok", f"Java {java.version} at {java.path}.")
+        return Diagnosis("java", "ok", f"Java {java.version} at {java.path}.")
     fact = f"No Java {OLDEST_JAVA} or later. Only `up` and `broker` need it, and they try to fetch one."
-    return Finding("java", "warning", f"{fact} {HOW_TO_INSTALL}")
+    return Diagnosis("java", "warning", f"{fact} {HOW_TO_INSTALL}")
 
 
 def _security(kafka: KafkaSettings) -> str:
@@ -67,30 +67,32 @@ def _security(kafka: KafkaSettings) -> str:
     return (", over TLS" if kafka.uses_tls else "") + login
 
 
-async def _topics(admin: AIOKafkaAdminClient, topics: Topics, counts: Mapping[str, int]) -> list[Finding]:
-    findings = [
-        Finding("topics", "failed" if problem.fatal else "warning", problem.message)
+async def _topics(admin: AIOKafkaAdminClient, topics: Topics, counts: Mapping[str, int]) -> list[Diagnosis]:
+    diagnoses = [
+        Diagnosis("topics", "failed" if problem.fatal else "warning", problem.message)
         for problem in await setting_problems(admin, topics, counts)
     ]
     if missing := ", ".join(name for name in topics.kinds if name not in counts):
         mend = "Check --topic-prefix. `loopwatch run` creates them; docs/kafka.md shows how to by hand."
-        findings.append(Finding("topics", "failed", f"Missing, or hidden from this user: {missing}. {mend}"))
-    return findings or [Finding("topics", "ok", f"All {len(counts)} exist, with settings that work.")]
+        diagnoses.append(
+            Diagnosis("topics", "failed", f"Missing, or hidden from this user: {missing}. {mend}")
+        )
+    return diagnoses or [Diagnosis("topics", "ok", f"All {len(counts)} exist, with settings that work.")]
 
 
-def _partitions(topics: Topics, counts: Mapping[str, int], count: int) -> Finding:
+def _partitions(topics: Topics, counts: Mapping[str, int], count: int) -> Diagnosis:
     if problem := next(unequal_partitions(topics, counts), None):
-        return Finding("partitions", "failed", problem.message)
-    return Finding("partitions", "ok", f"The inputs and the changelog have {count} each.")
+        return Diagnosis("partitions", "failed", problem.message)
+    return Diagnosis("partitions", "ok", f"The inputs and the changelog have {count} each.")
 
 
-def _processors(members: int, partitions: int) -> Finding:
+def _processors(members: int, partitions: int) -> Diagnosis:
     if not members:
-        return Finding("processors", "failed", "None is running. Start one with `loopwatch run`.")
+        return Diagnosis("processors", "failed", "None is running. Start one with `loopwatch run`.")
     if members > partitions:
         idle = f"{members} are running, but only {partitions} can get a partition. The others only stand by."
-        return Finding("processors", "warning", idle)
-    return Finding("processors", "ok", f"{members} running.")
+        return Diagnosis("processors", "warning", idle)
+    return Diagnosis("processors", "ok", f"{members} running.")
 
 
 async def _lag(
@@ -99,7 +101,7 @@ async def _lag(
     counts: Mapping[str, int],
     members: int,
     patience_s: float,
-) -> Finding:
+) -> Diagnosis:
     topics = Topics.under(kafka.topic_prefix)
     extents = await spans(kafka, {name: counts[name] for name in topics.sources})
 
@@ -112,21 +114,23 @@ async def _lag(
 
     first = latest = await lags()
     if any(first) and not members:
-        return Finding("lag", "warning", f"Records waiting: {sum(first):,}. A processor will take them up.")
+        return Diagnosis("lag", "warning", f"Records waiting: {sum(first):,}. A processor will take them up.")
     deadline_s = time.monotonic() + patience_s
     while stalled := [number for number, lag in enumerate(latest) if 0 < lag >= first[number]]:
         if time.monotonic() > deadline_s:
             fact = f"Records waiting: {sum(latest):,}; partitions {stalled} did not move in {patience_s:g} s."
-            return Finding("lag", "failed", f"{fact} See the processors' /healthz and logs, or restart them.")
+            return Diagnosis(
+                "lag", "failed", f"{fact} See the processors' /healthz and logs, or restart them."
+            )
         await asyncio.sleep(0.2)
         latest = await lags()
     if sum(latest) > HIGH_LAG:
         mend = f"If that lasts, run more processors: up to {counts[topics.envelopes]} share the work."
-        return Finding("lag", "warning", f"Records waiting: {sum(latest):,}. {mend}")
-    return Finding("lag", "ok", f"Records waiting: {sum(latest):,}.")
+        return Diagnosis("lag", "warning", f"Records waiting: {sum(latest):,}. {mend}")
+    return Diagnosis("lag", "ok", f"Records waiting: {sum(latest):,}.")
 
 
-async def _dead_letters(kafka: KafkaSettings, topic: str, partitions: int) -> Finding:
+async def _dead_letters(kafka: KafkaSettings, topic: str, partitions: int) -> Diagnosis:
     if count := sum(span.left_after(0) for span in (await spans(kafka, {topic: partitions})).values()):
-        return Finding("dead letters", "warning", f"About {count:,}. `loopwatch dead-letters` shows why.")
-    return Finding("dead letters", "ok", "None.")
+        return Diagnosis("dead letters", "warning", f"About {count:,}. `loopwatch dead-letters` shows why.")
+    return Diagnosis("dead letters", "ok", "None.")

@@ -1,1 +1,1 @@
-"""The Faust worker: the only part of Loopwatch that imports Faust."""
+"""A processor: the checkpoint engine, run by Faust through an adapter, with health and metrics."""

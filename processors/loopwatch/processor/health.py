@@ -1,16 +1,24 @@
-"""Whether the worker makes progress, judged against the ends of its partitions."""
+"""Whether the worker makes progress, and the server that says so at /healthz, /livez and /metrics."""
 
 import asyncio
 import logging
+import socket
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
 
-from loopwatch.processor.clients import KAFKA_FAULTS, Cluster, describe, started
+from loopwatch.errors import LoopwatchError
+from loopwatch.processor.engine.cluster import KAFKA_FAULTS, Throttle, describe, started
+from loopwatch.processor.engine.worker import Worker
 from loopwatch.processor.metrics import Metrics
-from loopwatch.processor.ownership import Ownership
 from loopwatch.processor.settings import ProcessorSettings
-from loopwatch.processor.throttle import Throttle
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +33,7 @@ class Health:
         self._metrics = metrics
         # A partition with work shows progress only at checkpoints.
         self._stall_s = max(settings.stall_timeout_s, 2 * settings.checkpoint_interval_s)
-        self._ownership: Ownership | None = None
+        self._worker: Worker | None = None
         self._loop_ran_at_s = self._kafka_answered_at_s = time.monotonic()
         self._lagging: set[tuple[str, int]] = set()
         metrics.healthy.set_function(lambda: self.problem() is None)
@@ -38,9 +46,9 @@ class Health:
     def problem(self) -> str | None:
         if hang := self.hang():
             return hang
-        if self._ownership is None:
+        if self._worker is None:
             return "waiting for Kafka"
-        now_s, assigned, partitions = time.monotonic(), self._ownership.assigned, self._ownership.open.copy()
+        now_s, assigned, partitions = time.monotonic(), self._worker.assigned, self._worker.open.copy()
         if now_s - self._kafka_answered_at_s > self._stall_s:
             return f"Kafka has not answered for {now_s - self._kafka_answered_at_s:.0f} s"
         if assigned is None:
@@ -58,34 +66,32 @@ class Health:
             self._loop_ran_at_s = time.monotonic()
             await asyncio.sleep(_INTERVAL_S / 2)
 
-    async def watch(self, cluster: Cluster, ownership: Ownership) -> None:
-        self._ownership = ownership
+    async def watch(self, worker: Worker) -> None:
+        self._worker = worker
         self._kafka_answered_at_s = time.monotonic()
-        self._report_state(ownership)
+        self._report_state(worker)
         warnings = Throttle()
         while True:
             try:
-                async with started(cluster.consumer()) as consumer:
+                async with started(worker.cluster.consumer()) as consumer:
                     while True:
-                        await self._compare_with_ends(consumer, cluster, ownership)
+                        await self._compare_with_ends(consumer, worker)
                         await asyncio.sleep(_INTERVAL_S)
             except KAFKA_FAULTS as fault:
                 if warnings.allows():
                     log.warning("Waiting for Kafka: %s", describe(fault))
                 await asyncio.sleep(2 * _INTERVAL_S)
 
-    def _report_state(self, ownership: Ownership) -> None:
+    def _report_state(self, worker: Worker) -> None:
         def total(field: str) -> int:
-            return sum(getattr(p.store.copy.bookkeeping, field) for p in ownership.open.copy().values())
+            return sum(getattr(p.store.copy.bookkeeping, field) for p in worker.open.copy().values())
 
-        self._metrics.partitions.set_function(lambda: len(ownership.open))
+        self._metrics.partitions.set_function(lambda: len(worker.open))
         self._metrics.state_keys.set_function(lambda: total("key_count"))
         self._metrics.state_bytes.set_function(lambda: total("byte_count"))
 
-    async def _compare_with_ends(
-        self, consumer: AIOKafkaConsumer, cluster: Cluster, ownership: Ownership
-    ) -> None:
-        partitions, topics = ownership.open.copy(), cluster.topics.sources
+    async def _compare_with_ends(self, consumer: AIOKafkaConsumer, worker: Worker) -> None:
+        partitions, topics = worker.open.copy(), worker.cluster.topics.sources
         # With no partition, any question shows that Kafka answers.
         ends = await consumer.end_offsets([TopicPartition(t, n) for n in partitions or [0] for t in topics])
         self._kafka_answered_at_s = time.monotonic()
@@ -100,3 +106,53 @@ class Health:
         for labels, lag in lags.items():
             self._metrics.lag.labels(*labels).set(lag)
         self._lagging = set(lags)
+
+
+@contextmanager
+def serving(host: str, port: int, metrics: Metrics, health: Health) -> Iterator[int]:
+    """Yield the port, which the system picks if `port` is 0."""
+    disable_created_metrics()  # type: ignore[no-untyped-call]
+    probes = {"/healthz": health.problem, "/livez": health.hang}
+
+    class Pages(BaseHTTPRequestHandler):
+        timeout = 10
+
+        def do_GET(self) -> None:
+            path = self.path.partition("?")[0]
+            if path == "/metrics":
+                self._answer(HTTPStatus.OK, generate_latest(metrics.registry), CONTENT_TYPE_PLAIN_0_0_4)
+            elif path in probes:
+                problem = probes[path]()
+                status = HTTPStatus.SERVICE_UNAVAILABLE if problem else HTTPStatus.OK
+                self._answer(status, f"{problem or 'ok'}\n".encode())
+            else:
+                self._answer(HTTPStatus.NOT_FOUND, b"see /metrics, /healthz and /livez\n")
+
+        def _answer(self, status: HTTPStatus, body: bytes, content_type: str = "text/plain") -> None:
+            self.send_response(status)
+            self.send_header("Content-Type", content_type)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            self.wfile.write(body)
+
+        def log_message(self, format: str, *args: Any) -> None:
+            """Scrapes and probes are not worth a line each."""
+
+    class Server(ThreadingHTTPServer):
+        address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
+
+        def handle_error(self, request: Any, client_address: Any) -> None:
+            """A client that hangs up is its own concern."""
+
+    try:
+        server = Server((host, port), Pages)
+    except OSError as error:
+        raise LoopwatchError(
+            f"Cannot listen on {host}:{port}: {error.strerror}. Check --http-host and --http-port."
+        ) from error
+    threading.Thread(target=server.serve_forever, args=(0.2,), name="http", daemon=True).start()
+    try:
+        yield server.server_port
+    finally:
+        server.shutdown()
+        server.server_close()

@@ -2,31 +2,26 @@
 
 import asyncio
 import contextlib
-import gc
 import logging
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
+from itertools import count
 from pathlib import Path
 
-import faust
+from filelock import FileLock, Timeout
 
-from loopwatch.errors import LoopwatchError
 from loopwatch.kafka.connection import connection_options, wait_for_kafka
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
 from loopwatch.kafka.topics import Topics, ensure_topics
 from loopwatch.pipeline import Pipeline
-from loopwatch.processor.app import build_app
-from loopwatch.processor.clients import Cluster, describe, wait_for_stopping_clients
-from loopwatch.processor.health import Health
-from loopwatch.processor.http import serving
+from loopwatch.processor.engine.cluster import Cluster, wait_for_stopping_clients
+from loopwatch.processor.engine.worker import Worker
+from loopwatch.processor.faust_adapter.app import build_app, run_app, stop_app
+from loopwatch.processor.health import Health, serving
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.settings import ProcessorSettings
-from loopwatch.processor.state_dir import claimed_state_dir
-from loopwatch.processor.worker import Worker
+from loopwatch.state.store import StorageError
 
 log = logging.getLogger(__name__)
-
-_YOUNG_OBJECTS = 20_000
-_STOP_TIMEOUT_S = 5.0
 
 
 async def run_processor(
@@ -47,7 +42,7 @@ async def run_processor(
             return task
 
         stack.push_async_callback(wait_for_stopping_clients, 1.0)
-        state_dir = stack.enter_context(claimed_state_dir(data_dir, kafka.topic_prefix))
+        state_dir = stack.enter_context(_claimed_state_dir(data_dir, kafka.topic_prefix))
         port = stack.enter_context(serving(settings.http_host, settings.http_port, metrics, health))
         log.info("Serving /metrics and /healthz on %s:%d", settings.http_host, port)
         in_background(health.tick_for_ever())
@@ -56,9 +51,9 @@ async def run_processor(
         cluster = Cluster(connection_options(kafka), Topics.under(kafka.topic_prefix), partition_count)
         worker = Worker(cluster, pipeline, settings, metrics)
         app = build_app(worker, state_dir)
-        parts = [worker.failure, worker.outbox.run(), health.watch(cluster, worker.ownership), _run_app(app)]
+        parts = [worker.failure, worker.outbox.run(), health.watch(worker), run_app(app)]
         running = [in_background(part) for part in parts]
-        stack.push_async_callback(_stop, worker, app)
+        stack.push_async_callback(stop_app, app, worker)
         ended, _ = await asyncio.wait(running, return_when=asyncio.FIRST_COMPLETED)
         ended.pop().result()
 
@@ -74,19 +69,20 @@ def _quiet_libraries() -> None:
             logging.getLogger(name).setLevel(level)
 
 
-async def _run_app(app: faust.App) -> None:
-    await app.start()
-    # What was loaded so far stays for good, and walking it at each full collection would hold up advice.
-    gc.freeze()
-    gc.set_threshold(_YOUNG_OBJECTS)
-    while not (app.crashed or app.should_stop):
-        await asyncio.sleep(0.5)
-    if app.crash_reason:
-        raise LoopwatchError(f"the worker stopped: {describe(app.crash_reason)}")
-
-
-async def _stop(worker: Worker, app: faust.App) -> None:
-    """Checkpoint, then leave the group so that the partitions move at once."""
-    await worker.ownership.stop()
-    stopping = asyncio.create_task(app.stop())
-    await asyncio.wait([stopping], timeout=_STOP_TIMEOUT_S)
+@contextlib.contextmanager
+def _claimed_state_dir(data_dir: Path, topic_prefix: str) -> Iterator[Path]:
+    """Yield the first numbered folder that no running worker holds, so that several can share `data_dir`."""
+    for number in count():
+        folder = data_dir / "processor" / topic_prefix / str(number)
+        try:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            # The tables hold source code.
+            folder.mkdir(mode=0o700, exist_ok=True)
+            held = FileLock(folder / "lock").acquire(blocking=False)
+        except Timeout:
+            continue
+        except OSError as error:
+            raise StorageError(f"cannot keep state in {folder}: {error.strerror}; set --data-dir") from error
+        with held:
+            yield folder
+            return

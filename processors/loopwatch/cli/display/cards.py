@@ -1,6 +1,6 @@
 """What to say of each output, for the terminal and the HTML report alike. All text here is safe to print."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from loopwatch.analysis.lines import diff_lines, split_lines
@@ -27,10 +27,10 @@ class DiffLine(NamedTuple):
 class Card:
     label: str
     place: str
-    facts: list[str]
-    text: str
-    details: list[tuple[str, str]]
-    diff: list[DiffLine]
+    facts: list[str] = field(default_factory=list)
+    text: str = ""
+    details: list[tuple[str, str]] = field(default_factory=list)
+    diff: list[DiffLine] = field(default_factory=list)
 
 
 def describe(output: Output) -> Card:
@@ -42,15 +42,15 @@ def describe(output: Output) -> Card:
         case Recovered():
             card = _recovered(output)
         case Overwrite():
-            card = _overwrite(output)
+            card = Card(
+                "overwrite", place(output.file, output.start_line, output.end_line), text=output.message
+            )
         case Lesson():
             card = _lesson(output)
         case Notice():
-            card = Card("notice", place(output.file), [output.kind], output.message, [], [])
+            card = Card("notice", place(output.file), [output.kind], output.message)
         case KnownFix():
-            card = Card(
-                "known fix", "", [output.when, counted(output.sessions, "session")], output.message, [], []
-            )
+            card = Card("known fix", "", [output.when, counted(output.sessions, "session")], output.message)
         case Correction():
             card = _correction(output)
     return Card(
@@ -86,7 +86,7 @@ def _hint(hint: RetryHint) -> Card:
     error = hint.rebanker_previous
     delta = {"first": "first failure", "same_error": "same error", "mutated": "another error"}[hint.delta]
     scope = f"start with the {hint.start_with_scope}" if hint.start_with_scope else ""
-    return Card("hint", place(error.file, error.line), [delta, scope], error.hint, [], [])
+    return Card("hint", place(error.file, error.line), [delta, scope], error.hint)
 
 
 def _stuck(stuck: Stuck) -> Card:
@@ -100,23 +100,13 @@ def _stuck(stuck: Stuck) -> Card:
         for cause in stuck.related
     ]
     facts = [stuck.kind, counted(stuck.stuck_count, "time"), stuck.strategy]
-    # The message introduces itself to the agent.
-    text = stuck.message.removeprefix("Loopwatch: ")
-    return Card("stuck", place(stuck.file, stuck.line), facts, text, details, [])
+    return Card("stuck", place(stuck.file, stuck.line), facts, stuck.message, details)
 
 
 def _recovered(recovered: Recovered) -> Card:
     level = f"at {recovered.scope_level} level" if recovered.scope_level else ""
     facts = [f"after {counted(recovered.attempts, 'attempt')}", level]
-    return Card("recovered", place(recovered.file), facts, "", [], [])
-
-
-def _overwrite(overwrite: Overwrite) -> Card:
-    where = place(overwrite.file, overwrite.start_line, overwrite.end_line)
-    # The message ends by quoting the person's version, perhaps cut. That is an excerpt, not a change.
-    opening, lead_in, _ = overwrite.message.partition(":\n")
-    excerpt = [DiffLine(" ", line) for line in split_lines(overwrite.user_content)] if lead_in else []
-    return Card("overwrite", where, [], opening + lead_in, [], excerpt)
+    return Card("recovered", place(recovered.file), facts)
 
 
 def _lesson(lesson: Lesson) -> Card:
@@ -128,12 +118,12 @@ def _lesson(lesson: Lesson) -> Card:
 def _correction(correction: Correction) -> Card:
     where, turn = place(correction.file_path), f"turn {correction.turn_number}"
     if correction.retracted:
-        return Card("retracted", where, [turn], "The agent's text is back.", [], [])
+        return Card("retracted", where, [turn], "The agent's text is back.")
     revision = f"revision {correction.revision}" if correction.revision > 1 else ""
     facts = [correction.pattern, correction.source, turn, f"confidence {correction.confidence:.2f}", revision]
     candidate = correction.correction_candidate
     if correction.source == "verbal" and not correction.file_path:
-        return Card("correction", where, facts, candidate.correction_text, [], [])
+        return Card("correction", where, facts, candidate.correction_text)
     advice = "" if candidate.correction_text == correction.diff_summary else candidate.correction_text
     diff = diff_of(correction.ai_content, correction.user_content)
     return Card("correction", where, facts, correction.diff_summary, [("next time", advice)], diff)

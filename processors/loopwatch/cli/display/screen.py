@@ -1,8 +1,9 @@
-"""Where a command's findings go. This one is for programs; `terminal.Terminal` is for people."""
+"""Where a command's findings go. `JsonLines` is for programs, and `terminal.Terminal` for people."""
 
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Protocol
 
 import click
 
@@ -16,22 +17,18 @@ json_option = click.option(
 )
 
 
-class Screen:
-    def show(self, output: Output) -> None:
-        print_json_line(encode_output(output))
-
-    def show_brief(self, output: Output) -> None:
-        """For people, leave out the diff."""
-        self.show(output)
+class Screen(Protocol):
+    def show(self, output: Output, *, with_diff: bool = True) -> None: ...
 
     def report(self, problem: Problem) -> None:
         click.echo(one_line(str(problem)), err=True)
 
     def note(self, text: str) -> None:
         """Tell a person, on standard error, what is going on."""
+        return
 
     def summarise(self, summary: Summary) -> None:
-        pass
+        return
 
     @contextmanager
     def reading(self, sources: Sequence[Source]) -> Iterator[None]:
@@ -39,7 +36,12 @@ class Screen:
         yield
 
     def advance(self, size_bytes: int) -> None:
-        pass
+        return
+
+
+class JsonLines(Screen):
+    def show(self, output: Output, *, with_diff: bool = True) -> None:
+        print_json_line(encode_output(output))
 
 
 def print_json_line(encoded: bytes) -> None:
@@ -49,7 +51,7 @@ def print_json_line(encoded: bytes) -> None:
 
 def open_screen(as_json: bool) -> Screen:
     if as_json:
-        return Screen()
+        return JsonLines()
     from loopwatch.cli.display.terminal import Terminal
 
     return Terminal()

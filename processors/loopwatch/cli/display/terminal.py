@@ -12,7 +12,6 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColu
 from rich.text import Text
 
 from loopwatch.cli.display.cards import describe
-from loopwatch.cli.display.screen import Screen
 from loopwatch.cli.display.summary import Summary
 from loopwatch.cli.display.text import one_line
 from loopwatch.events.outputs import Output
@@ -41,7 +40,7 @@ class _Console(Console):
         raise BrokenPipeError
 
 
-class Terminal(Screen):
+class Terminal:
     def __init__(self) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
@@ -51,13 +50,7 @@ class Terminal(Screen):
         self._progress: Progress | None = None
         self._progress_from_s = 0.0
 
-    def show(self, output: Output) -> None:
-        self._show_card(output, with_diff=True)
-
-    def show_brief(self, output: Output) -> None:
-        self._show_card(output, with_diff=False)
-
-    def _show_card(self, output: Output, *, with_diff: bool) -> None:
+    def show(self, output: Output, *, with_diff: bool = True) -> None:
         card = describe(output)
         # Time 0 stands for events that gave none.
         when = f"{output.timestamp:%H:%M:%S} " if output.timestamp.timestamp() else ""

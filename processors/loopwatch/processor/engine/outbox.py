@@ -9,9 +9,8 @@ from aiokafka import AIOKafkaProducer
 from loopwatch.kafka.dead_letters import Headers
 from loopwatch.kafka.partitioning import partition_of
 from loopwatch.kafka.records import NO_HEADERS, Mail, Outgoing, send_each, size_of
-from loopwatch.processor.clients import KAFKA_FAULTS, Cluster, describe, started
+from loopwatch.processor.engine.cluster import KAFKA_FAULTS, Cluster, Throttle, describe, started
 from loopwatch.processor.metrics import Metrics
-from loopwatch.processor.throttle import Throttle
 
 log = logging.getLogger(__name__)
 

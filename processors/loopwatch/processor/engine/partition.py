@@ -14,22 +14,25 @@ import contextlib
 import random
 import time
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
-from aiokafka import ConsumerRecord
+from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
 from loopwatch.kafka.records import Mail, size_of
-from loopwatch.processor.buffered_store import BufferedStore
-from loopwatch.processor.changelog import Changelog
-from loopwatch.processor.handler import Handler
+from loopwatch.processor.engine.changelog import Changelog
+from loopwatch.processor.engine.handler import Handler
+from loopwatch.processor.engine.outbox import Outbox
+from loopwatch.processor.engine.store import BufferedStore
 from loopwatch.processor.metrics import Metrics
-from loopwatch.processor.outbox import Outbox
 from loopwatch.processor.settings import ProcessorSettings
-from loopwatch.processor.time_slice import TimeSlice
 from loopwatch.state.retention import RetentionSettings
 
+# A round at half load fits in one slice, so its outputs leave together.
+_SLICE_S = 0.025
+# A send passes through several tasks, each of which takes a turn of the loop, before it reaches its socket.
+_TURNS_BETWEEN_SLICES = 8
 # A checkpoint starts early at this size, and processing pauses at twice as much.
 _CHECKPOINT_BYTES = 8 * 1024 * 1024
 # Moved records are unread until their checkpoint, so it comes soon.
@@ -37,6 +40,19 @@ _MOVE_DELAY_S = 0.02
 _ROOM_POLL_S = 0.01
 _SWEEP_STEP_KEYS = 100
 _SWEEPS_PER_LIFETIME = 24
+
+
+class TimeSlice:
+    """Shares the event loop between the detectors and everything else."""
+
+    def __init__(self) -> None:
+        self.ends_at_s = time.monotonic() + _SLICE_S
+
+    async def renew_if_over(self) -> None:
+        if time.monotonic() > self.ends_at_s:
+            for _ in range(_TURNS_BETWEEN_SLICES):
+                await asyncio.sleep(0)
+            self.ends_at_s = time.monotonic() + _SLICE_S
 
 
 @dataclass(frozen=True)
@@ -165,3 +181,46 @@ class Partition:
         except Exception as fault:
             self._fault = fault
             self.close()
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What a fetch brought for one partition of one topic."""
+
+    partition: Partition
+    source: TopicPartition
+    records: list[ConsumerRecord]
+    # Beyond the last record when transaction markers or aborted records follow it.
+    next_offset: int
+
+
+@dataclass(frozen=True)
+class Fetch:
+    """The batches of one topic, which are one event to its agent."""
+
+    batches: list[Batch]
+    _done: asyncio.Event = field(default_factory=asyncio.Event)
+
+    @classmethod
+    def by_topic(cls, batches: Iterable[Batch]) -> list["Fetch"]:
+        grouped = defaultdict(list)
+        for batch in batches:
+            grouped[batch.source.topic].append(batch)
+        return [cls(own) for own in grouped.values()]
+
+    @property
+    def is_wanted(self) -> bool:
+        return any(batch.partition.is_open for batch in self.batches)
+
+    async def process(self) -> None:
+        time_slice = TimeSlice()
+        for batch in self.batches:
+            await batch.partition.process(batch.source.topic, batch.records, batch.next_offset, time_slice)
+        self._done.set()
+
+    async def wait_until_processed(self) -> None:
+        """Faust drops the events it holds at a rebalance; their partitions are closed by then."""
+        while self.is_wanted and not self._done.is_set():
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(0.1):
+                    await self._done.wait()

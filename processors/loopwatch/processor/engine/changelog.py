@@ -17,8 +17,8 @@ from aiokafka.errors import KafkaError
 
 from loopwatch.errors import LoopwatchError
 from loopwatch.kafka.records import NO_HEADERS, Mail, send_all
-from loopwatch.processor.clients import REQUEST_TIMEOUT_S, Cluster, started
-from loopwatch.processor.local_copy import Bookmark, Changes, LocalCopy
+from loopwatch.processor.engine.cluster import REQUEST_TIMEOUT_S, Cluster, started
+from loopwatch.processor.engine.store import Bookmark, Changes, LocalCopy
 from loopwatch.state.store import StorageError
 
 log = logging.getLogger(__name__)

@@ -2,19 +2,22 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 
-from loopwatch.processor.buffered_store import BufferedStore
-from loopwatch.processor.changelog import Changelog
-from loopwatch.processor.clients import KAFKA_FAULTS, Cluster, describe, started
-from loopwatch.processor.local_copy import DamagedCopyError, LocalCopy
-from loopwatch.processor.partition import Partition, Services
-from loopwatch.processor.throttle import Throttle
+from loopwatch.pipeline import Pipeline
+from loopwatch.processor.engine.changelog import Changelog
+from loopwatch.processor.engine.cluster import KAFKA_FAULTS, Cluster, Throttle, describe, started
+from loopwatch.processor.engine.handler import Handler
+from loopwatch.processor.engine.outbox import Outbox
+from loopwatch.processor.engine.partition import Partition, Services
+from loopwatch.processor.engine.store import BufferedStore, DamagedCopyError, LocalCopy
+from loopwatch.processor.metrics import Metrics
+from loopwatch.processor.settings import ProcessorSettings
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +32,16 @@ class Copies(Protocol):
     def delete(self, number: int) -> None: ...
 
 
-class Ownership:
-    def __init__(self, cluster: Cluster, services: Services, on_fatal: Callable[[Exception], None]) -> None:
-        self._cluster = cluster
-        self._services = services
-        self._on_fatal = on_fatal
+class Worker:
+    def __init__(
+        self, cluster: Cluster, pipeline: Pipeline, settings: ProcessorSettings, metrics: Metrics
+    ) -> None:
+        self.cluster = cluster
+        self.settings = settings
+        self.outbox = Outbox(cluster, metrics)
+        self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        handler = Handler(pipeline, cluster, self.outbox, metrics)
+        self._services = Services(handler, self.outbox, metrics, settings, pipeline.retention)
         self._owners: dict[int, asyncio.Task[None]] = {}
         self._progress_at_s: dict[int, float] = {}
         self._has_stopped = False
@@ -71,6 +79,11 @@ class Ownership:
             # aiokafka swallows a cancellation now and then.
             timeout_s = 0.2
 
+    def fail(self, error: Exception) -> None:
+        """End the worker, so that its partitions go to one that can serve them."""
+        if not self.failure.done():
+            self.failure.set_exception(error)
+
     def report_missed(self, source: TopicPartition, wanted: int, first: int) -> None:
         self._services.metrics.missed_offsets.inc(first - wanted)
         log.error("Kafka deleted offsets %d to %d of %s[%d] unread", wanted, first - 1, *source)
@@ -94,12 +107,12 @@ class Ownership:
                 if self.assigned is not None:
                     await asyncio.sleep(_RETRY_S)
         except Exception as error:
-            self._on_fatal(error)
+            self.fail(error)
 
     async def _open_and_run(self, number: int, copies: Copies) -> None:
         with copies.opened(number) as copy:
-            async with Changelog.owned(self._cluster, number) as changelog:
-                reader = self._cluster.consumer(group_id=self._cluster.topics.processor_group)
+            async with Changelog.owned(self.cluster, number) as changelog:
+                reader = self.cluster.consumer(group_id=self.cluster.topics.processor_group)
                 async with started(reader):
                     end = await changelog.end_offset(reader)
                     await changelog.restore(reader, copy, end)
@@ -121,7 +134,7 @@ class Ownership:
                     self._progress_at_s[number] = self.open.pop(number).progress_at_s
 
     async def _starting_offsets(self, reader: AIOKafkaConsumer, number: int) -> dict[str, int]:
-        sources = [TopicPartition(topic, number) for topic in self._cluster.topics.sources]
+        sources = [TopicPartition(topic, number) for topic in self.cluster.topics.sources]
         async with asyncio.timeout(60):
             firsts, ends, *commits = await asyncio.gather(
                 reader.beginning_offsets(sources),

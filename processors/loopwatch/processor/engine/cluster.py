@@ -1,7 +1,8 @@
-"""The worker's own Kafka clients, beside the consumer that Faust runs."""
+"""The engine's own Kafka clients, and how their faults are told."""
 
 import asyncio
 import contextlib
+import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -82,3 +83,18 @@ def describe(fault: BaseException) -> str:
     if isinstance(fault, TimeoutError | KafkaTimeoutError):
         return "no answer in time"
     return str(fault) or type(fault).__name__
+
+
+class Throttle:
+    """Keeps a fault that lasts from flooding the log. The metrics count every occurrence."""
+
+    def __init__(self, interval_s: float = 10.0) -> None:
+        self._interval_s = interval_s
+        self._quiet_until_s = 0.0
+
+    def allows(self) -> bool:
+        now_s = time.monotonic()
+        if now_s < self._quiet_until_s:
+            return False
+        self._quiet_until_s = now_s + self._interval_s
+        return True

@@ -1,5 +1,9 @@
-"""A partition's state in RocksDB: a copy of the changelog's committed records, never ahead of them."""
+"""A partition's state: changes wait in memory for their checkpoint, and then go to RocksDB.
 
+RocksDB is therefore a copy of the changelog's committed records, and never ahead of them.
+"""
+
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
@@ -7,6 +11,7 @@ from itertools import islice
 import msgspec
 from rocksdict import Rdict, WriteBatch
 
+from loopwatch.state.retention import HEADER, RetentionSettings
 from loopwatch.state.store import StorageError
 
 Changes = Mapping[bytes, bytes | None]
@@ -93,3 +98,61 @@ class LocalCopy:
         with disk_errors(self._path):
             items = self._db.items(from_key=_FIRST_TABLE_KEY if after is None else after + b"\x00")
             return list(islice(items, count))  # type: ignore[arg-type]
+
+
+class BufferedStore:
+    """The store that detectors see."""
+
+    def __init__(self, copy: LocalCopy) -> None:
+        self.copy = copy
+        self.changed_bytes = 0
+        self._changed: dict[bytes, bytes | None] = {}
+        self._committing: Changes = {}
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self._changed)
+
+    def get(self, key: bytes) -> bytes | None:
+        if key in self._changed:
+            value = self._changed[key]
+        elif key in self._committing:
+            value = self._committing[key]
+        else:
+            value = self.copy.get(key)
+        return value if value is not None and len(value) > HEADER.size else None
+
+    def put(self, key: bytes, value: bytes | None) -> None:
+        if value is None:
+            previous = self.get(key)
+            if previous is None:
+                return
+            # Compaction drops a tombstone in time, and a copy that missed it would keep the value.
+            # A bare header stays until the value would have expired in every copy.
+            version, lifetime, _ = HEADER.unpack_from(previous)
+            value = HEADER.pack(version, lifetime, time.time())
+        self.changed_bytes += len(value) - len(self._changed.get(key) or b"")
+        self._changed[key] = value
+
+    def begin_checkpoint(self) -> Changes:
+        self._committing, self._changed, self.changed_bytes = self._changed, {}, 0
+        return self._committing
+
+    def end_checkpoint(self, bookmark: Bookmark) -> None:
+        self.copy.apply(self._committing, bookmark)
+        self._committing = {}
+
+    def drop_expired(
+        self, after: bytes | None, count: int, retention: RetentionSettings, now_s: float
+    ) -> bytes | None:
+        """Look at the next `count` values. Return where to go on, or None at the end."""
+        items = self.copy.scan(after, count)
+        for key, value in items:
+            if (
+                retention.is_expired(value, now_s)
+                and key not in self._changed
+                and key not in self._committing
+            ):
+                self._changed[key] = None
+                self.changed_bytes += len(key)
+        return items[-1][0] if len(items) == count else None
