@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.sessions import Session
 from loopwatch.detectors.settings import DetectorSettings, StuckSettings
-from loopwatch.detectors.stuck import envelopes
+from loopwatch.detectors.stuck import line_history
 from loopwatch.detectors.stuck.advice import advise
-from loopwatch.detectors.stuck.attempts import ATTEMPTS
-from loopwatch.detectors.stuck.loop import recent
+from loopwatch.detectors.stuck.line_history import LINE_HISTORIES
+from loopwatch.detectors.stuck.loops import recent
 from loopwatch.events.decode import Fallbacks, decode_event
 from loopwatch.events.inputs import Envelope
 from loopwatch.events.outputs import Strategy, Stuck
@@ -76,24 +76,24 @@ def _open_loops(history: Iterable[Mapping[str, Any]], settings: StuckSettings) -
     for event in _envelopes(history):
         context = Context(event.header, state, DetectorSettings(settings), 0, False, None)
         if event.passed:
-            envelopes.clear(context)
+            line_history.clear(context)
         elif event.failure:
-            latest[envelopes.record(event, event.failure, context, settings)[1]] = event
-    if (attempts := state.get(ATTEMPTS, _SESSION)) is None:
+            latest[line_history.record(event, event.failure, context)[1]] = event
+    if (histories := state.get(LINE_HISTORIES, _SESSION)) is None:
         return []
-    now_s = latest[next(reversed(attempts.files))].header.timestamp_s
+    now_s = latest[next(reversed(histories.files))].header.timestamp_s
     reported: list[str] = []
-    for key, file in reversed(attempts.files.items()):
+    for key, file in reversed(histories.files.items()):
         file.sightings = recent(file.sightings, now_s, settings.window_s)
         loops = (
-            envelopes.loop_around(member, attempts, key, settings) for member in reversed(file.sightings)
+            line_history.loop_around(member, histories, key, settings) for member in reversed(file.sightings)
         )
         if found := next(filter(None, loops), None):
             loop, sightings = found
             if loop.kind == "same_error" or loop.errors[0] not in reported:
                 reported += loop.errors
-                finding = envelopes.describe(latest[key], attempts, key, loop.line, sightings, context)
-                advise(loop, finding, context, settings)
+                situation = line_history.describe(loop, latest[key], key, loop.line, sightings, context)
+                advise(loop, situation, context)
     return [output for output in context.outputs if isinstance(output, Stuck)]
 
 

@@ -2,8 +2,7 @@
 
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.memory.scopes import learned_level
-from loopwatch.detectors.stuck.attempts import ATTEMPTS
-from loopwatch.detectors.stuck.packets import MAX_CODE_CHARS, PacketDigest, digest_packet
+from loopwatch.detectors.stuck.line_history import LINE_HISTORIES, MAX_CODE_CHARS, PacketDigest, digest_packet
 from loopwatch.events.inputs import Envelope, ErrorPacket, Event
 from loopwatch.events.outputs import Delta, PreviousError, RetryHint
 
@@ -13,8 +12,8 @@ def observe(event: Event, context: Context) -> None:
         return
     digest = digest_packet(event.failure)
     # Kept with the session's histories, which a pass clears: one stored value serves both detectors.
-    attempts = context.state.edit(ATTEMPTS, event.header.session_id)
-    previous, attempts.last_error = attempts.last_error, digest.error
+    histories = context.state.edit(LINE_HISTORIES, event.header.session_id)
+    previous, histories.last_error = histories.last_error, digest.error
     delta: Delta = "first" if previous is None else "same_error" if previous == digest.error else "mutated"
     context.emit(
         RetryHint(

@@ -14,15 +14,15 @@ from loopwatch.detectors import hints
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.corrections import activity, edits, verbal
 from loopwatch.detectors.memory import lessons
-from loopwatch.detectors.stuck import envelopes, usage
+from loopwatch.detectors.stuck import line_history, tool_calls
 from loopwatch.events.inputs import Event
 
 Detector = Callable[[Event, Context], None]
 
 DETECTORS: tuple[Detector, ...] = (
     hints.observe,
-    envelopes.observe,
-    usage.observe,
+    line_history.observe,
+    tool_calls.observe,
     lessons.observe,
     activity.observe,
     verbal.observe,

@@ -1,11 +1,15 @@
 """Following failing lines through a patch, at a cost that goes by the patch and not the file."""
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from rapidfuzz.distance import Postfix, Prefix
 
 from loopwatch.analysis.lines import Hunk, diff_lines, map_line, split_lines
+
+
+class Placed(Protocol):
+    line: int | None
 
 
 class Patch(NamedTuple):
@@ -15,6 +19,10 @@ class Patch(NamedTuple):
 
     def line_after(self, line: int) -> int:
         return self.moved.get(line) or map_line(self.hunks, line)
+
+    def move(self, placed: Iterable[Placed]) -> None:
+        for item in placed:
+            item.line = item.line and self.line_after(item.line)
 
 
 def changed_region(old: str, new: str) -> tuple[int, list[str], list[str]]:
