@@ -2,15 +2,17 @@
 
 import sys
 
+from loopwatch.agents import WITH_HOOKS
+
 
 def main() -> None:
     # An agent waits for each hook call, so those never load the command-line library.
-    if sys.argv[1:2] == ["hook"]:
-        from loopwatch.bridge.hook import is_hook_call, run_hook
+    words = sys.argv[1:]
+    if len(words) > 1 and words[0] == "hook" and words[1] in WITH_HOOKS and not {"-h", "--help"} & set(words):
+        from loopwatch.bridge.channel import run_hook
 
-        if is_hook_call(sys.argv[2:]):
-            run_hook(sys.argv[2], sys.argv[3:])
-            return
+        run_hook(words[1], words[2:])
+        return
 
     from loopwatch.cli.main import loopwatch
 

@@ -5,7 +5,7 @@ import subprocess
 
 import orjson
 
-from loopwatch.bridge.agents import AGENTS
+from loopwatch.agents.registry import AGENTS
 from loopwatch.bridge.recorder import Recorder
 from loopwatch.bridge.settings import BridgeSettings
 from loopwatch.bridge.storage import Storage

@@ -9,8 +9,6 @@ import pytest
 
 from benchmarks.rig.bridge import LOOPWATCH, BridgeProcess
 from benchmarks.rig.worker import wait_until
-from loopwatch.bridge.agents import AGENTS
-from loopwatch.bridge.hook import AGENT_NAMES
 from loopwatch.bridge.storage import Storage
 from loopwatch.broker.ports import free_port
 from loopwatch.kafka.settings import KafkaSettings
@@ -47,7 +45,6 @@ def test_it_is_silent_with_nothing_running(tmp_path, monkeypatch, options):
 def test_a_misspelt_agent_is_an_error_that_blocks_nothing():
     code, stdout, stderr = run("claude")
     assert (code, stdout) == (1, b"") and b"claude-code" in stderr
-    assert tuple(AGENTS) == AGENT_NAMES
 
 
 def test_it_imports_almost_nothing(tmp_path):
@@ -60,7 +57,7 @@ print(*set(sys.modules) - old)"""
     words = [sys.executable, "-c", script, "hook", "gemini-cli", f"--data-dir={tmp_path}"]
     loaded = subprocess.run(words, input="{}", capture_output=True, text=True).stdout.split()
     assert {name.partition(".")[0] for name in loaded} <= {"loopwatch", "_socket", "select"}
-    assert "loopwatch.bridge.hook" in loaded
+    assert "loopwatch.bridge.channel" in loaded
 
 
 def test_only_its_user_reaches_the_bridge_and_only_one_runs(bridge):
@@ -76,7 +73,7 @@ def test_bad_calls_harm_nothing(bridge, repo, claude, tmp_path):
     for stdin in (b"", b"\xff", b"[]", b'{"hook_event_name": "Stop"}', b"[" * 5000, json.dumps(odd).encode()):
         assert run("claude-code", "--data-dir", bridge.data_dir, stdin=stdin) == (0, b"", b"")
     config = tmp_path / "loopwatch.toml"
-    config.write_text(f'data_dir = "{bridge.data_dir}"')
+    config.write_text(f'data-dir = "{bridge.data_dir}"', encoding="utf-16")
     run("claude-code", "--config", config, stdin=json.dumps(claude.prompt("cut \ud83d")).encode())
     assert spooled(bridge, repo)[-1]["text"] == "cut \ufffd"
     assert "Traceback" not in bridge.log

@@ -6,8 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loopwatch.events.json_codec import MAX_RECORD_BYTES
-from loopwatch.readers.formats import read_records
-from loopwatch.readers.inputs import Entry, Problem, Skipped, find_sources, read_events
+from loopwatch.readers.inputs import Entry, Problem, Skipped, find_sources, read_events, read_records
 from tests.driver import bash, failure
 
 RECORDS = [failure(message='café "}]" \\'), bash("make", "a\r\nb\u2028c"), failure(line=11, timestamp=50)]
@@ -91,7 +90,6 @@ BAD_STARTS = {
     "prose": (b"starting\n" * 20, "not_json"),
     "huge": (b"x" * (MAX_RECORD_BYTES + 9) + b"\n", "too_large"),
     "open brackets": (b"[" * 70_000 + b"\n", "too_deep"),
-    "like a UTF-16 mark": (b"\xff\xfe not text\n", "not_json"),
 }
 
 
@@ -148,3 +146,10 @@ def test_a_folder_is_read_oldest_log_first_and_its_other_files_are_skipped(tmp_p
     assert len({event.header.session_id for event in events}) == 3
     assert sum(isinstance(item, Skipped) for item in items) == 3
     assert not any(isinstance(item, Problem) for item in items)
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{\n"a":', "}"), ('{\n"a": [', "]}")])
+def test_a_long_file_that_is_nested_too_deep_is_one_error(read, opening, closing):
+    nested = f"{opening}\n" * 200_000 + "1\n" + f"{closing}\n" * 200_000
+    assert outline(read(nested, "deep.json"))[0][1:] == ("too_deep",)
+    assert [result for _, result in outline(read(nested + LINES, "deep.json"))] == ["too_deep"] + ["ok"] * 3

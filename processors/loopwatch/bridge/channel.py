@@ -7,7 +7,10 @@ while it works, so that a caller can tell a slow answer from none; then the answ
 
 import _socket
 import os
+import select
 import time
+
+from loopwatch.locations import default_data_dir
 
 VERSION = b"1"
 BEAT = b"\0"
@@ -74,3 +77,42 @@ def _answer(endpoint: _socket.socket) -> bytes:
         if received.endswith(END):
             return received.removesuffix(END)
     return b""
+
+
+def run_hook(agent: str, options: list[str]) -> None:
+    """Carry one hook call's bytes. It never fails: to an agent, exit code 2 is an order to block."""
+    try:
+        call = _read_stdin()
+        answer = ask(_data_dir(options), agent, call)
+        while answer:
+            answer = answer[os.write(1, answer) :]
+    except (Exception, KeyboardInterrupt):
+        return
+
+
+def _read_stdin() -> bytes:
+    chunks = []
+    while select.select([0], [], [], MAX_SILENCE_S)[0] and (chunk := os.read(0, 1 << 20)):
+        chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _data_dir(options: list[str]) -> str:
+    if data_dir := _option(options, "data-dir"):
+        return data_dir
+    if config := _option(options, "config"):
+        from pathlib import Path
+
+        from loopwatch.settings import read_settings_file
+
+        if stated := read_settings_file(Path(config)).get("data_dir"):
+            return str(Path(config).parent / Path(stated[1]).expanduser())
+    return default_data_dir()
+
+
+def _option(options: list[str], name: str) -> str | None:
+    for word, following in zip(options, [*options[1:], None], strict=False):
+        flag, has_value, value = word.partition("=")
+        if flag == f"--{name}":
+            return value if has_value else following
+    return os.environ.get(f"LOOPWATCH_{name.upper().replace('-', '_')}")

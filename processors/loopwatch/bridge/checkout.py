@@ -17,8 +17,8 @@ from pathlib import PurePath
 
 from msgspec import Struct
 
+from loopwatch.agents.hooks import HookCall, Phase, Tool
 from loopwatch.analysis.failures import read_failures
-from loopwatch.bridge.calls import HookCall, Phase, Tool
 from loopwatch.bridge.file_calls import FileCall
 from loopwatch.bridge.files import Files, KnownFile
 from loopwatch.bridge.sessions import Report, RunningTools, Session

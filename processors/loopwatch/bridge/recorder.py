@@ -12,7 +12,7 @@ from typing import NamedTuple
 import msgspec
 import orjson
 
-from loopwatch.bridge.calls import HookCall, Tool
+from loopwatch.agents.hooks import HookCall, Tool
 from loopwatch.bridge.checkout import Checkout, CheckoutState
 from loopwatch.bridge.checks import Check, check_reports
 from loopwatch.bridge.files import Stamp

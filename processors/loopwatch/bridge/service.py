@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 import orjson
 
-from loopwatch.bridge.agents import AGENTS
+from loopwatch.agents.registry import AGENTS
 from loopwatch.bridge.checks import Check
 from loopwatch.bridge.inbox import Inbox, compose
 from loopwatch.bridge.link import Link

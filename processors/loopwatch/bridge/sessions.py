@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from loopwatch.bridge.calls import HookCall, Phase, Tool
+from loopwatch.agents.hooks import HookCall, Phase, Tool
 from loopwatch.bridge.git import modified_ns
 from loopwatch.events.json_codec import Json
 

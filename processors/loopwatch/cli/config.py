@@ -1,7 +1,6 @@
 """The settings file: flat TOML whose keys are the options' names. One file serves every command."""
 
 import difflib
-import tomllib
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 import click
 
 from loopwatch.errors import LoopwatchError
-from loopwatch.readers.text import utf8_chunks
+from loopwatch.settings import read_settings_file
 
 _GROUP_PATH = "loopwatch.config"
 _HELP = "A TOML file of settings, named as the options. Flags and the environment override it."
@@ -44,7 +43,7 @@ def _defaults(
 
     own = _options(command)
     defaults = {}
-    for key, (spelling, value) in _read(path).items():
+    for key, (spelling, value) in read_settings_file(path).items():
         # Other commands are loaded only as far as it takes to find the key.
         option = own.get(key) or next((option for name, option in options_of_all() if name == key), None)
         if option is None:
@@ -66,23 +65,6 @@ def _options(command: click.Command) -> dict[str, click.Option]:
         for option in command.params
         if isinstance(option, click.Option) and option.expose_value
     }
-
-
-def _read(path: Path) -> dict[str, tuple[str, Any]]:
-    """Return each key's spelling and value."""
-    try:
-        document = tomllib.loads(b"".join(utf8_chunks(iter([path.expanduser().read_bytes()]))).decode())
-    except OSError as error:
-        raise LoopwatchError(f"cannot read the settings file {path}: {error.strerror}") from None
-    except ValueError as error:
-        raise LoopwatchError(f"{path} is not valid TOML: {error}") from None
-    settings: dict[str, tuple[str, Any]] = {}
-    for spelling, value in document.items():
-        key = spelling.replace("-", "_")
-        if key in settings:
-            raise LoopwatchError(f"{path}: `{spelling}` and `{settings[key][0]}` are the same setting")
-        settings[key] = spelling, value
-    return settings
 
 
 def _unknown(spelling: str, value: object, known: list[str]) -> str:

@@ -1,14 +1,13 @@
 """`loopwatch hook`. A hook call itself normally takes the short way, in `loopwatch.__main__`."""
 
 import json
-import os
 from pathlib import Path
 
 import click
 
-from loopwatch.bridge.agents import AGENTS
-from loopwatch.bridge.hook import run_hook
-from loopwatch.bridge.install import hook_command, hook_settings, set_hooks
+from loopwatch.agents import install as hooks
+from loopwatch.agents.registry import AGENTS
+from loopwatch.bridge.channel import run_hook
 from loopwatch.cli.options import Command, data_dir_option
 from loopwatch.errors import LoopwatchError
 
@@ -55,29 +54,19 @@ def _settings_file_options(function: Command) -> Command:
     return click.argument("agent", type=click.Choice(list(AGENTS)))(function)
 
 
-def _settings_file(agent: str, scope: str) -> Path:
-    relative = Path(AGENTS[agent].settings_file)
-    if scope == "project":
-        return relative.absolute()
-    if agent == "claude-code" and (folder := os.environ.get("CLAUDE_CONFIG_DIR")):
-        return Path(folder) / relative.name
-    return Path((agent == "gemini-cli" and os.environ.get("GEMINI_CLI_HOME")) or Path.home()) / relative
-
-
 @command.command()
 @_settings_file_options
 @click.option("--print", "only_print", is_flag=True, help="Print the hooks as JSON, and change no file.")
 @data_dir_option
 def install(agent: str, scope: str, settings_file: Path | None, only_print: bool, data_dir: Path) -> None:
     """Add Loopwatch's hooks to an agent's settings. All else stays, and `hook uninstall` undoes it."""
-    hook = hook_command(agent, data_dir)
+    hook = hooks.hook_command(AGENTS[agent], data_dir)
     if only_print:
-        click.echo(json.dumps({"hooks": hook_settings(agent, hook)}, indent=2))
+        click.echo(json.dumps({"hooks": hooks.hook_settings(AGENTS[agent], hook)}, indent=2))
         return
-    file = settings_file or _settings_file(agent, scope)
-    click.echo(
-        f"Added the hooks to {file}" if set_hooks(file, agent, hook) else f"{file} has the hooks already"
-    )
+    file = settings_file or hooks.settings_file(AGENTS[agent], scope)
+    changed = hooks.set_hooks(file, AGENTS[agent], hook)
+    click.echo(f"Added the hooks to {file}" if changed else f"{file} has the hooks already")
     click.echo("They work while `loopwatch up` or `loopwatch bridge` runs; `hook uninstall` removes them.")
 
 
@@ -85,7 +74,6 @@ def install(agent: str, scope: str, settings_file: Path | None, only_print: bool
 @_settings_file_options
 def uninstall(agent: str, scope: str, settings_file: Path | None) -> None:
     """Take Loopwatch's hooks out of an agent's settings."""
-    file = settings_file or _settings_file(agent, scope)
-    click.echo(
-        f"Removed the hooks from {file}" if set_hooks(file, agent, None) else f"{file} has no such hooks"
-    )
+    file = settings_file or hooks.settings_file(AGENTS[agent], scope)
+    changed = hooks.set_hooks(file, AGENTS[agent], None)
+    click.echo(f"Removed the hooks from {file}" if changed else f"{file} has no such hooks")

@@ -1,5 +1,6 @@
 """Files, folders and standard input as one run of events. `replay` and `publish` share this."""
 
+import json
 import os
 import re
 from collections import Counter
@@ -7,26 +8,38 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
+from itertools import chain
 from pathlib import Path
 
 import orjson
 from msgspec.structs import replace
 
-from loopwatch.events.bad_input import BadInputError
+from loopwatch.agents.logs import DocumentLog, Log, TextLog
+from loopwatch.agents.registry import LOGS
+from loopwatch.errors import LoopwatchError
+from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.decode import Fallbacks, decode_event
 from loopwatch.events.inputs import Event
-from loopwatch.events.json_codec import Json
-from loopwatch.readers.formats import LINE_SUFFIXES, UnknownFormatError, read_records
-from loopwatch.readers.text import CHUNK_BYTES, utf8_chunks
+from loopwatch.events.json_codec import Json, parse_object
+from loopwatch.events.rebanker import holds_packet
+from loopwatch.readers.json_records import Numbered, read_lines, read_values, split_lines, utf8_chunks
 
 STDIN = Path("-")
-
+CHUNK_BYTES = 64 * 1024
+# Such a file is read line by line, however bad its first lines are.
+LINE_SUFFIXES = (".jsonl", ".ndjson")
 LOG_SUFFIXES = (*LINE_SUFFIXES, ".json", ".traj", ".md")
 
 _STDIN_FD = 0
 _SKIPPED_FOLDERS = frozenset({".git", ".venv", "node_modules", "__pycache__"})
 _ISO_TIMESTAMP = re.compile(rb'"timestamp"\s*:\s*"(\d{4}-[^"]{1,40})"')
 _EVENT_KEYS = frozenset({"tool", "envelope", "metadata", "patch_data", "patch_id", "session_id", "session"})
+_ARRAY_START = re.compile(r'\[\s*(?:[{\[\]"]|(?:-?[\d.]+|null|true|false)\s*[,\]])')
+_EVENT_FIELD = re.compile(r'"(?:tool|envelope|patch_data|rebanker_raw|rebanker_result)"\s*:|patch_envelope')
+# Bad lines may come before the first record of JSON Lines, but a page of prose with one example is not that.
+_MAX_LINES_PER_OBJECT = 5
+# A log of entries as `jq` leaves it.
+_INDENTED = re.compile(r"\[\s*\{|[\[{][ \t]*\n")
 
 
 @dataclass(frozen=True)
@@ -177,3 +190,139 @@ class _MadeUpIds:
             self._digest.update(b"%d" % self._openings[opening])
         self._count += 1
         return f"{self._count}-{self._digest.hexdigest()}"
+
+
+class UnknownFormatError(LoopwatchError):
+    def __init__(self) -> None:
+        super().__init__(
+            "unknown format: expected events as JSON or JSON Lines, "
+            "or a log of Claude Code, Aider, mini-swe-agent or SWE-agent"
+        )
+
+
+def read_records(raw_chunks: Iterator[bytes], name: str, is_doubtful: bool = False) -> Iterator[Numbered]:
+    """Read no further ahead than it takes to tell the format, so that a live pipe is not kept waiting.
+
+    JSON that `is_doubtful` is read only if it names a field of an event near its start.
+    """
+    chunks = utf8_chunks(raw_chunks)
+    start = b""
+    while True:
+        chunk = next(chunks, b"")
+        start = start + chunk if start.strip() else b"\n" * start.count(b"\n") + chunk
+        content = start.lstrip()
+        head = content[:CHUNK_BYTES].decode(errors="replace").replace("\r\n", "\n")
+        is_all = not chunk or len(content) >= CHUNK_BYTES
+        whole = chain([start], chunks)
+        if log := next((log for log in LOGS if log.recognises(head)), None):
+            return _within_limits(_log_records(log, whole, head, name))
+        if is_doubtful and not _EVENT_FIELD.search(head):
+            raise UnknownFormatError
+        lines = [line for line in head.split("\n") if line.strip()]
+        first_line_is_json = bool(lines) and _is_json(lines[0])
+        if first_line_is_json and head.startswith("{"):
+            return read_lines(whole)
+        if not is_all and not _holds_event(head):
+            continue
+        if _spans_lines(lines) or (
+            _ARRAY_START.match(head) and not (first_line_is_json and _has_objects(lines))
+        ):
+            return read_values(whole)
+        if not lines or head.startswith("{") or _has_objects(lines) or name.lower().endswith(LINE_SUFFIXES):
+            return read_lines(whole)
+        if is_all:
+            raise UnknownFormatError
+
+
+def _is_json(text: str) -> bool:
+    try:
+        orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return False
+    return True
+
+
+def _holds_event(head: str) -> bool:
+    return bool(re.search(r'"(?:tool|rebanker_raw|rebanker_result)"\s*:[^}]*+\}', head[:CHUNK_BYTES]))
+
+
+def _spans_lines(lines: list[str]) -> bool:
+    return len(lines) > 1 and lines[0].startswith("{") and lines[1].lstrip().startswith(('"', "}"))
+
+
+def _has_objects(lines: list[str]) -> bool:
+    objects = sum(bool(re.match(r'\s*\{\s*"', line)) for line in lines)
+    return objects > 0 and objects * _MAX_LINES_PER_OBJECT >= len(lines)
+
+
+def _log_records(log: Log, chunks: Iterator[bytes], head: str, name: str) -> Iterator[Numbered]:
+    if isinstance(log, TextLog):
+        yield from log.read((line.decode(errors="replace") for line in split_lines(chunks)), name)
+    elif isinstance(log, DocumentLog):
+        try:
+            document = json.loads(b"".join(chunks).decode(errors="replace"), strict=False)
+        except json.JSONDecodeError as error:
+            yield (
+                error.lineno,
+                BadInputError(Cause.NOT_JSON, f"the trajectory is cut or damaged: {error.msg}"),
+            )
+        else:
+            yield from ((1, record) for record in log.read(document, name))
+    else:
+        translate = log.read(name)
+        lines = ((number, _entry(line)) for number, line in enumerate(split_lines(chunks), 1) if line.strip())
+        for number, entry in read_values(chunks) if _INDENTED.match(head) else lines:
+            if isinstance(entry, BadInputError) or _is_event(entry):
+                yield number, entry
+                continue
+            try:
+                yield from [(number, record) for record in translate(entry)]
+            except (AttributeError, TypeError) as error:
+                yield number, BadInputError(Cause.WRONG_TYPE, f"not a transcript entry: {error}")
+
+
+def _is_event(entry: Json) -> bool:
+    """A file of events is taken for a transcript if it starts like one, and must lose nothing by that."""
+    if (
+        entry.get("type") == "chat_message"
+        or holds_packet(entry)
+        or entry.keys() & {"tool", "envelope", "patch_data"}
+    ):
+        return True
+    if "sessionId" in entry or "uuid" in entry:
+        return False
+    return "type" not in entry or "content" in entry or "metadata" in entry
+
+
+def _entry(line: bytes) -> Json | BadInputError:
+    """Of any size, since one with an image may be far larger than the record that it gives."""
+    try:
+        entry = json.loads(line.decode(errors="replace"))
+    except (ValueError, RecursionError) as error:
+        return BadInputError(Cause.NOT_JSON, str(getattr(error, "msg", error)))
+    return entry if isinstance(entry, dict) else BadInputError(Cause.NOT_AN_OBJECT, "expected a JSON object")
+
+
+def _within_limits(records: Iterator[Numbered]) -> Iterator[Numbered]:
+    """Hold a log's records to the limits that they would meet on Kafka."""
+    line = 1
+    try:
+        for line, record in records:
+            yield line, record if isinstance(record, BadInputError) else _as_if_sent(record)
+    except BadInputError as error:
+        yield line, error
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError) as error:
+        detail = f"the log has an unexpected shape after this line ({type(error).__name__}: {error!s:.100})"
+        yield line, BadInputError(Cause.WRONG_TYPE, detail)
+
+
+def _as_if_sent(record: Json) -> Json | BadInputError:
+    try:
+        raw = orjson.dumps(record)
+    except orjson.JSONEncodeError:
+        # Half characters, which `parse_object` mends.
+        raw = json.dumps(record).encode()
+    try:
+        return parse_object(raw)
+    except BadInputError as error:
+        return error

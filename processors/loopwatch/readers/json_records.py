@@ -1,148 +1,109 @@
-"""Cuts JSON text into records as it arrives, holding at most one record in memory."""
+"""Cuts a file into lines or JSON records as it arrives, holding at most one record in memory."""
 
 import codecs
+import json
 import re
+import sys
 from collections.abc import Iterator
+from itertools import chain
 
 from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.json_codec import MAX_DEPTH, MAX_RECORD_BYTES, Json, parse_object
-from loopwatch.readers.text import as_stream
 
 # A record, or why it is bad, with the line on which it starts.
 Numbered = tuple[int, Json | BadInputError]
 
-_VALUE_START = re.compile(rb"[^\s,]")
-_SCALAR_END = re.compile(rb'[\n,\]{"]')
-_STRUCTURE = re.compile(rb'["{}\[\]]')
-_STRING_BODY = re.compile(rb'[^"\\\n]*+(?:\\.[^"\\\n]*+)*+')
+# A string, as far as its line goes; a bracket, comma or line end; or what stands between those.
+_TOKEN = re.compile(rb'"[^"\\\n]*+(?:\\.[^"\\\n]*+)*+(?:"|(\\?)\Z)?|[{}\[\],\n]|[^"{}\[\],\n]+')
+# Past this depth the brackets may never close, so they no longer tell where a record ends.
+_HOPELESS_DEPTH = 10 * MAX_DEPTH
+
+
+def utf8_chunks(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """The bytes as UTF-8 with no byte-order mark, however they were saved."""
+    start = b""
+    while len(start) < len(codecs.BOM_UTF32) and (more := next(chunks, b"")):
+        start += more
+    if not (encoding := json.detect_encoding(start)).startswith("utf-8"):
+        chunks = (text.encode() for text in codecs.iterdecode(chain([start], chunks), encoding, "replace"))
+        start = next(chunks, b"")
+    chunks = chain([start.removeprefix(codecs.BOM_UTF8)], chunks)
+    if b"\n" not in start and b"\r" in start[:-1]:
+        chunks = (chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") for chunk in chunks)
+    return filter(None, chunks)
+
+
+def split_lines(chunks: Iterator[bytes], keep_bytes: int = sys.maxsize) -> Iterator[bytes]:
+    """Lines without LF or CRLF. A lone CR, as in a progress bar, ends no line."""
+    begun = bytearray()
+    for chunk in chunks:
+        *ended, rest = chunk.split(b"\n")
+        if ended:
+            ended[0], begun = b"".join((begun, ended[0])), bytearray()
+        yield from (line.removesuffix(b"\r") for line in ended)
+        begun += rest if len(begun) <= keep_bytes else b""
+    yield from [bytes(begun)] if begun else []
 
 
 def read_lines(chunks: Iterator[bytes]) -> Iterator[Numbered]:
     """JSON Lines."""
-    stream, number = as_stream(chunks), 0
-    limit = MAX_RECORD_BYTES + len(b"\r\n")
-    while line := stream.readline(limit):
-        number += 1
-        if len(line) == limit and not line.endswith(b"\n"):
-            while (rest := stream.readline(limit)) and not rest.endswith(b"\n"):
-                pass
-            yield number, _too_large()
+    for number, line in enumerate(split_lines(chunks, 2 * MAX_RECORD_BYTES), 1):
         # Files that were joined with `cat` keep their marks.
-        elif record := line.removeprefix(codecs.BOM_UTF8).strip():
+        if record := line.removeprefix(codecs.BOM_UTF8).strip():
             yield number, _parsed(record)
 
 
 def read_values(chunks: Iterator[bytes]) -> Iterator[Numbered]:
-    """Arrays of records, and records that span lines."""
-    scanner = _Scanner(chunks)
-    in_array = False
-    while first := scanner.skip_to_value():
-        if first == (b"]" if in_array else b"["):
+    """Arrays of records, and records that span lines. Whether each is valid is left to the parser."""
+    value, opened = bytearray(), bytearray()
+    line = first_line = 1
+    in_array = follows_colon = False
+    for kind, text, rest in _tokens(chunks):
+        # No object holds a value without a key: the record was cut, and this is the next one.
+        is_next_record = kind == b"{" and opened.endswith(b"{") and not follows_colon
+        if value and (is_next_record or (not opened and kind in b"\n,]{")):
+            yield first_line, _parsed(bytes(value))
+            value, opened = bytearray(), bytearray()
+        line += kind == b"\n"
+        is_blank = not text.strip()
+        if not value and kind == (b"]" if in_array else b"["):
             in_array = not in_array
-            scanner.position += 1
-            continue
-        line = scanner.line
-        complete = scanner.pass_value(first)
-        raw = scanner.take()
-        yield line, _too_large() if raw is None else _parsed(raw)
-        in_array = in_array and complete
-    if in_array:
-        yield scanner.line, BadInputError(Cause.NOT_JSON, "the file ends before the array's closing `]`")
+        elif value or not (is_blank or kind == b","):
+            first_line = first_line if value else line
+            value += text if len(value) <= MAX_RECORD_BYTES else b""
+            follows_colon = follows_colon if is_blank else text.rstrip().endswith(b":")
+            if kind in b"{[":
+                opened += kind
+            elif kind in b"}]" and opened and opened.pop() and not opened:
+                yield first_line, _parsed(bytes(value))
+                value = bytearray()
+        if len(opened) > _HOPELESS_DEPTH:
+            detail = f"nested more than {MAX_DEPTH} levels deep; from here on only whole lines are read"
+            yield first_line, BadInputError(Cause.TOO_DEEP, detail)
+            for number, whole in enumerate(split_lines(chain([bytes(rest)], chunks), MAX_RECORD_BYTES), line):
+                if whole.startswith(b'{"') and whole.endswith(b"}"):
+                    yield number, _parsed(whole)
+            return
+    if value:
+        yield first_line, _parsed(bytes(value))
+    if in_array and not opened:
+        yield line, BadInputError(Cause.NOT_JSON, "the file ends before the array's closing `]`")
+
+
+def _tokens(chunks: Iterator[bytes]) -> Iterator[tuple[bytes, bytes, memoryview]]:
+    """Each token's first byte, its text, and the rest of its chunk. A string may come in several pieces."""
+    reopening = b""
+    for chunk in chunks:
+        skip, text = len(reopening), memoryview(reopening + chunk)
+        for token in _TOKEN.finditer(text):
+            yield token[0][:1], token[0][skip:], text[token.end() :]
+            skip, reopening = 0, b"" if token[1] is None else b'"' + token[1]
 
 
 def _parsed(raw: bytes) -> Json | BadInputError:
+    if len(raw) > MAX_RECORD_BYTES:
+        return BadInputError(Cause.TOO_LARGE, f"the record is over the limit of {MAX_RECORD_BYTES} bytes")
     try:
         return parse_object(raw)
     except BadInputError as error:
         return error
-
-
-def _too_large() -> BadInputError:
-    return BadInputError(Cause.TOO_LARGE, f"the record is over the limit of {MAX_RECORD_BYTES} bytes")
-
-
-class _Scanner:
-    """Finds where values end. Whether they are valid is left to the parser."""
-
-    def __init__(self, chunks: Iterator[bytes]) -> None:
-        self._chunks = chunks
-        self._buffer = bytearray()
-        self._overflowed = False
-        self.position = 0
-        # The line on which the buffer starts.
-        self.line = 1
-
-    def skip_to_value(self) -> bytes:
-        """Return the next value's first byte, or nothing at the end."""
-        first = self._advance_to(_VALUE_START)
-        self.take()
-        return first
-
-    def pass_value(self, first: bytes) -> bool:
-        """Move past the value that starts here. False if it has no end."""
-        if first not in b'{["':
-            self.position += 1
-            return bool(self._advance_to(_SCALAR_END))
-        opened = bytearray()
-        while token := self._advance_to(_STRUCTURE):
-            if token == b"{" and opened.endswith(b"{") and not self._follows_colon():
-                # No object holds a value without a key: the record was cut, and this is the next one.
-                return True
-            if token == b"{" and len(opened) > MAX_DEPTH and self._starts_line():
-                # These brackets may never close, and must not swallow the lines after them.
-                return False
-            self.position += 1
-            if token == b'"':
-                self._pass_string()
-            elif token in b"{[":
-                opened += token
-            else:
-                del opened[-1:]
-            if not opened:
-                return True
-        return False
-
-    def take(self) -> bytes | None:
-        """Remove and return the text before the position; None if it was too large to keep."""
-        taken = None if self._overflowed else bytes(self._buffer[: self.position])
-        self._drop(self.position)
-        self._overflowed = False
-        return taken
-
-    def _starts_line(self) -> bool:
-        return self._buffer[self.position - 1 : self.position] == b"\n"
-
-    def _follows_colon(self) -> bool:
-        before = self._buffer[max(0, self.position - 8 * MAX_DEPTH) : self.position].rstrip()
-        return not before or before.endswith(b":")
-
-    def _pass_string(self) -> None:
-        while True:
-            body = _STRING_BODY.match(self._buffer, self.position)
-            self.position = body.end() if body else self.position
-            if bytes(self._buffer[self.position : self.position + 2]) not in (b"", b"\\"):
-                self.position += 1
-                return
-            if not self._read_more():
-                return
-
-    def _advance_to(self, pattern: re.Pattern[bytes]) -> bytes:
-        while not (found := pattern.search(self._buffer, self.position)):
-            self.position = len(self._buffer)
-            if not self._read_more():
-                return b""
-        self.position = found.start()
-        return bytes(found[0])
-
-    def _read_more(self) -> bool:
-        if self.position > MAX_RECORD_BYTES:
-            self._overflowed = True
-            self._drop(self.position)
-        chunk = next(self._chunks, b"")
-        self._buffer += chunk
-        return bool(chunk)
-
-    def _drop(self, size: int) -> None:
-        self.line += self._buffer.count(b"\n", 0, size)
-        del self._buffer[:size]
-        self.position -= size

@@ -10,28 +10,40 @@ import sys
 import tempfile
 from pathlib import Path
 
-from loopwatch.bridge.agents import AGENTS
+from loopwatch.agents.hooks import Agent
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.json_codec import Json
 from loopwatch.locations import default_data_dir
+from loopwatch.settings import read_text
 
 
-def hook_command(agent: str, data_dir: Path) -> str:
+def settings_file(agent: Agent, scope: str) -> Path:
+    if scope == "project":
+        return Path(agent.settings_file).absolute()
+    variable, relative = agent.home_variable
+    return (
+        Path(os.environ[variable], relative)
+        if os.environ.get(variable)
+        else Path.home() / agent.settings_file
+    )
+
+
+def hook_command(agent: Agent, data_dir: Path) -> str:
     """With full paths, as the agent's PATH and environment may not be this shell's."""
     script = Path(sys.executable).with_name("loopwatch")
     # -P keeps a `loopwatch` folder in the agent's project from standing in for the package.
     program = [str(script)] if script.exists() else [sys.executable, "-P", "-m", "loopwatch"]
     data_dir = data_dir.expanduser().absolute()
     options = [] if data_dir == Path(default_data_dir()) else ["--data-dir", str(data_dir)]
-    return shlex.join([*program, "hook", agent, *options])
+    return shlex.join([*program, "hook", agent.name, *options])
 
 
-def hook_settings(agent: str, command: str) -> Json:
-    handler = {"type": "command", "command": command, "timeout": AGENTS[agent].hook_timeout}
-    return {event: [{"hooks": [handler]}] for event in AGENTS[agent].phases}
+def hook_settings(agent: Agent, command: str) -> Json:
+    handler = {"type": "command", "command": command, "timeout": agent.hook_timeout}
+    return {event: [{"hooks": [handler]}] for event in agent.phases}
 
 
-def set_hooks(file: Path, agent: str, command: str | None) -> bool:
+def set_hooks(file: Path, agent: Agent, command: str | None) -> bool:
     """Make `command` the file's only Loopwatch hook, or with None leave none. Return whether it changed."""
     text, settings = _read(file)
     updated = copy.deepcopy(settings)
@@ -57,17 +69,17 @@ def set_hooks(file: Path, agent: str, command: str | None) -> bool:
     return True
 
 
-def _without_loopwatch(group: object, agent: str) -> list[object]:
+def _without_loopwatch(group: object, agent: Agent) -> list[object]:
     if not (isinstance(group, dict) and isinstance(handlers := group.get("hooks"), list)):
         return [group]
-    ours = re.compile(rf"""(?:^|[\s/'"])loopwatch['"]? hook {agent}(?:\s|$)""")
+    ours = re.compile(rf"""(?:^|[\s/'"])loopwatch['"]? hook {agent.name}(?:\s|$)""")
     kept = [one for one in handlers if not (isinstance(one, dict) and ours.search(str(one.get("command"))))]
     return [group | {"hooks": kept}] if kept or not handlers else []
 
 
 def _read(file: Path) -> tuple[str, Json]:
     try:
-        text = file.read_bytes().decode("utf-8-sig") if file.exists() else ""
+        text = read_text(file) if file.exists() else ""
         settings = json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
         # A number that is too large would be written back as `Infinity`.
         json.dumps(settings, allow_nan=False)

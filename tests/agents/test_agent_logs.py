@@ -3,7 +3,7 @@ import json
 import pytest
 
 from loopwatch.events.bad_input import BadInputError
-from loopwatch.readers.formats import read_records
+from loopwatch.readers.inputs import read_records
 from tests.driver import Driver
 
 START = "\n# aider chat started at 2024-05-21 14:51:17\n\n#### Fix the total  \n#### please  \n"

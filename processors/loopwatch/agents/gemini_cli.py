@@ -2,9 +2,9 @@
 
 import re
 
-from loopwatch.bridge.calls import Agent, Phase, Tool, object_of, text_of
+from loopwatch.agents.hooks import Agent, Phase, Tool
+from loopwatch.agents.logs import content_text, object_of, text_of, without_tag
 from loopwatch.events.json_codec import Json
-from loopwatch.readers.claude_tools import content_text, without_tag
 
 _NAMES = {
     "run_shell_command": "Bash",
@@ -13,8 +13,6 @@ _NAMES = {
     "read_file": "Read",
     "invoke_agent": "Agent",
 }
-_QUOTING = frozenset({"grep_search", "search_file_content", "read_many_files"})
-_KNOWN_REACH = _QUOTING | {"Edit", "Write", "Read", "glob", "list_directory", "web_fetch", "write_todos"}
 
 _WRAPPED = re.compile(r"<untrusted_context[^>]*>\n(.*)\n</untrusted_context>", re.DOTALL)
 _UNFINISHED = re.compile(r"Command (?:was (?:\w+ )?cancell?ed|moved to background|is running in)")
@@ -22,29 +20,11 @@ _UNFINISHED = re.compile(r"Command (?:was (?:\w+ )?cancell?ed|moved to backgroun
 _TRAILER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (\S.*)")
 
 
-def _read_tool(payload: Json) -> Tool:
-    stated, arguments = text_of(payload, "tool_name"), object_of(payload, "tool_input")
-    if not stated:
-        raise ValueError("it has no `tool_name`")
-    name = _NAMES.get(stated, stated)
-    path = text_of(arguments, "file_path") or text_of(arguments, "absolute_path")
-    command = text_of(arguments, "command")
-    return Tool(
-        name,
-        key=f"{name} {path or command:.200}",
-        path=path or None,
-        command=command,
-        writes_anywhere=name not in _KNOWN_REACH,
-        in_background=bool(arguments.get("is_background")),
-        quotes_files=name in _QUOTING,
-    )
-
-
 def _read_result(payload: Json, tool: Tool) -> list[Json]:
     arguments, response = object_of(payload, "tool_input"), object_of(payload, "tool_response")
     text = content_text(response.get("llmContent"))
     text = wrapped[1] if (wrapped := _WRAPPED.match(text)) else text
-    error = text_of(object_of(response, "error"), "message") or text_of(response, "error")
+    error = text_of(response, "error", "message") or text_of(response, "error")
     record: Json = {"tool": tool.name, "actor": "agent"}
     if tool.name == "Bash":
         return [record | {"command": tool.command} | _command_result(text, error)]
@@ -77,7 +57,8 @@ def _command_result(text: str, error: str) -> Json:
     return {"output": "" if output == "(empty)" else output or error, "exit_code": exit_code}
 
 
-GEMINI_CLI = Agent(
+AGENT = Agent(
+    name="gemini-cli",
     phases={
         "SessionStart": Phase.START,
         "BeforeAgent": Phase.PROMPT,
@@ -88,8 +69,13 @@ GEMINI_CLI = Agent(
     },
     # What a hook said at the session's start may stand in front of the prompt.
     typed_text=lambda prompt: without_tag(prompt, "hook_context").strip(),
-    read_tool=_read_tool,
+    tool_names=_NAMES,
+    contained_tools=frozenset(
+        {"Edit", "Write", "Read", "glob", "list_directory", "web_fetch", "write_todos"}
+    ),
+    quoting_tools=frozenset({"grep_search", "search_file_content", "read_many_files"}),
     read_result=_read_result,
     settings_file=".gemini/settings.json",
+    home_variable=("GEMINI_CLI_HOME", ".gemini/settings.json"),
     hook_timeout=10_000,
 )

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from loopwatch.agents import claude_code
 from loopwatch.events.bad_input import Cause
-from loopwatch.readers import claude_code
-from loopwatch.readers.formats import read_records
+from loopwatch.readers.inputs import read_records
 from tests.driver import failure
 
 CART = "/home/dev/shop/cart.py"
@@ -64,8 +64,8 @@ def test_a_transcript_may_be_an_array_or_indented(write):
 
 def test_event_files_are_not_taken_for_transcripts():
     quoting = failure(message=json.dumps(message("user", "hi", uuid="u")))
-    assert not claude_code.recognises(json.dumps(quoting))
-    assert claude_code.recognises(json.dumps(message("user", "hi", uuid="u"), sort_keys=True))
+    assert not claude_code.LOG.recognises(json.dumps(quoting))
+    assert claude_code.LOG.recognises(json.dumps(message("user", "hi", uuid="u"), sort_keys=True))
 
 
 @pytest.mark.parametrize(

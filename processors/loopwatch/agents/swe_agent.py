@@ -3,16 +3,13 @@
 import json
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
+from loopwatch.agents.logs import TIMEOUT_EXIT_CODE, DocumentLog, object_of
 from loopwatch.events.json_codec import Json
-from loopwatch.readers.documents import read_document
-from loopwatch.readers.json_records import Numbered
-
-_TIMEOUT_EXIT_CODE = 124
 
 _OPENING = re.compile(r'\{\s*(?:"environment"\s*:\s*"[^"]*"\s*,\s*)?"(?:trajectory|history)"\s*:\s*\[')
 _OTHER_OPENING = re.compile(r'\{\s*"(?:info|replay_config)"')
@@ -29,12 +26,8 @@ _LINT_ERRORS = re.compile(r"^- (.+)", re.MULTILINE)
 _TIMED_OUT = re.compile(r"EXECUTION TIMED OUT|was cancelled because it took more than")
 
 
-def recognises(head: str) -> bool:
+def _recognises(head: str) -> bool:
     return bool(_OPENING.match(head) or (_OTHER_OPENING.match(head) and '"trajectory":' in head))
-
-
-def read(lines: Iterable[str], name: str) -> Iterator[Numbered]:
-    return read_document(lines, lambda document: _records(document, name))
 
 
 def _records(document: Json, name: str) -> Iterator[Json]:
@@ -60,7 +53,7 @@ def _state(state: Any) -> Json:
     if isinstance(state, str):
         with suppress(ValueError):
             state = json.loads(state)
-    return state if isinstance(state, dict) else {}
+    return object_of(state)
 
 
 def _record(action: str, observation: str, open_file: str | None) -> Json:
@@ -77,7 +70,7 @@ def _record(action: str, observation: str, open_file: str | None) -> Json:
         return {"tool": "Read", "input": action, "output": observation}
     if name in _SEARCHES:
         return {"tool": name, "input": action, "output": observation}
-    exit_code = _TIMEOUT_EXIT_CODE if _TIMED_OUT.search(observation) else None
+    exit_code = TIMEOUT_EXIT_CODE if _TIMED_OUT.search(observation) else None
     return {"tool": "Bash", "command": action, "output": observation, "exit_code": exit_code}
 
 
@@ -115,3 +108,6 @@ def _reason(action: str, observation: str) -> str:
     reason = " ".join([first, *_LINT_ERRORS.findall(observation.partition("\nThis is how")[0])])
     lines = _RANGE.match(action)
     return (f"At line {lines[1]}: " if lines else "") + reason
+
+
+LOG = DocumentLog(_recognises, _records)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from loopwatch.agents.logs import object_of, text_of
 from loopwatch.events.json_codec import Json
 
 
@@ -55,13 +56,20 @@ class HookCall:
 class Agent:
     """What differs between agents' hooks."""
 
+    name: str
     phases: Mapping[str, Phase]
+    # Loopwatch's names for the agent's tools.
+    tool_names: Mapping[str, str]
+    # By Loopwatch's names: tools that write no file but the one they name, and tools that quote any file.
+    contained_tools: frozenset[str]
+    quoting_tools: frozenset[str]
     # The part of a prompt that the person wrote.
     typed_text: Callable[[str], str]
-    read_tool: Callable[[Json], Tool]
     read_result: Callable[[Json, Tool], list[Json]]
     # Relative to the home or project folder.
     settings_file: str
+    # Moves the user's settings file, and what the file's path is from there.
+    home_variable: tuple[str, str]
     # In the agent's own unit.
     hook_timeout: int
 
@@ -73,7 +81,7 @@ class Agent:
         session_id, cwd = text_of(payload, "session_id"), text_of(payload, "cwd")
         if not (session_id and cwd):
             raise ValueError("it has no `session_id` or no `cwd`")
-        tool = self.read_tool(payload) if phase in (Phase.BEFORE_TOOL, Phase.AFTER_TOOL) else None
+        tool = self._tool(payload) if phase in (Phase.BEFORE_TOOL, Phase.AFTER_TOOL) else None
         records: list[Json] = []
         if phase is Phase.START:
             records = [{"tool": "SessionStart", "actor": "tool"}]
@@ -94,12 +102,21 @@ class Agent:
             agent_id=text_of(payload, "agent_id") if tool else "",
         )
 
-
-def text_of(fields: Json, name: str) -> str:
-    value = fields.get(name)
-    return value if isinstance(value, str) else ""
-
-
-def object_of(fields: Json, name: str) -> Json:
-    value = fields.get(name)
-    return value if isinstance(value, dict) else {}
+    def _tool(self, payload: Json) -> Tool:
+        stated, arguments = text_of(payload, "tool_name"), object_of(payload, "tool_input")
+        if not stated:
+            raise ValueError("it has no `tool_name`")
+        name, call_id = self.tool_names.get(stated, stated), text_of(payload, "tool_use_id")
+        paths = (text_of(arguments, key) for key in ("file_path", "notebook_path", "absolute_path"))
+        path, command = next(filter(None, paths), None), text_of(arguments, "command")
+        moved_back = text_of(payload, "tool_response", "backgroundTaskId")
+        return Tool(
+            name,
+            key=call_id or f"{name} {path or command:.200}",
+            call_id=call_id or None,
+            path=path,
+            command=command,
+            writes_anywhere=name not in self.contained_tools | self.quoting_tools,
+            in_background=any((moved_back, *map(arguments.get, ("run_in_background", "is_background")))),
+            quotes_files=name in self.quoting_tools,
+        )

@@ -2,16 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
+from loopwatch.agents.logs import TIMEOUT_EXIT_CODE, DocumentLog, at, content_text
 from loopwatch.events.json_codec import Json
-from loopwatch.readers.claude_tools import content_text
-from loopwatch.readers.documents import read_document
-from loopwatch.readers.json_records import Numbered
-
-_TIMEOUT_EXIT_CODE = 124
 
 _OPENING = re.compile(
     r'\{\s*"info"\s*:\s*\{\s*"(?:exit_status|model_stats|config|mini_version|submission)"'
@@ -25,25 +21,21 @@ _TIMED_OUT = re.compile(r"</command> timed out and has been killed|<exception>[^
 _CUT_TAGS = re.compile(r"</?output_(?:head|tail)>\n?|<elided_chars>[^<]*</elided_chars>")
 
 
-def recognises(head: str) -> bool:
+def _recognises(head: str) -> bool:
     is_chat = bool(_MESSAGES.match(head)) and ("<returncode>" in head or "mini-swe-agent" in head)
     return is_chat or (bool(_OPENING.match(head)) and '"trajectory":' not in head)
-
-
-def read(lines: Iterable[str], name: str) -> Iterator[Numbered]:
-    return read_document(lines, lambda document: _records(document, name))
 
 
 def _records(document: Any, name: str) -> Iterator[Json]:
     # The first releases wrote the bare list.
     messages = document if isinstance(document, list) else document["messages"]
-    common = {"session_id": name, "root": _at(document, "info", "config", "environment", "cwd") or None}
+    common = {"session_id": name, "root": at(document, "info", "config", "environment", "cwd") or None}
     commands: list[str] = []
     has_task = False
     for message in messages:
         role, text = message.get("role"), content_text(message.get("content"))
-        time = message.get("timestamp") or _at(message, "extra", "timestamp")
-        if time := time or _at(message, "extra", "response", "created"):
+        time = message.get("timestamp") or at(message, "extra", "timestamp")
+        if time := time or at(message, "extra", "response", "created"):
             common["timestamp"] = time
         if role == "assistant":
             commands = _commands(message, text)
@@ -54,19 +46,13 @@ def _records(document: Any, name: str) -> Iterator[Json]:
             yield common | {"tool": "Prompt", "actor": "user", "text": text}
 
 
-def _at(value: Any, *keys: str) -> Any:
-    for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _commands(message: Json, text: str) -> list[str]:
-    if actions := _at(message, "extra", "actions"):
-        return [str(_at(action, "command") or action) for action in actions]
+    if actions := at(message, "extra", "actions"):
+        return [str(at(action, "command") or action) for action in actions]
     commands = []
     for call in message.get("tool_calls") or []:
         with suppress(ValueError, TypeError):
-            commands.append(str(_at(json.loads(_at(call, "function", "arguments")), "command") or ""))
+            commands.append(str(at(json.loads(at(call, "function", "arguments")), "command") or ""))
     return commands or [fenced.strip() for fenced in _FENCE.findall(text)[:1]]
 
 
@@ -84,5 +70,8 @@ def _result(text: str) -> Json | None:
     else:
         output = output.rpartition("</output>")[0]
     stated = _RETURN_CODE.search(before)
-    exit_code = _TIMEOUT_EXIT_CODE if _TIMED_OUT.search(before) else int(stated[1]) if stated else None
+    exit_code = TIMEOUT_EXIT_CODE if _TIMED_OUT.search(before) else int(stated[1]) if stated else None
     return None if exit_code is None else {"output": output.removeprefix("\n"), "exit_code": exit_code}
+
+
+LOG = DocumentLog(_recognises, _records)

@@ -1,0 +1,9 @@
+"""What Loopwatch knows of each coding agent. A module translates; it detects and decides nothing.
+
+To add an agent, write its module and name it here. Every hook call imports this file, so it imports nothing.
+"""
+
+# Each module has `AGENT`, and may have `LOG`.
+WITH_HOOKS = ("claude-code", "gemini-cli")
+# Each module has `LOG`. A file belongs to the first that recognises it.
+WITH_LOG_ONLY = ("swe-agent", "mini-swe-agent", "aider")
