@@ -1,14 +1,28 @@
 """`loopwatch publish`: files to Kafka."""
 
+import asyncio
+import uuid
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import orjson
 
 from loopwatch.cli.display.screen import json_option, open_screen, print_json_line
+from loopwatch.cli.display.text import counted
 from loopwatch.cli.options import settings_options
 from loopwatch.cli.reading import Reading, files_argument
+from loopwatch.errors import LoopwatchError
+from loopwatch.events.bad_input import BadInputError
+from loopwatch.events.json_codec import Json
+from loopwatch.events.timestamps import to_datetime
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
+from loopwatch.readers.inputs import STDIN, Entry
+
+if TYPE_CHECKING:
+    from loopwatch.client.client import Client
+
+_MAX_BATCH_EVENTS = 500
 
 
 @click.command()
@@ -22,11 +36,9 @@ def command(files: tuple[Path, ...], as_json: bool, kafka: KafkaSettings, topics
     FILES are read as `replay` reads them, and give the same findings.
     A bad record is reported and not sent, the rest go on, and the exit code is then 1.
     """
-    from loopwatch.cli.sending import send
-
     screen = open_screen(as_json)
     reading = Reading(files, screen)
-    send(reading, kafka, topics)
+    _send(reading, kafka, topics)
     summary = reading.summary
     if as_json:
         counts = {"events": summary.events, "sessions": len(summary.sessions), "errors": summary.errors}
@@ -36,3 +48,57 @@ def command(files: tuple[Path, ...], as_json: bool, kafka: KafkaSettings, topics
         if summary.events:
             screen.note("`loopwatch tail` shows what a running processor finds in them.")
     reading.exit_if_any_was_bad()
+
+
+def _send(reading: Reading, kafka: KafkaSettings, topics: TopicSettings) -> None:
+    """In order and in batches. A live pipe's events are not held back to fill one."""
+    from loopwatch.client.client import Client
+
+    # Reading blocks, so the event loop runs only while a batch is sent.
+    with asyncio.Runner() as runner:
+        client = runner.run(Client.from_settings(kafka, topics).__aenter__())
+        batch: list[Entry] = []
+
+        def flush() -> None:
+            if batch:
+                runner.run(_send_batch(client, batch, reading))
+                batch.clear()
+
+        try:
+            for entry in reading.entries(before_waiting=flush):
+                batch.append(entry)
+                if len(batch) == _MAX_BATCH_EVENTS:
+                    flush()
+            flush()
+        except LoopwatchError as error:
+            sent = reading.summary.events - len(batch)
+            if not (sent and batch):
+                raise
+            place = f"{batch[0].source}:{batch[0].line}"
+            raise LoopwatchError(f"{error} Sent {counted(sent, 'event')}, all before {place}.") from error
+        finally:
+            runner.run(client.__aexit__(None))
+
+
+async def _send_batch(client: "Client", batch: list[Entry], reading: Reading) -> None:
+    try:
+        await client.publish_many(map(_completed, batch), require_actor=False)
+    except BadInputError as error:
+        # The added fields took a record over the limit, and none was sent.
+        if len(batch) == 1:
+            reading.refuse(batch[0], error)
+            return
+        for entry in batch:
+            await _send_batch(client, [entry], reading)
+
+
+def _completed(entry: Entry) -> Json:
+    """On Kafka, what a record leaves out would come from its key, offset and arrival, not from its file."""
+    header = entry.event.header
+    record = entry.record | {"session_id": header.session_id, "event_id": header.event_id}
+    if entry.source.path == STDIN and not entry.has_own_id:
+        # A file sent again is a resend, but the same line piped in again is another attempt.
+        record["event_id"] = uuid.uuid4().hex
+    if record.get("timestamp") is None:
+        record["timestamp"] = to_datetime(header.timestamp_s).isoformat()
+    return record
