@@ -8,6 +8,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from loopwatch.analysis.replacements import Replacement, apply_replacements
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.corrections import overwrites, sketch
 from loopwatch.detectors.corrections.activity import activity_of
@@ -15,7 +16,7 @@ from loopwatch.detectors.corrections.drafts import Drafting
 from loopwatch.detectors.corrections.ownership import Author, Ownership, Span
 from loopwatch.detectors.corrections.versions import Version, diff_of
 from loopwatch.detectors.settings import CorrectionSettings
-from loopwatch.detectors.workspace.files import FileChange, is_trackable, replaced
+from loopwatch.detectors.workspace.files import FileChange, is_trackable
 from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
 from loopwatch.state.table import Table
 
@@ -123,7 +124,7 @@ class _FileEvent:
 
     def _follow_strings(self, old: str, new: str) -> None:
         before = sketch.including(self.version.text.replace("\r\n", "\n"), old)
-        after = replaced(before, old, new, self.event.replace_all)
+        after = apply_replacements(before, [Replacement(old, new, self.event.replace_all)])
         if after is None or not (is_trackable(before) and is_trackable(after)):
             self._forget()
             return

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from loopwatch.analysis.replacements import Replacement, apply_replacements, undo_replacements
 from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
 from loopwatch.state.table import Table
 from loopwatch.state.transaction import State
@@ -60,16 +61,6 @@ def is_trackable(content: str) -> bool:
     return (len(content) if content.isascii() else len(content.encode())) <= MAX_FILE_BYTES
 
 
-def replaced(content: str, old: str, new: str, everywhere: bool) -> str | None:
-    """Apply an edit given as two strings. None if it does not fit, or makes a file too large to track."""
-    if old not in content and "\r\n" in content:
-        old, new = old.replace("\n", "\r\n"), new.replace("\n", "\r\n")
-    times = content.count(old) if everywhere else int(old in content)
-    if not times or len(content) + times * (len(new) - len(old)) > MAX_FILE_BYTES:
-        return None
-    return content.replace(old, new, times)
-
-
 def file_content(state: State, workspace: str, path: str) -> str | None:
     file = state.get(FILES, workspace, path)
     return None if file is None else file.content
@@ -88,10 +79,11 @@ def _edit_contents(event: ToolUse, known: str | None) -> tuple[str | None, str |
         return before, after
     if not old:
         return (None, after) if before else ("", new if after is None else after)
-    result = None if before is None else replaced(before, old, new, event.replace_all)
+    edit = [Replacement(old, new, event.replace_all)]
+    result = None if before is None else apply_replacements(before, edit)
     if after is None:
-        return (None, None) if result is None else (before, result)
+        return (None, None) if result is None or not is_trackable(result) else (before, result)
     if result == after:
         return before, after
     # The file was not as we knew it, but undoing the edit shows what it was.
-    return (after.replace(new, old) if new and after.count(new) == 1 else None), after
+    return undo_replacements(after, edit), after
