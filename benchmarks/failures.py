@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks.masking import cpu_s
 from loopwatch.analysis.failures import is_environmental, read_failures, stable_text
-from loopwatch.analysis.failures.tools import FALLBACKS, TOOLS
+from loopwatch.analysis.failures.reading import CUES
 
 RECORDED = Path(__file__).parents[1] / "tests/analysis/failures/outputs"
 SMALL_CHARS = 20_000
@@ -24,7 +24,7 @@ AWKWARD = [
     *["not ok 1 - a\n", "error: a\n", "_ a _\n", "[ERROR] ", "a: connection refused, as expected\n"],
 ]
 # With every cue present, no tool is spared the text.
-EVERY_CUE = "".join(f"#{cue}#" for tool in (*TOOLS, *FALLBACKS) for cue in tool.cues) + "\n"
+EVERY_CUE = "".join(f"#{cue}#" for cue in CUES) + "\n"
 
 
 def read_all(text: str) -> None:

@@ -11,8 +11,7 @@ from typing import Any, TypeVar
 
 from msgspec import Struct, inspect, structs
 
-from loopwatch.analysis.secrets import mask_secrets, secret_values
-from loopwatch.analysis.secrets.quotations import secrets_quoted_in
+from loopwatch.analysis.secrets import mask_secrets, secret_values, secrets_quoted_in
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.workspace.files import MAX_FILE_BYTES, file_content
 from loopwatch.events.inputs import Envelope, Event, Proposal
@@ -23,8 +22,6 @@ UNMASKED_FIELDS = frozenset(
     {"id", "caused_by", "event_id", "stuck_id", "divergence_id", "session_id", "project"}
 )
 _MAX_REMEMBERED_CHARS = 1000
-# Each is searched for in every field.
-_MAX_KNOWN_PER_TEXT = 200
 
 _S = TypeVar("_S", bound=Struct)
 
@@ -43,7 +40,7 @@ def _known_secrets(output: Output, event: Event, context: Context) -> Sequence[s
         return ()
     path = output.file_path if isinstance(output, Correction) else output.file
     texts = dict.fromkeys(filter(None, _quotable_texts(event, context, path)))
-    found = (secret_values(text[:MAX_FILE_BYTES])[:_MAX_KNOWN_PER_TEXT] for text in texts)
+    found = (secret_values(text[:MAX_FILE_BYTES]) for text in texts)
     return list(dict.fromkeys(value for values in found for value in values))
 
 

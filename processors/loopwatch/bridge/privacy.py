@@ -16,15 +16,14 @@ from pathlib import Path
 
 import orjson
 
-from loopwatch.analysis.commands.words import Simple, program_and_arguments, simple_commands
+from loopwatch.analysis import shell
 from loopwatch.analysis.failures import stable_text
-from loopwatch.analysis.secrets import MASK, mask_secrets, secret_values
+from loopwatch.analysis.secrets import MASK, MAX_KNOWN, mask_secrets, secret_values
 from loopwatch.bridge.files import MAX_FILE_BYTES
 from loopwatch.bridge.workspace import Workspace, is_env_file
 from loopwatch.events.json_codec import Json
 
 MAX_TEXT_CHARS = 128 * 1024
-_MAX_KNOWN_SECRETS = 200
 _CONTENTS = ("content_before", "content_after")
 _TEXTS = ("old_string", "new_string", "command", "text", "input", "output", "error")
 
@@ -35,10 +34,8 @@ _PRINTERS = re.compile(
     r"[zb]?cat|head|tail|less|more|nl|tac|bat|sed|g?awk|[ef]?grep|rg|cut|sort|uniq|diff|jq|yq"
     r"|strings|xxd|od|hexdump|base64|Get-Content|git (?:show|diff|blame|grep)"
 )
-_SHELLS = frozenset({"sh", "bash", "zsh", "dash"})
 _LOADS_VARIABLES = re.compile(r"\b(export|env|eval) +\"?\$\([^()]*\)")
 _TAKE_PATTERN = frozenset({"grep", "egrep", "fgrep", "rg", "sed", "awk", "gawk", "jq", "yq"})
-_IN_PLACE = re.compile(r"-[A-Za-z]*i|--in-place")
 _RECURSIVE = re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive")
 _UNIGNORING = re.compile(r"-u+|--hidden|--no-ignore.*")
 _ASSIGNED = re.compile(r"""(?<=\w=)(?:"[^"\n]*"|'[^'\n]*'|[^\s"']+)""")
@@ -60,7 +57,7 @@ class Masker:
     def _learn(self, text: str) -> bool:
         """Return whether it holds a secret."""
         found = secret_values(text)
-        self._known = list(dict.fromkeys(found + self._known))[:_MAX_KNOWN_SECRETS]
+        self._known = list(dict.fromkeys(found + self._known))[:MAX_KNOWN]
         return bool(found)
 
     def masked(self, record: Json) -> Json:
@@ -104,7 +101,7 @@ def without_private_files(record: Json, workspace: Workspace, cwd: str, quotes_f
     folders = [workspace.root / cwd, workspace.root]
     withheld = ["output"] if quotes_files else []
     if command := record.get("command"):
-        steps = list(_steps(command))
+        steps = shell.steps(_LOADS_VARIABLES.sub(r"\1", command))
         written = {name for step in steps for name in _written(step)}
         if record.get("output") and _prints_private_file(steps, written, workspace, folders):
             withheld = ["output"]
@@ -115,27 +112,16 @@ def without_private_files(record: Json, workspace: Workspace, cwd: str, quotes_f
     return record | {name: _digest(record[name]) for name in withheld if record.get(name)}
 
 
-def _steps(command: str, depth: int = 0) -> Iterator[Simple]:
-    for step in simple_commands(_LOADS_VARIABLES.sub(r"\1", command)):
-        yield step
-        program, arguments = program_and_arguments(step.words)
-        if program in _SHELLS and depth < 2:
-            for script in (*arguments, step.here_document):
-                yield from _steps(script, depth + 1)
-
-
-def _written(step: Simple) -> list[str]:
-    program, arguments = program_and_arguments(step.words)
-    writes_arguments = program == "tee" or (program == "sed" and any(map(_IN_PLACE.match, arguments)))
-    return step.redirects + (arguments if writes_arguments else [])
+def _written(step: shell.Step) -> list[str]:
+    return step.redirects + (step.arguments if step.program == "tee" or step.edits_in_place else [])
 
 
 def _prints_private_file(
-    steps: list[Simple], written: set[str], workspace: Workspace, folders: list[Path]
+    steps: list[shell.Step], written: set[str], workspace: Workspace, folders: list[Path]
 ) -> bool:
     printed: list[str] = []
     for step in steps:
-        program, arguments = program_and_arguments(step.words)
+        program, arguments = step.program, step.arguments
         if program == "git" and arguments:
             program = f"git {arguments[0]}"
         if program == "cd" and arguments:

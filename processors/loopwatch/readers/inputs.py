@@ -23,6 +23,7 @@ from loopwatch.events.inputs import Event
 from loopwatch.events.json_codec import Json, parse_object
 from loopwatch.events.rebanker import holds_packet
 from loopwatch.readers.json_records import Numbered, read_lines, read_values, split_lines, utf8_chunks
+from loopwatch.toolchains import LIBRARY_FOLDERS
 
 STDIN = Path("-")
 CHUNK_BYTES = 64 * 1024
@@ -31,7 +32,7 @@ LINE_SUFFIXES = (".jsonl", ".ndjson")
 LOG_SUFFIXES = (*LINE_SUFFIXES, ".json", ".traj", ".md")
 
 _STDIN_FD = 0
-_SKIPPED_FOLDERS = frozenset({".git", ".venv", "node_modules", "__pycache__"})
+_SKIPPED_FOLDERS = LIBRARY_FOLDERS | {".git", "__pycache__"}
 _ISO_TIMESTAMP = re.compile(rb'"timestamp"\s*:\s*"(\d{4}-[^"]{1,40})"')
 _EVENT_KEYS = frozenset({"tool", "envelope", "metadata", "patch_data", "patch_id", "session_id", "session"})
 _ARRAY_START = re.compile(r'\[\s*(?:[{\[\]"]|(?:-?[\d.]+|null|true|false)\s*[,\]])')

@@ -57,3 +57,30 @@ def test_effects(text, effect):
 def test_any_text_is_read(parts):
     assert len(read_command(" ".join(parts)).checks) <= 4
     assert len(read_command("".join(parts)).checks) <= 4
+
+
+@pytest.mark.parametrize(
+    "text", ["bash -o pipefail -ec 'pytest -q'", "sh <<EOF\npytest\nEOF", "sh -c \"bash -c 'pytest'\""]
+)
+def test_a_script_given_to_a_shell_is_read(text):
+    assert read_command(text).checks == read_command("pytest").checks
+
+
+def test_the_text_of_a_check_stays_as_stored_identities_have_it():
+    assert (
+        repr(read_command("cd a && pytest b").checks)
+        == "[Check(program='pytest', targets=('b',), folder='a')]"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "formats"),
+    [
+        ("uv run ruff format .", True),
+        ("npx eslint --fix .", True),
+        ("black --check .", False),
+        ("ruff check", False),
+    ],
+)
+def test_formatters(text, formats):
+    assert read_command(text).formats == formats

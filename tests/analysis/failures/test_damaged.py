@@ -3,8 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopwatch.analysis.failures import read_failures
-from loopwatch.analysis.failures.failure import MAX_FRAMES, MAX_MESSAGE_CHARS
-from loopwatch.analysis.failures.reading import MAX_FAILURES
+from loopwatch.analysis.failures.reading import MAX_FAILURES, MAX_FRAMES, MAX_MESSAGE_CHARS
 from tests.analysis.failures.recorded import EXPECTED, OUTPUTS, ROOT, described, places
 
 LINES = sorted({line for output in OUTPUTS.values() for line in output.splitlines()})

@@ -90,3 +90,13 @@ def test_a_crash_of_pytest_itself():
 )
 def test_failures_without_a_place(output, said):
     assert described(output) == [("None:None", said, None)]
+
+
+@pytest.mark.parametrize("name", ["python", "pytest_long", "pytest_short", "jest", "vitest", "cargo_build"])
+def test_the_stack_holds_paths_as_printed_and_the_quoted_line(name):
+    failure = [failure for failure in read_failures(OUTPUTS[name], ROOT) if failure.line][-1]
+    frame = [frame for frame in failure.stack if frame.path.endswith(failure.path)][-1]
+    assert frame.line == failure.line
+    assert frame.path in OUTPUTS[name]
+    assert frame.source
+    assert frame.source in OUTPUTS[name]

@@ -3,8 +3,7 @@ import json
 
 import pytest
 
-from loopwatch.analysis.secrets import MASK, MAX_JUDGED_PLACES, mask_secrets, secret_values
-from loopwatch.analysis.secrets.quotations import secrets_quoted_in
+from loopwatch.analysis.secrets import MASK, MAX_JUDGED_PLACES, mask_secrets, secret_values, secrets_quoted_in
 from tests.analysis.secrets.samples import HEX, KEY_LINES, PASSWORD, TOKENS, generated, key_block
 
 # @@ stands for the secret.

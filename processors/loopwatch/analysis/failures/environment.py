@@ -1,16 +1,16 @@
 """Telling a broken environment from broken code."""
 
 import re
+from collections.abc import Iterator
 
+from loopwatch import toolchains
 from loopwatch.analysis.failures.identity import without_colour
+from loopwatch.toolchains.toolchain import MESSAGE, Error, Lines, Printed, Reader
 
 _HEAD_AND_TAIL_CHARS = 8000
 _MAX_LINE_CHARS = 1000
 
-_RUNNERS = (
-    "pytest|py\\.test|tox|nose|python[\\d.]{0,5}|pip3?|uv|poetry|conda|flake8|ruff|mypy|node|npm|npx|yarn|pnpm"
-    "|jest|vitest|mocha|tsc|eslint|go|cargo|rustc|java|javac|mvn|gradle|gcc|g\\+\\+|cc|clang|make|cmake|docker"
-)
+_RUNNERS = toolchains.PROGRAM.pattern
 _RUNNER = rf"(?<![\w.-])(?:{_RUNNERS})"
 
 # Matched against lower-case text.
@@ -63,17 +63,7 @@ _PHRASES = (
     "out of memory",
     "cannot allocate memory",
     "oomkilled",
-    # The harness.
-    "cannot connect to the docker daemon",
-    "error response from daemon",
-    "environmentlocationnotfound",
-    "could not find conda environment",
-    "bad interpreter",
-    "missing script:",
-    "pytest: error: unrecognized arguments",
-    "java_home environment variable",
-    "java_home is not set",
-    "java_home is set to an invalid",
+    *toolchains.BROKEN_SETUP,
 )
 # Each pattern runs only on lines that hold its cue.
 _PATTERNS = {
@@ -116,3 +106,17 @@ def is_environmental(text: str) -> bool:
         if blames and not _ONLY_MENTIONS.search(line):
             return True
     return False
+
+
+def _if_environmental(opening: re.Match[str], _lines: Lines) -> Iterator[Printed]:
+    if is_environmental(opening["message"]):
+        yield Printed(Error(None, opening["message"]))
+
+
+# A lone line of any program that blames the environment.
+OUTAGE_READER = Reader(
+    "shell",
+    ("rror", "ERR", "fatal", "curl: ", "not found", "No ", "annot ", "refused", "ailed"),
+    r"(?=(?i:error|fatal|npm err(?:or)?)\b|[\w./-]{1,200}+: (?!line \d++: #))" + MESSAGE,
+    _if_environmental,
+)

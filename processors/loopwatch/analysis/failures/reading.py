@@ -1,67 +1,108 @@
-"""One pass over an output, handing each failure to the tool whose opening line it has."""
+"""One pass over an output hands each failure to the reader whose opening line it has.
+
+What a reader finds is then placed at the innermost frame in the project, and given an identity.
+"""
 
 import heapq
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
+from urllib.parse import unquote
 
-from loopwatch.analysis.failures.failure import Failure, Finding, to_failure
-from loopwatch.analysis.failures.identity import without_colour
-from loopwatch.analysis.failures.tool import Lines, Tool
-from loopwatch.analysis.failures.tools import FALLBACKS, TOOLS
+from loopwatch import toolchains
+from loopwatch.analysis.failures.environment import OUTAGE_READER, is_environmental
+from loopwatch.analysis.failures.identity import error_identity, without_colour
+from loopwatch.events.paths import normalise_path
+from loopwatch.toolchains.toolchain import MAX_LINE_CHARS, Frame, Lines, Printed, Reader
 
 MAX_FAILURES = 200
+MAX_MESSAGE_CHARS = 300
+MAX_NAME_CHARS = 200
+MAX_FRAMES = 12
+_MAX_STACK_FRAMES = 100
+_MAX_PATH_CHARS = 400
 # Room for the repeats and summaries that are dropped.
-_MAX_FINDINGS = 5 * MAX_FAILURES
+_MAX_PRINTED = 5 * MAX_FAILURES
 # Cost goes by lines. Of an output with more than twice as many, this many are read at each end.
 _MAX_END_LINES = 50_000
 
-_CUES = tuple(dict.fromkeys(cue for tool in (*TOOLS, *FALLBACKS) for cue in tool.cues))
-_PASSING_VERDICT = re.compile(
-    r"\n(?:Ran [1-9]\d*+ tests? in .*+\n\nOK|(?:=++ )?\d++ passed(?!.*error)|test result: ok|[#\u2139] fail 0"
-    r"|(?:\[\w++\] )?Tests run: \d++, Failures: 0, Errors: 0| *+Tests:? ++(?:\d++ skipped, )?\d++ passed"
-    r"| ++\d++ passing)"
-)
+FALLBACKS = (*toolchains.FALLBACK_READERS, OUTAGE_READER)
+CUES = tuple(dict.fromkeys(cue for each in (*toolchains.READERS, *FALLBACKS) for cue in each.cues))
+_QUOTED_SOURCE = re.compile(r"\n[ >]*+(?P<line>[0-9]{1,9}+) ?[|│](?P<source>.*+)")
+_ASSERTION_HELPER = re.compile(r"_*+(?:assert|raises$|fail$)")
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    tool: str
+    path: str | None
+    line: int | None
+    column: int | None
+    code: str | None
+    message: str
+    test: str | None
+    frames: tuple[tuple[str, int], ...]
+    """The project's own frames, outermost first. The last is `path` and `line`."""
+    identity: str
+    """Says which error this is, not where: add `path` or `test` to tell its occurrences apart."""
+    environmental: bool
+    stack: tuple[Frame, ...] = ()
+    """Every frame with its path as printed, outermost first, libraries included."""
 
 
 class _Found(NamedTuple):
     tool: str
     start: int
-    finding: Finding
+    printed: Printed
 
 
-def _openings(rank: int, tool: Tool, text: str) -> Iterator[tuple[int, int, re.Match[str]]]:
-    return ((match.start(), rank, match) for match in tool.opening.finditer(text))
+def _openings(rank: int, reader: Reader, text: str) -> Iterator[tuple[int, int, re.Match[str]]]:
+    return ((match.start(), rank, match) for match in reader.opening.finditer(text))
 
 
-def _findings(tools: tuple[Tool, ...], cues: set[str], text: str) -> Iterator[_Found]:
+def _read_all(readers: tuple[Reader, ...], cues: set[str], text: str) -> Iterator[_Found]:
     lines = Lines(text)
-    cued = [_openings(rank, tool, text) for rank, tool in enumerate(tools) if not cues.isdisjoint(tool.cues)]
+    cued = [
+        _openings(rank, each, text) for rank, each in enumerate(readers) if not cues.isdisjoint(each.cues)
+    ]
     for start, rank, opening in heapq.merge(*cued):
         if start >= lines.position:
             lines.position = text.find("\n", opening.end())
             if lines.position < 0:
                 return
-            for finding in tools[rank].read(opening, lines):
-                yield _Found(tools[rank].name, start, finding)
+            for printed in readers[rank].read(opening, lines):
+                _add_quoted_source(printed.frames, text[start : min(lines.position, start + MAX_LINE_CHARS)])
+                yield _Found(readers[rank].name, start, printed)
+
+
+def _add_quoted_source(frames: list[Frame], report: str) -> None:
+    """Many readers show the code at the error with line numbers in a margin: `> 5 | total()`."""
+    at = next((at for at in reversed(range(len(frames))) if not is_library(frames[at].path)), None)
+    if at is not None and not frames[at].source:
+        for quoted in _QUOTED_SOURCE.finditer(report):
+            if int(quoted["line"]) == frames[at].line:
+                frames[at] = frames[at]._replace(source=quoted["source"].strip())
+                return
 
 
 def _without_logged(found: list[_Found], text: str) -> list[_Found]:
     """Drop the stacks that tests printed on their way: the runner says which of them failed."""
-    if not any(item.finding.may_be_logged for item in found):
+    if not any(item.printed.may_be_logged for item in found):
         return found
-    reports = [item for item in found if item.finding.test and not item.finding.may_be_logged]
-    failed = {item.finding.test for item in reports}
-    verdicts = [match.start() for match in _PASSING_VERDICT.finditer(text)]
+    reports = [item for item in found if item.printed.test and not item.printed.may_be_logged]
+    failed = {item.printed.test for item in reports}
+    verdicts = [match.start() for match in toolchains.PASSING_VERDICT.finditer(text)]
     # A bare list of failed tests leaves the stacks as the only account of why.
-    verdicts += [item.start for item in reports if not item.finding.is_summary]
+    verdicts += [item.start for item in reports if not item.printed.is_summary]
     last_verdict = max(verdicts, default=0)
 
     def counts(item: _Found) -> bool:
-        return item.finding.test in failed if item.finding.test and failed else item.start >= last_verdict
+        return item.printed.test in failed if item.printed.test and failed else item.start >= last_verdict
 
-    return [item for item in found if not item.finding.may_be_logged or counts(item)]
+    return [item for item in found if not item.printed.may_be_logged or counts(item)]
 
 
 def _plain(output: str) -> str:
@@ -77,18 +118,89 @@ def _plain(output: str) -> str:
 def read_failures(output: str, root: str | None = None) -> list[Failure]:
     """Return the distinct failures in a command's output, in order, with paths relative to `root`."""
     text = _plain(output)
-    cues = {cue for cue in _CUES if cue in text}
+    cues = {cue for cue in CUES if cue in text}
     if not cues:
         return []
-    found = _without_logged(list(islice(_findings(TOOLS, cues, text), _MAX_FINDINGS)), text)
-    found = found or list(islice(_findings(FALLBACKS, cues, text), _MAX_FINDINGS))
-    detailed = {finding.subject or finding.test for _, _, finding in found if not finding.is_summary}
+    found = _without_logged(list(islice(_read_all(toolchains.READERS, cues, text), _MAX_PRINTED)), text)
+    found = found or list(islice(_read_all(FALLBACKS, cues, text), _MAX_PRINTED))
+    detailed = {printed.subject or printed.test for _, _, printed in found if not printed.is_summary}
     failures: dict[tuple[object, ...], Failure] = {}
-    for tool, _, finding in found:
-        if finding.is_summary and (finding.subject or finding.test) in detailed:
+    for tool, _, printed in found:
+        if printed.is_summary and (printed.subject or printed.test) in detailed:
             continue
-        failure = to_failure(tool, finding, root)
-        failures.setdefault((failure.identity, failure.path, failure.line, finding.test), failure)
+        failure = _failure(tool, printed, root)
+        failures.setdefault((failure.identity, failure.path, failure.line, printed.test), failure)
         if len(failures) == MAX_FAILURES:
             break
     return list(failures.values())
+
+
+def _shortened(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
+def _failure(tool: str, printed: Printed, root: str | None) -> Failure:
+    code, message = printed.error
+    frames = _project_frames(printed.frames, root)
+    path, line, column = frames[-1][:3] if frames else (None, None, None)
+    # Recursion repeats frames; each keeps its innermost place.
+    places = list(dict.fromkeys((f.path, f.line) for f in reversed(frames) if f.line is not None))
+    if len(places) > MAX_FRAMES:
+        places[MAX_FRAMES - 1 :] = places[-1:]
+    # The runner crashed before it reached any of the project's code.
+    is_harness_broken = not (frames or printed.test) and any(
+        toolchains.RUNNER_PATH.search(f.path[:_MAX_PATH_CHARS].replace("\\", "/"))
+        for f in printed.frames[:MAX_FRAMES]
+    )
+    return Failure(
+        tool=tool,
+        path=path,
+        line=line,
+        column=column,
+        code=_shortened(code, MAX_NAME_CHARS) if code else None,
+        message=_shortened(" ".join(message.split()), MAX_MESSAGE_CHARS),
+        test=_shortened(printed.test, MAX_NAME_CHARS) if printed.test else None,
+        frames=tuple(reversed(places)),
+        identity=error_identity(code, message),
+        environmental=is_harness_broken
+        or is_environmental(f"{code or 'error'}: {message}\n{printed.causes}"),
+        stack=tuple(printed.frames[-_MAX_STACK_FRAMES:]),
+    )
+
+
+def _file_path(path: str) -> str:
+    if not path.startswith("file://"):
+        return path
+    path = unquote(path.removeprefix("file://"))
+    return path[1:] if path[2:3] == ":" else path
+
+
+def _is_outside(path: str) -> bool:
+    return path.startswith(("/", "../")) or path[1:2] == ":"
+
+
+@lru_cache(maxsize=4096)
+def is_library(path: str) -> bool:
+    """Whether a path is that of an installed package, a runtime or the system."""
+    path = path[:_MAX_PATH_CHARS].replace("\\", "/")
+    folders = path.split("/")[:-1]
+    return not toolchains.LIBRARY_FOLDERS.isdisjoint(folders) or bool(toolchains.LIBRARY_PATH.search(path))
+
+
+def _project_frames(frames: list[Frame], root: str | None) -> list[Frame]:
+    """Return the frames in the project's files, with paths relative to `root`."""
+    paths = {
+        named: path
+        for named in dict.fromkeys(frame.path for frame in frames)
+        if 0 < len(named) <= _MAX_PATH_CHARS
+        and not is_library(path := normalise_path(_file_path(named), root))
+    }
+    own = [Frame(paths[frame.path], *frame[1:]) for frame in frames if frame.path in paths]
+    if root:
+        # A container sees the checkout under another root, so outside frames count if there are no others.
+        own = [frame for frame in own if not _is_outside(frame.path)] or own
+    # Every test fails on the same line of a shared assertion helper; its caller says which one did.
+    for index, frame in enumerate(own):
+        if index and _ASSERTION_HELPER.match(frame.function):
+            return own[:index] if len(own) - index <= 2 else own
+    return own

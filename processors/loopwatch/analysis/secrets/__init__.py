@@ -9,19 +9,27 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 
-from loopwatch.analysis.secrets import assignments, go_addresses, key_blocks, known_values, phrases, tokens
-from loopwatch.analysis.secrets.values import MASK, Span
+from loopwatch.analysis.secrets import assignments, key_blocks, known_values, places, tokens
+from loopwatch.analysis.secrets.known_values import MAX_KNOWN
+from loopwatch.analysis.secrets.spoken import spoken_secrets
+from loopwatch.analysis.secrets.values import MASK, Span, occurrences
 
-__all__ = ["MASK", "mask_secrets", "secret_values"]
+__all__ = ["MASK", "MAX_KNOWN", "mask_secrets", "secret_values", "secrets_quoted_in", "spoken_secrets"]
 
 # Masking one secret can change how the text beside it reads, so passes repeat until nothing is left.
 _MAX_PASSES = 4
 _LONG_CHARS = 5000
 # Judging a place takes some microseconds. Past this many, each is masked unjudged, to the end of its line.
 MAX_JUDGED_PLACES = 20_000
-_SIGNS = (*assignments.STEMS, *phrases.MARKERS, *go_addresses.MARKERS)
+_SIGNS = (*assignments.STEMS, *places.MARKERS)
 _SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
 _SIGNED_REST = re.compile(rf"(?:{_SIGN.pattern})[^\r\n]*")
+# Bounds on the search for what a message quotes.
+_MAX_MESSAGE_CHARS = 4000
+_MAX_WORDS = 12
+_MAX_OCCURRENCES = 8
+_REACH_CHARS = 200
+_WORD = re.compile(r"""(?P<quote>["'`\u2018\u201c])?(?P<word>\w[\w!#$%&*+/@^~-]{5,})""")
 
 
 def mask_secrets(text: str, known: Iterable[str] = ()) -> str:
@@ -30,7 +38,7 @@ def mask_secrets(text: str, known: Iterable[str] = ()) -> str:
     Mask BEFORE quoting a part of a text or cutting it short: a password is recognised by the
     `PASSWORD =` in front of it, and a summary that quotes only the value has lost that. Where the
     part is already taken, pass `known=secret_values(whole)`; those values are masked wherever they stand,
-    whole or cut short.
+    whole or cut short, up to `MAX_KNOWN` of them.
     """
     spans = _spans(text)
     if known:
@@ -46,6 +54,30 @@ def mask_secrets(text: str, known: Iterable[str] = ()) -> str:
 def secret_values(text: str) -> list[str]:
     """Return the secrets in `text`, longest first, for `mask_secrets(other_text, known=...)`."""
     return sorted(dict.fromkeys(text[start:end] for start, end in _spans(text)), key=len, reverse=True)
+
+
+def secrets_quoted_in(message: str, source: str) -> list[str]:
+    """Return the secrets on those lines of `source` that share a likely value with `message`."""
+    found: list[str] = []
+    for word in _likely_values(message[:_MAX_MESSAGE_CHARS]):
+        for at in islice(occurrences(source, word), _MAX_OCCURRENCES):
+            # The line above may hold the name of a value that has a line to itself.
+            low, high = max(at - _REACH_CHARS, 0), at + _REACH_CHARS
+            start = source.rfind("\n", low, max(source.rfind("\n", low, at), 0))
+            end = source.find("\n", at, high)
+            found += _secrets_of(source[max(start, low) : end if end >= 0 else high])
+    return found
+
+
+# A loop repeats its messages and most of its lines.
+@lru_cache(maxsize=2048)
+def _likely_values(message: str) -> tuple[str, ...]:
+    """Return the words that are quoted, or are not letters alone."""
+    words = (m["word"] for m in _WORD.finditer(message) if m["quote"] or not m["word"].isalpha())
+    return tuple(islice(dict.fromkeys(words), _MAX_WORDS))
+
+
+_secrets_of = lru_cache(maxsize=4096)(secret_values)
 
 
 def _replaced(text: str, spans: list[Span]) -> str:
@@ -83,23 +115,13 @@ def _search(text: str) -> list[Span]:
         if unjudged:
             found += [match.span() for match in _SIGNED_REST.finditer(lower, unjudged.start())]
             lower = lower[: unjudged.start()]
-    if (
-        "key" in lower
-        or "pass" in lower
-        or "token" in lower
-        or "secret" in lower
-        or "pw" in lower
-        or "auth" in lower
-        or "cred" in lower
-        or "sig=" in lower
-        or "signature=" in lower
-    ):
-        found += assignments.spans(text, lower)
-    for marker in phrases.MARKERS:
+    for stem in assignments.STEMS:
+        if stem in lower:
+            found += assignments.spans(text, lower)
+            break
+    for marker in places.MARKERS:
         if marker in lower:
-            found += phrases.spans(text, lower, marker)
-    if "@" in lower:
-        found += go_addresses.spans(text, lower)
+            found += places.spans(text, lower, marker)
     return _merged(text, found) if found else found
 
 

@@ -6,9 +6,10 @@ from itertools import islice
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from loopwatch.analysis.secrets.names import SECRET_WORDS
-from loopwatch.analysis.secrets.values import Span, occurrences
+from loopwatch.analysis.secrets.values import SECRET_WORDS, Span, occurrences
 
+# Each known value is searched for in every text.
+MAX_KNOWN = 200
 # Less of a value would also match ordinary words and numbers.
 _MIN_CHARS = 6
 # This much of a value is no coincidence, even with no sign of a cut.
@@ -21,7 +22,7 @@ _JOINED_AFTER = re.compile(r"[\w/]|\.\w|://")
 
 
 def spans(text: str, values: Iterable[str]) -> Iterator[Span]:
-    for value in values:
+    for value in islice(values, MAX_KNOWN):
         if len(value) < _MIN_CHARS or value.lower() in SECRET_WORDS:
             continue
         yield from _pieces(text, value)

@@ -1,7 +1,9 @@
-"""Judges a value alone: could it be a secret, or does it only stand for one?"""
+"""Judges a value alone (could it be a secret?) and a name alone (does it say that its value is one?)."""
 
 import re
 from collections.abc import Iterator
+from enum import IntEnum
+from functools import lru_cache
 
 MASK = "REDACTED"
 
@@ -64,3 +66,83 @@ def occurrences(text: str, word: str) -> Iterator[int]:
     while at >= 0:
         yield at
         at = text.find(word, at + len(word))
+
+
+class Strength(IntEnum):
+    NONE = 0
+    # `key`: only a generated value is a secret.
+    WEAK = 1
+    # `token`: any value but a word or a name.
+    LIKELY = 2
+    # `password`: any value.
+    CERTAIN = 3
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# These are also found at the end of a longer word, as in PGPASSWORD.
+_CERTAIN_ENDINGS = tuple(
+    sorted(
+        _set(
+            "password passwd passphrase passcode secret apikey secretkey accesskey privatekey authtoken"
+            " accesstoken apitoken dbpass sshpass"
+        )
+    )
+)
+_SHORT_FOR_PASSWORD = _set("pass pwd pw")
+_OWNERS = _set("db database user admin root smtp mail email ftp redis mysql pg sql proxy auth login ssh key")
+_KEY_KINDS = _set(
+    "api secret private access signing encryption master license licence auth account app client consumer"
+    " subscription service hmac jwt aes admin deploy openai anthropic stripe"
+)
+_TOKEN_KINDS = _set(
+    "api auth access refresh bearer session secret private bot oauth github gh gitlab slack npm pypi hf"
+    " vault admin deploy personal security service jwt"
+)
+_VARIANTS = _set("prod production dev test staging live local value base b hex old new default str plain")
+# `password_file` holds something about a password.
+_ABOUT = _set(
+    "file path dir url uri endpoint name names type kind id ids len length size count field label prompt"
+    " env var header prefix suffix pattern regex re error message msg hint policy format method mode arn"
+)
+_NOT_SECRET_KEYS = _set("public pub publishable cache primary foreign sort idempotency partition row object")
+SECRET_WORDS = _SHORT_FOR_PASSWORD | _set("password passwd passphrase secret secrets token key credentials")
+
+
+@lru_cache(maxsize=4096)
+def strength_of(name: str) -> Strength:
+    words = words_of(name.rpartition(".")[2]) or [""]
+    qualifiers = words_of(name)
+    for back in range(1, len(words) + 1):
+        word = words[-back]
+        if word in _ABOUT:
+            break
+        previous = qualifiers[-back - 1] if back < len(qualifiers) else ""
+        if strength := _of_word(word, previous, name):
+            is_variant = all(
+                later in _VARIANTS or later.isdigit() for later in words[len(words) - back + 1 :]
+            )
+            return strength if is_variant else Strength.WEAK
+    return Strength.NONE
+
+
+def _of_word(word: str, previous: str, name: str) -> Strength:
+    if word.endswith(_CERTAIN_ENDINGS):
+        return Strength.CERTAIN
+    if word in _SHORT_FOR_PASSWORD:
+        # A bare PASS is a test's verdict.
+        if name == "PASS":
+            return Strength.NONE
+        is_certain = not previous or previous in _OWNERS or (name.isupper() and word != "pass")
+        return Strength.CERTAIN if is_certain else Strength.LIKELY
+    if word == "token":
+        return Strength.CERTAIN if previous in _TOKEN_KINDS else Strength.LIKELY
+    if word == "key":
+        if previous in _KEY_KINDS:
+            return Strength.CERTAIN
+        return Strength.NONE if previous in _NOT_SECRET_KEYS else Strength.WEAK
+    if word in ("credential", "credentials", "creds", "auth", "authorization"):
+        return Strength.LIKELY
+    return Strength.WEAK if word in ("sig", "signature") else Strength.NONE

@@ -1,11 +1,23 @@
-"""javac, Maven's compiler and Surefire, and stack traces."""
+"""Java: javac, Maven's compiler and Surefire, and stack traces."""
 
 import re
 from collections.abc import Iterator
 
-from loopwatch.analysis.failures.failure import Error, Finding
-from loopwatch.analysis.failures.frames import Frame, frame_of
-from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, PATH, Lines, Tool, headline
+from loopwatch.toolchains.toolchain import (
+    CHECKING_TASK,
+    COLUMN,
+    LINE,
+    MESSAGE,
+    PATH,
+    Error,
+    Frame,
+    Lines,
+    Printed,
+    Reader,
+    Toolchain,
+    frame_of,
+    headline,
+)
 
 _SOURCE = rf"{PATH}(?<=\.java)"
 _SYMBOL = re.compile(r"(?:\[ERROR\])? ++symbol: ++(?P<symbol>.++)")
@@ -24,14 +36,14 @@ _RUNTIME = re.compile(
 _MAX_DOMAIN_CHARS = 3
 
 
-def _compile_error(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+def _compile_error(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     message = opening["message"].rstrip()
     if message == "cannot find symbol":
         # javac quotes the line and marks the column first.
         lines.skip_until(lambda line: _SYMBOL.match(line) or ".java:" in line, limit=2)
         if symbol := lines.take(_SYMBOL):
             message = f"{message}: {symbol['symbol']}"
-    yield Finding(Error(None, message), [frame_of(opening)])
+    yield Printed(Error(None, message), [frame_of(opening)])
 
 
 def _organisation(method: str) -> list[str]:
@@ -45,16 +57,16 @@ def _frame(match: re.Match[str]) -> Frame:
     return Frame("/".join([*package[1:], match["file"]]), int(match["line"]), function=function)
 
 
-def _read_trace(thrown: re.Match[str], lines: Lines) -> Finding | None:
+def _read_trace(thrown: re.Match[str], lines: Lines) -> Printed | None:
     """Read a chain as one failure: its first cause, since Java code wraps exceptions as a habit."""
-    finding: Finding | None = None
+    printed: Printed | None = None
     organisation: list[str] | None = None
     cause: re.Match[str] | None = thrown
     while cause:
         more = lines.until(lambda line: _STACK_LINE.match(line) or line.startswith(("[", "Caused")), limit=12)
         message = headline([cause["message"] or "", *more])
         stack = list(lines.until(lambda line: not _STACK_LINE.match(line)))
-        if not stack and finding is None:
+        if not stack and printed is None:
             return None
         calls = [
             call for line in stack if (call := _FRAME.match(line)) and not _RUNTIME.match(call["method"])
@@ -64,62 +76,74 @@ def _read_trace(thrown: re.Match[str], lines: Lines) -> Finding | None:
             organisation = _organisation(calls[-1]["method"])
         frames = [_frame(call) for call in reversed(calls) if _organisation(call["method"]) == organisation]
         error = Error(cause["code"].rpartition(".")[2], message)
-        finding = Finding(error, frames or (finding.frames if finding else []))
+        printed = Printed(error, frames or (printed.frames if printed else []))
         cause = lines.take(_CAUSE)
-    return finding
+    return printed
 
 
-def _trace(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+def _trace(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     start = lines.position
-    finding = _read_trace(opening, lines)
-    if finding:
-        finding.may_be_logged = not opening["thread"]
-        yield finding
+    printed = _read_trace(opening, lines)
+    if printed:
+        printed.may_be_logged = not opening["thread"]
+        yield printed
     else:
         lines.position = start
 
 
-def _surefire(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+def _surefire(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     name, _, owner = opening["test"].removesuffix(")").partition("(")
-    if (thrown := lines.take(_THROWN)) and (finding := _read_trace(thrown, lines)):
+    if (thrown := lines.take(_THROWN)) and (printed := _read_trace(thrown, lines)):
         # Surefire 2 prints method(package.Class), and 3 package.Class.method(Parameters).
         whole = f"{owner}.{name}" if "." not in name and owner else name
-        finding.subject = ".".join(whole.split(".")[-2:])
-        finding.test = (
-            finding.subject if whole != name else opening["test"][len(name) - len(finding.subject) :]
+        printed.subject = ".".join(whole.split(".")[-2:])
+        printed.test = (
+            printed.subject if whole != name else opening["test"][len(name) - len(printed.subject) :]
         )
-        yield finding
+        yield printed
 
 
-def _summary(opening: re.Match[str], _lines: Lines) -> Iterator[Finding]:
+def _summary(opening: re.Match[str], _lines: Lines) -> Iterator[Printed]:
     place = Frame(f"{opening['owner']}.java", int(opening["line"]))
-    yield Finding(Error(None, opening["message"]), [place], opening["test"], is_summary=True)
+    yield Printed(Error(None, opening["message"]), [place], opening["test"], is_summary=True)
 
 
-TOOLS = (
-    Tool("javac", (".java:",), rf" *+{_SOURCE}:{LINE}: error: {MESSAGE}", _compile_error),
-    Tool(
-        "maven",
-        (".java:",),
-        rf"\[ERROR\] (?:/(?=[A-Za-z]:))?{_SOURCE}:\[{LINE}(?:,{COLUMN})?\] (?:error: )?{MESSAGE}",
-        _compile_error,
+TOOLCHAIN = Toolchain(
+    tests=(r"(?:mvnw?|gradlew?) test\S*",),
+    checks=("mvnw?|gradlew?", f"(?:mvnw?|gradlew?) {CHECKING_TASK}"),
+    formatters=("mvnw? spotless:apply", "google-java-format"),
+    other_commands=("javac?",),
+    readers=(
+        Reader("javac", (".java:",), rf" *+{_SOURCE}:{LINE}: error: {MESSAGE}", _compile_error),
+        Reader(
+            "maven",
+            (".java:",),
+            rf"\[ERROR\] (?:/(?=[A-Za-z]:))?{_SOURCE}:\[{LINE}(?:,{COLUMN})?\] (?:error: )?{MESSAGE}",
+            _compile_error,
+        ),
+        Reader(
+            "maven",
+            ("<<< ",),
+            r"(?:\[ERROR\] )?(?!Tests run)(?P<test>[\w.$]++.{0,300}?) (?:-- | )"
+            r"Time elapsed: .{1,30} <<< [EF]",
+            _surefire,
+        ),
+        Reader(
+            "maven",
+            ("ERROR",),
+            rf"\[ERROR\] {{3}}(?P<test>(?P<owner>[\w$]++)\.[\w$]++):{LINE}\S*+ (?:» )?{MESSAGE}",
+            _summary,
+        ),
+        Reader(
+            "java",
+            ("\tat ", ".java:"),
+            rf'(?:(?P<thread>Exception in thread "[^"\n]{{0,200}}+") |Caused by: )?{_THROWABLE}',
+            _trace,
+        ),
     ),
-    Tool(
-        "maven",
-        ("<<< ",),
-        r"(?:\[ERROR\] )?(?!Tests run)(?P<test>[\w.$]++.{0,300}?) (?:-- | )Time elapsed: .{1,30} <<< [EF]",
-        _surefire,
+    fallback_readers=(
+        Reader("maven", ("[ERROR] Failed",), rf"\[ERROR\] (?=Failed to execute goal ){MESSAGE}"),
     ),
-    Tool(
-        "maven",
-        ("ERROR",),
-        rf"\[ERROR\] {{3}}(?P<test>(?P<owner>[\w$]++)\.[\w$]++):{LINE}\S*+ (?:» )?{MESSAGE}",
-        _summary,
-    ),
-    Tool(
-        "java",
-        ("\tat ", ".java:"),
-        rf'(?:(?P<thread>Exception in thread "[^"\n]{{0,200}}+") |Caused by: )?{_THROWABLE}',
-        _trace,
-    ),
+    passing_verdict=r"(?:\[\w++\] )?Tests run: \d++, Failures: 0, Errors: 0",
+    broken_setup=("java_home environment variable", "java_home is not set", "java_home is set to an invalid"),
 )

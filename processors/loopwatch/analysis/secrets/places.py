@@ -28,7 +28,6 @@ _RULES = {
     " -": rf"""[ ](?:-u[ ]?|--user[ =])["']?[\w.@-]{{1,80}}:(?!\d{{1,5}}\b|//)([^\s"'`\\]{{3,400}}+)
         | [ ]-[pa](?:[ ]|(?=\S)){_VALUE}""",
 }
-MARKERS = tuple(_RULES)
 _PATTERNS = {marker: re.compile(rule, re.VERBOSE | re.IGNORECASE) for marker, rule in _RULES.items()}
 # Short flags mean a password only to some programs.
 _COMMANDS = re.compile(
@@ -39,8 +38,28 @@ _COMMANDS = re.compile(
 )
 _REACH_CHARS = 200
 
+# Go's MySQL addresses have no scheme, so their sign follows the password.
+_ANY_PASSWORD = re.compile(r".*?:(?!\d{1,5}\)|%\[\d\])(.{3,})")
+# `@(` and `@/` also stand in paths, globs and matrix products.
+_PLAIN_PASSWORD = re.compile(r"[^:]*+:([^/\\()\[\]{}]{3,})$")
+# For each marker: the address that starts with it, and the password before it.
+_GO_ADDRESSES = {
+    "@tcp": (re.compile(r"@tcp[46]?[(/]"), _ANY_PASSWORD),
+    "@unix(": (re.compile(r"@unix\("), _ANY_PASSWORD),
+    "@cloudsql": (re.compile(r"@cloudsql[\w-]{0,20}\("), _ANY_PASSWORD),
+    "@(": (re.compile(r"@\([\w.:%${}\[\]-]{1,300}\)/"), _PLAIN_PASSWORD),
+    "@/": (re.compile(r"@/[\w-]{0,64}+(?!/|\.\w)"), _PLAIN_PASSWORD),
+}
+MARKERS = (*_RULES, *_GO_ADDRESSES)
+_GO_REACH_CHARS = 500
+_WORD_END = re.compile(r"""[\s"'`]|://""")
+
 
 def spans(text: str, lower: str, marker: str) -> Iterator[Span]:
+    return (_after if marker in _RULES else _before_go_address)(text, lower, marker)
+
+
+def _after(text: str, lower: str, marker: str) -> Iterator[Span]:
     done = 0
     for at in occurrences(lower, marker):
         if at < done or not (match := _PATTERNS[marker].match(text, at)):
@@ -53,3 +72,16 @@ def spans(text: str, lower: str, marker: str) -> Iterator[Span]:
         done = end
         if not is_placeholder(text[start:end]):
             yield start, end
+
+
+def _before_go_address(text: str, lower: str, marker: str) -> Iterator[Span]:
+    address, password = _GO_ADDRESSES[marker]
+    done = 0
+    for at in occurrences(lower, marker):
+        if not address.match(lower, at):
+            continue
+        word = _WORD_END.split(text[max(at - _GO_REACH_CHARS, done) : at])[-1]
+        match = password.match(text, at - len(word), at)
+        done = at
+        if match and not is_placeholder(match[1]):
+            yield match.span(1)

@@ -1,11 +1,23 @@
-"""JavaScript stacks, alone and in the reports of node:test, Jest and Vitest."""
+"""JavaScript and TypeScript on Node: stacks, the reports of node:test, Jest and Vitest, tsc and ESLint."""
 
 import re
 from collections.abc import Iterable, Iterator
 
-from loopwatch.analysis.failures.failure import Error, Finding
-from loopwatch.analysis.failures.frames import Frame, frame_of
-from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, Lines, Tool, headline
+from loopwatch.toolchains.toolchain import (
+    CHECKING_TASK,
+    COLUMN,
+    LINE,
+    MESSAGE,
+    PATH,
+    Error,
+    Frame,
+    Lines,
+    Printed,
+    Reader,
+    Toolchain,
+    frame_of,
+    headline,
+)
 
 _AT = re.compile(r"\s*+(?:at|\u276f) (?:async )?")
 _PLACE = re.compile(rf"(?P<path>.{{1,400}}?):{LINE}:{COLUMN}\)?(?: \{{|,)?$")
@@ -24,6 +36,7 @@ _REPORT_END = re.compile(r"\s*+(?:[●✖✔▶\u2139⎯]|FAIL |PASS |Test Suite
 _TAP_FIELD = re.compile(r"(?P<name>\w++):(?: (?P<value>.*+))?$")
 _VITEST_TITLE = r" FAIL  (?:\|[^|\n]{1,80}+\| )?(?P<path>\S++) (?:> (?P<test>.{1,400}+)|\[ .*+)"
 _NEXT_VITEST_TITLE = re.compile(_VITEST_TITLE)
+_ESLINT_PROBLEM = re.compile(rf" ++{LINE}:{COLUMN} ++(?P<severity>error|warning) ++{MESSAGE}")
 _MAX_MESSAGE_LINES = 40
 
 
@@ -36,7 +49,7 @@ def _frame(text: str) -> Frame | None:
     return frame_of(match)._replace(function=function) if match else None
 
 
-def _finding(said: list[str], innermost_first: list[Frame]) -> Finding:
+def _printed(said: list[str], innermost_first: list[Frame]) -> Printed:
     if said[0].startswith("Jest encountered") and "Details:" in said[:-1]:
         said = said[said.index("Details:") + 1 :]
         said = next((said[index:] for index, text in enumerate(said) if _ERROR.match(text)), said)
@@ -49,7 +62,7 @@ def _finding(said: list[str], innermost_first: list[Frame]) -> Finding:
     elif first.startswith("expect("):
         # Jest's first line names only the matcher.
         message = " ".join([first.partition(" //")[0], *list(filter(_COMPARED.match, said))[:8]])
-    return Finding(Error(error["code"] if error else None, message), frames)
+    return Printed(Error(error["code"] if error else None, message), frames)
 
 
 def _stack_frame(line: str) -> Frame | None:
@@ -57,7 +70,7 @@ def _stack_frame(line: str) -> Frame | None:
     return _frame(line[at.end() :]) if at else None
 
 
-def _read_error(lines: Lines, above: Iterable[str] = ()) -> Finding:
+def _read_error(lines: Lines, above: Iterable[str] = ()) -> Printed:
     """Read the rest of a message, then its stack, then the properties and causes in braces."""
     texts = (line.strip() for line in lines.until(lambda line: _REPORT_END.match(line) or _stack_frame(line)))
     said = [text for text in (*above, *texts) if text and not _NOT_MESSAGE.match(text)][:_MAX_MESSAGE_LINES]
@@ -66,21 +79,21 @@ def _read_error(lines: Lines, above: Iterable[str] = ()) -> Finding:
         stack.append(line)
         if _AT.match(line) and line.endswith("{"):
             break
-    finding = _finding(said or [""], list(filter(None, map(_stack_frame, stack))))
+    printed = _printed(said or [""], list(filter(None, map(_stack_frame, stack))))
     properties = lines.until(lambda line: not line.startswith(" ") or _REPORT_END.match(line))
-    finding.causes = "\n".join(line for line in properties if _ERROR.match(line.lstrip()))
-    return finding
+    printed.causes = "\n".join(line for line in properties if _ERROR.match(line.lstrip()))
+    return printed
 
 
-def _uncaught(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
-    finding = _read_error(lines)
+def _uncaught(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
+    printed = _read_error(lines)
     # A syntax error's stack is all Node's, and a thrown string has none.
-    if finding.error.code == "SyntaxError" or not finding.frames:
-        finding.frames.append(frame_of(opening))
-    yield finding
+    if printed.error.code == "SyntaxError" or not printed.frames:
+        printed.frames.append(frame_of(opening))
+    yield printed
 
 
-def _printed_stack(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+def _printed_stack(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     if not _stack_frame(opening["frame"].rstrip()):
         return
     above = [line.strip() for line in lines.before(opening, _MAX_MESSAGE_LINES)]
@@ -91,32 +104,32 @@ def _printed_stack(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
         said.insert(0, text)
         if _ERROR.match(text) or text.startswith("expect("):
             lines.position = opening.start()
-            finding = _read_error(lines, said)
-            finding.may_be_logged = True
-            yield finding
+            printed = _read_error(lines, said)
+            printed.may_be_logged = True
+            yield printed
             return
     lines.skip_until(lambda line: not _AT.match(line))
 
 
-def _test(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
-    finding = _read_error(lines)
-    if finding.error.code or finding.error.message not in ("", "'test failed'"):
+def _test(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
+    printed = _read_error(lines)
+    if printed.error.code or printed.error.message not in ("", "'test failed'"):
         test = opening.groupdict().get("test")
-        finding.test = None if test == "Test suite failed to run" else test
-        yield finding
+        printed.test = None if test == "Test suite failed to run" else test
+        yield printed
 
 
-def _vitest(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+def _vitest(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     # Tests that fail alike share one report.
     titles = [opening]
     while title := lines.take(_NEXT_VITEST_TITLE):
         titles.append(title)
     shared = _read_error(lines)
     for title in titles:
-        yield Finding(shared.error, shared.frames[-50:] or [Frame(title["path"])], title["test"])
+        yield Printed(shared.error, shared.frames[-50:] or [Frame(title["path"])], title["test"])
 
 
-def _tap(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+def _tap(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     margin = opening["margin"] + "  "
     fields: dict[str, list[str]] = {}
     values: list[str] = []
@@ -135,24 +148,66 @@ def _tap(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
         comments = (line.removeprefix("# ") for line in lines.before(opening, _MAX_MESSAGE_LINES))
         if "exitCode" in fields and (crash := next(filter(None, map(_ERROR.match, comments)), None)):
             error = Error(crash["code"], crash["message"] or "")
-        yield Finding(error, frames, opening["test"])
+        yield Printed(error, frames, opening["test"])
 
 
-TOOLS = (
-    Tool("jest", ("●",), r"  ● (?!Console$|Deprecation|Validation Warning)(?P<test>.{1,400}+)", _test),
-    Tool("vitest", ("FAIL",), _VITEST_TITLE, _vitest),
-    Tool(
-        "vitest", ("⎯",), r"⎯++ (?:Unhandled (?:Rejection|Error)|Uncaught Exception|Startup Error) ⎯", _test
+def _eslint(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
+    while problem := lines.take(_ESLINT_PROBLEM):
+        if problem["severity"] == "error":
+            message, gap, rule = problem["message"].rpartition("  ")
+            place = Frame(opening["path"], int(problem["line"]), int(problem["column"]))
+            yield Printed(Error(rule, message) if gap else Error(None, rule), [place])
+
+
+TOOLCHAIN = Toolchain(
+    tests=("jest", "vitest", "mocha", r"(?:npm|pnpm|yarn) test\S*", "(?:deno|bun) test"),
+    checks=(
+        "tsc",
+        "eslint",
+        "npm|pnpm|yarn",
+        f"(?:npm|pnpm|yarn) {CHECKING_TASK}",
+        "(?:deno|bun) (?:build|check)",
     ),
-    Tool("node:test", ("✖",), r" *+✖ (?P<test>.{1,400}) \([\d.]++ms\)$(?=\n  )", _test),
-    Tool("node:test", ("not ok ",), r"(?P<margin> *+)not ok \d++ - (?P<test>(?:(?! # ).){1,400}+)$", _tap),
-    Tool(
-        "node",
-        ("^\n", "\n\nSyntaxError: "),
-        rf"(?P<path>(?:/|[A-Za-z]:\\|file:|node:|\[).{{1,400}}?):{LINE}\n.*+\n[ \t]*+"
-        # At the end of the input there is nothing to point at.
-        r"(?:\^++(?=\n++[\w\[])|(?=\n\nSyntaxError: ))",
-        _uncaught,
+    formatters=("prettier", r"(?:npm|pnpm|yarn) (?:format|fmt|lint:fix)\S*"),
+    launchers=("npx", "bunx", "(?:npm|pnpm|yarn) exec"),
+    other_commands=("node", "npx"),
+    readers=(
+        Reader(
+            "eslint",
+            ("  error  ",),
+            r"(?P<path>\S.{0,400}+)(?=\n ++\d++:\d++ ++(?:error|warning)  )",
+            _eslint,
+        ),
+        Reader(
+            "tsc",
+            ("error TS",),
+            rf"(?P<path>[^\s(][^\n]{{0,400}}?)\({LINE},{COLUMN}\): error (?P<code>TS\d++): {MESSAGE}",
+        ),
+        Reader("tsc", ("error TS",), rf"(?:{PATH}:{LINE}:{COLUMN} - )?error (?P<code>TS\d++): {MESSAGE}"),
+        Reader("jest", ("●",), r"  ● (?!Console$|Deprecation|Validation Warning)(?P<test>.{1,400}+)", _test),
+        Reader("vitest", ("FAIL",), _VITEST_TITLE, _vitest),
+        Reader(
+            "vitest",
+            ("⎯",),
+            r"⎯++ (?:Unhandled (?:Rejection|Error)|Uncaught Exception|Startup Error) ⎯",
+            _test,
+        ),
+        Reader("node:test", ("✖",), r" *+✖ (?P<test>.{1,400}) \([\d.]++ms\)$(?=\n  )", _test),
+        Reader(
+            "node:test", ("not ok ",), r"(?P<margin> *+)not ok \d++ - (?P<test>(?:(?! # ).){1,400}+)$", _tap
+        ),
+        Reader(
+            "node",
+            ("^\n", "\n\nSyntaxError: "),
+            rf"(?P<path>(?:/|[A-Za-z]:\\|file:|node:|\[).{{1,400}}?):{LINE}\n.*+\n[ \t]*+"
+            # At the end of the input there is nothing to point at.
+            r"(?:\^++(?=\n++[\w\[])|(?=\n\nSyntaxError: ))",
+            _uncaught,
+        ),
+        Reader("node", ("  at ", "\u276f"), r"(?P<frame>(?: {2,40}+at| \u276f) .{1,600}+)$", _printed_stack),
     ),
-    Tool("node", ("  at ", "\u276f"), r"(?P<frame>(?: {2,40}+at| \u276f) .{1,600}+)$", _printed_stack),
+    passing_verdict=r"[#\u2139] fail 0| *+Tests:? ++(?:\d++ skipped, )?\d++ passed| ++\d++ passing",
+    library_folders=("node_modules", ".yarn"),
+    library_paths=("^(?:node:|evalmachine)",),
+    broken_setup=("missing script:",),
 )

@@ -1,7 +1,10 @@
-"""Cuts a command line into simple commands. Unlike `shlex`, it knows here-documents and takes any text."""
+"""Cuts a command line into its steps. Unlike `shlex`, it knows here-documents and takes any text."""
 
 import re
 from dataclasses import dataclass, field
+from itertools import pairwise
+
+from loopwatch import toolchains
 
 _MAX_TOKENS = 2000
 _TOKEN = re.compile(
@@ -13,28 +16,49 @@ _TOKEN = re.compile(
 _QUOTED = re.compile(r"""'([^']*+)'?|"((?:[^"\\]|\\.)*+)"?""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
 _PYTHON = re.compile(r"python[\d.]*|py|pypy3?")
-_PREFIXES = re.compile(
-    r"sudo|time|timeout|env|nice|nohup|exec|xargs|xvfb-run|npx|bunx|uvx|if|then|else|elif|do|while|until|!"
-)
-_LAUNCHERS = re.compile(
-    r"(?:uv|poetry|pipenv|pdm|hatch|conda|mamba|micromamba|coverage) run"
-    r"|(?:npm|pnpm|yarn|bundle) exec|loopwatch check"
-)
+_KEYWORDS = ("if", "then", "else", "elif", "do", "while", "until", "!")
+_SHELLS = ("sh", "bash", "zsh", "dash")
+_SCRIPT_FLAG = re.compile(r"-[a-z]{0,4}c[a-z]{0,4}")
+_IN_PLACE = re.compile(r"-[a-zA-Z]{0,6}i|--in-place")
+_MAX_NESTED_SHELLS = 2
 
 
 @dataclass(slots=True)
-class Simple:
+class Step:
     words: list[str] = field(default_factory=list)
+    # The words without whatever only starts the program.
+    program: str = ""
+    arguments: list[str] = field(default_factory=list)
     # The files that its output goes to.
     redirects: list[str] = field(default_factory=list)
     here_document: str = ""
     # The operator that follows it.
     ending: str = ""
 
+    @property
+    def edits_in_place(self) -> bool:
+        return self.program in ("sed", "perl") and any(map(_IN_PLACE.match, self.arguments))
 
-def simple_commands(text: str) -> list[Simple]:
-    commands = [Simple()]
-    awaited: list[tuple[Simple, str]] = []
+
+def steps(text: str, depth: int = 0) -> list[Step]:
+    """Return the simple commands in order. Those of a script given to a shell stand in that shell's place."""
+    found = []
+    for step in _split(text):
+        step.program, step.arguments = _program_and_arguments(step.words)
+        if step.program in _SHELLS and depth < _MAX_NESTED_SHELLS:
+            scripts = (word for flag, word in pairwise(step.arguments) if _SCRIPT_FLAG.fullmatch(flag))
+            if inner := steps(next(scripts, step.here_document), depth + 1):
+                inner[-1].redirects += step.redirects
+                inner[-1].ending = step.ending
+                found += inner
+                continue
+        found.append(step)
+    return found
+
+
+def _split(text: str) -> list[Step]:
+    commands = [Step()]
+    awaited: list[tuple[Step, str]] = []
     position, previous = 0, None
     for _ in range(_MAX_TOKENS):
         if not (token := _TOKEN.search(text, position)):
@@ -48,14 +72,14 @@ def simple_commands(text: str) -> list[Simple]:
                 (current.redirects if previous == "into" else current.words).append(word)
         elif kind == "end":
             current.ending = token[0]
-            commands.append(Simple())
+            commands.append(Step())
             while awaited and token[0] == "\n":
                 position = _take_here_document(text, position, *awaited.pop(0))
         previous = previous if kind == "skip" else kind
     return [command for command in commands if command.words or command.redirects]
 
 
-def _take_here_document(text: str, start: int, command: Simple, delimiter: str) -> int:
+def _take_here_document(text: str, start: int, command: Step, delimiter: str) -> int:
     end = start
     while end < len(text):
         line_end = text.find("\n", end) + 1 or len(text)
@@ -67,15 +91,17 @@ def _take_here_document(text: str, start: int, command: Simple, delimiter: str) 
     return end
 
 
-def program_and_arguments(words: list[str]) -> tuple[str, list[str]]:
+def _program_and_arguments(words: list[str]) -> tuple[str, list[str]]:
     """Look past whatever only starts the program: `CI=1 timeout 60 uv run python -m pytest` is pytest."""
     at = 0
     while at < len(words):
         name = words[at].rpartition("/")[2].removesuffix(".exe")
         following = words[at + 1] if at + 1 < len(words) else ""
-        if _ASSIGNMENT.match(words[at]) or _PREFIXES.fullmatch(name):
+        if _ASSIGNMENT.match(words[at]) or name in _KEYWORDS or toolchains.LAUNCHER.fullmatch(name):
             at += 1
-        elif _LAUNCHERS.fullmatch(f"{name} {following}") or (_PYTHON.fullmatch(name) and following == "-m"):
+        elif toolchains.LAUNCHER.fullmatch(f"{name} {following}") or (
+            _PYTHON.fullmatch(name) and following == "-m"
+        ):
             at += 2
         elif at and (words[at].startswith("-") or name[:1].isdigit()):
             at += 2 if words[at] in ("-n", "-p", "--name", "--with") else 1

@@ -1,12 +1,24 @@
-"""The Go compiler, go vet, go test and panics."""
+"""Go: the compiler, go vet, go test and panics."""
 
 import re
 from collections.abc import Iterator
 from itertools import takewhile
 
-from loopwatch.analysis.failures.failure import Error, Finding, named_only
-from loopwatch.analysis.failures.frames import Frame, frame_of
-from loopwatch.analysis.failures.tool import COLUMN, LINE, MESSAGE, PATH, Lines, Tool, headline
+from loopwatch.toolchains.toolchain import (
+    COLUMN,
+    LINE,
+    MESSAGE,
+    PATH,
+    Error,
+    Frame,
+    Lines,
+    Printed,
+    Reader,
+    Toolchain,
+    frame_of,
+    headline,
+    named_only,
+)
 
 _PLACE = rf"{PATH}(?<=\.go):{LINE}"
 _LOG = re.compile(rf"\s++{_PLACE}: ?{MESSAGE}")
@@ -31,25 +43,25 @@ def _next_goroutine(lines: Lines) -> list[Frame]:
     return [frame_of(match) for line in stack if (match := _FRAME.match(line))]
 
 
-def _panic(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+def _panic(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     frames = _next_goroutine(lines)
     # The first goroutine of a time-out is the alarm's.
     if opening["message"].startswith(_TIMED_OUT):
         while frames and not any(frame.path.endswith("_test.go") for frame in frames):
             frames = _next_goroutine(lines)
     if frames or opening["code"] == "panic":
-        yield Finding(Error(opening["code"], opening["message"].partition(" [recovered")[0]), frames[::-1])
+        yield Printed(Error(opening["code"], opening["message"].partition(" [recovered")[0]), frames[::-1])
 
 
-def _failed_test(test: str, logs: list[_Log]) -> Finding:
+def _failed_test(test: str, logs: list[_Log]) -> Printed:
     """t.Log and t.Error print alike, so take the first line that complains, or else the last."""
     if not logs:
         return named_only(test)
     frame, said = next((log for log in logs if _COMPLAINT.search(" ".join(log[1]))), logs[-1])
-    return Finding(Error(None, headline(text for text in said if "Error Trace:" not in text)), [frame], test)
+    return Printed(Error(None, headline(text for text in said if "Error Trace:" not in text)), [frame], test)
 
 
-def _test_run(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
+def _test_run(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     logs: dict[str, list[_Log]] = {}
     failed: dict[str, None] = {}
     current: list[_Log] = []
@@ -77,8 +89,18 @@ def _test_run(opening: re.Match[str], lines: Lines) -> Iterator[Finding]:
     yield from panics
 
 
-TOOLS = (
-    Tool("go test", ("--- FAIL",), r"=== RUN ++\S| {0,40}+--- FAIL: (?P<test>\S++)", _test_run),
-    Tool("go", ("panic: ", "fatal error: "), _PANIC, _panic),
-    Tool("go", (".go:",), rf"(?:vet: )?{_PLACE}:{COLUMN}: (?=\S){MESSAGE}"),
+TOOLCHAIN = Toolchain(
+    tests=("go test",),
+    checks=("go (?:build|vet)",),
+    formatters=("gofmt", "goimports", "gofumpt", "go fmt"),
+    readers=(
+        Reader("go test", ("--- FAIL",), r"=== RUN ++\S| {0,40}+--- FAIL: (?P<test>\S++)", _test_run),
+        Reader("go", ("panic: ", "fatal error: "), _PANIC, _panic),
+        Reader("go", (".go:",), rf"(?:vet: )?{_PLACE}:{COLUMN}: (?=\S){MESSAGE}"),
+    ),
+    library_folders=("vendor",),
+    library_paths=(
+        r"(?:^|/)pkg/mod/|^/usr/(?:local/)?go/|^_testmain\.go",
+        r"/go(?:-?[\d.]++)?/src/(?:runtime|testing|reflect|sync|net|internal)/",
+    ),
 )
