@@ -1,5 +1,11 @@
 """A tool call on one file: what it did, and what had happened to the file before it."""
 
+from loopwatch.analysis.replacements import (
+    Replacement,
+    apply_replacements,
+    undo_replacements,
+    with_line_ends_of,
+)
 from loopwatch.analysis.secrets import mask_secrets, secret_values
 from loopwatch.bridge.files import Files, edit_record
 from loopwatch.bridge.sessions import Session
@@ -86,31 +92,13 @@ def _before(records: list[Json], known: str | None, now: str) -> str | None:
         return known
     stated = records[0].get("content_before")
     if isinstance(stated, str):
-        return _with_line_ends_of(now, stated)
+        return with_line_ends_of(now, stated)
     replacements = [
-        (
-            _with_line_ends_of(now, r["old_string"]),
-            _with_line_ends_of(now, r["new_string"]),
-            r.get("replace_all"),
-        )
-        for r in records
-        if "old_string" in r
+        Replacement(record["old_string"], record["new_string"], bool(record.get("replace_all")))
+        for record in records
+        if "old_string" in record
     ]
-    if known is not None:
-        replayed = known
-        for old, new, everywhere in replacements:
-            replayed = replayed.replace(old, new, -1 if everywhere else 1)
-        if not replacements or replayed == now:
-            return known
-    undone = now
-    for old, new, _ in reversed(replacements):
-        if not new or undone.count(new) != 1:
-            return known
-        undone = undone.replace(new, old)
-    return undone if replacements else None
-
-
-def _with_line_ends_of(model: str, text: str) -> str:
-    """Agents report a CRLF file with plain line feeds."""
-    is_crlf = "\r\n" in model and model.count("\r\n") == model.count("\n")
-    return text.replace("\n", "\r\n") if is_crlf and "\r" not in text else text
+    if not replacements or (known is not None and apply_replacements(known, replacements) == now):
+        return known
+    undone = undo_replacements(now, replacements)
+    return known if undone is None else undone
