@@ -20,11 +20,14 @@ def quote(text: str, limit: int = MAX_EXCERPT_CHARS) -> str:
     return orjson.dumps(excerpt(text, limit)).decode()
 
 
+def cut(text: str, limit: int) -> str:
+    """Shorten text that is masked already."""
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 def _excerpt(text: str, limit: int) -> str:
     # Masked first: a secret cut in half is no longer recognised.
-    line = " ".join(mask_secrets(text.lstrip()[:_MAX_MASKED_CHARS]).split(maxsplit=limit))
-    if len(line) > limit:
-        line = line[: limit - 1] + "…"
+    line = cut(" ".join(mask_secrets(text.lstrip()[:_MAX_MASKED_CHARS]).split(maxsplit=limit)), limit)
     return line if line.isprintable() else "".join(char if char.isprintable() else " " for char in line)
 
 

@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from loopwatch.detectors import hints
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.corrections import activity, edits, verbal
+from loopwatch.detectors.corrections import edit_table, verbal
 from loopwatch.detectors.memory import lessons
 from loopwatch.detectors.stuck import line_history, tool_calls
 from loopwatch.events.inputs import Event
@@ -24,7 +24,6 @@ DETECTORS: tuple[Detector, ...] = (
     line_history.observe,
     tool_calls.observe,
     lessons.observe,
-    activity.observe,
     verbal.observe,
-    edits.observe,
+    edit_table.observe,
 )

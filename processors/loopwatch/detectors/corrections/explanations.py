@@ -14,10 +14,11 @@ from msgspec import Struct
 
 from loopwatch.analysis.lines import Hunk
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.corrections.ownership import Author
-from loopwatch.detectors.corrections.versions import Diff
-from loopwatch.detectors.corrections.words import subject_words
 from loopwatch.detectors.sessions import SESSIONS
+from loopwatch.detectors.workspace.authorship import (
+    Author,
+    Diff,
+)
 from loopwatch.state.table import Table
 
 _MAX_TERMS = 200
@@ -28,6 +29,18 @@ _OWN_EDIT = re.compile(
     r"(?:changed?|fix(?:ed)?|corrected|renamed?|replaced?|removed?|revert(?:ed)?|edited|rewrote|swapped)\b"
     r"|\b(?:see|keep|like) my (?:edit|change|fix)",
     re.IGNORECASE,
+)
+_WORD = re.compile(r"[\w-]+\.[a-z]{1,4}(?![\w(])|\w+|[<>=!]=+|&&|\|\||[<>]")
+_FILLERS = frozenset(
+    """
+    a about actually again all already also always am an and any anymore are aren as asked at avoid bad be
+    because been before but by can could d did didn do does doesn doing don done dont ever everywhere for
+    from future going forward had has have here how i if in incorrect instead into is isn it its just keep
+    let like ll m make me meant mistake more must my need never no nope not now of oh ok okay on or our
+    please prefer quite rather re really remember right s said should shouldn so still stop sure t than thanks
+    that the their them then there these they this those time to told too us use used using ve wait want
+    wanted was wasn way we were what when which will with won would wrong yes you your
+    """.split()  # noqa: SIM905
 )
 
 
@@ -97,3 +110,14 @@ def _is_about(said: list[int], edited: list[int]) -> bool:
 
 def _terms(words: Iterable[str]) -> list[int]:
     return [crc32(word.encode()) for word in islice(dict.fromkeys(words), _MAX_TERMS)]
+
+
+def subject_words(text: str) -> list[str]:
+    """The words of a text that say what it is about."""
+    words = []
+    for word in _WORD.findall(text.lower()):
+        # `cart.py` may be a file, and `log.info` two names.
+        for part in dict.fromkeys([word, *word.split(".")]) if "." in word else (word,):
+            if part not in _FILLERS and part not in ("py", "js", "ts"):
+                words.append(part.removesuffix("s") if len(part) > 3 and "." not in part else part)
+    return words

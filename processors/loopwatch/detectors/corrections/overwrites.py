@@ -6,14 +6,23 @@ Corrections are protected per project and path, apart from the file's own state,
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from loopwatch.analysis.lines import Hunk
+from loopwatch.analysis.quoting import cut
 from loopwatch.detectors.context import Context, stable_id
-from loopwatch.detectors.corrections.line_keys import Edit
-from loopwatch.detectors.corrections.marks import MAX_MARKS, Mark, marks_of, missing_at, undone_at
-from loopwatch.detectors.corrections.report import cut
-from loopwatch.detectors.corrections.versions import Diff, diff_of
+from loopwatch.detectors.corrections.fingerprints import (
+    MAX_FINGERPRINTS,
+    Fingerprint,
+    KeyedDiff,
+    fingerprints_of,
+    missing_at,
+    undone_at,
+)
+from loopwatch.detectors.workspace.authorship import (
+    Diff,
+    diff_of,
+)
 from loopwatch.events.outputs import Correction, Overwrite
 from loopwatch.state.retention import Lifetime
 from loopwatch.state.table import Table
@@ -27,7 +36,7 @@ _MAX_QUOTED_CHARS = 800
 
 
 class Protected(Struct):
-    marks: list[Mark] = []
+    fingerprints: list[Fingerprint] = field(default_factory=list, name="marks")
     user_content: str = ""
     summary: str = ""
     # Digests of each session and turn in which an agent was told.
@@ -53,17 +62,21 @@ def protect(context: Context, correction: Correction, diff: Diff, hunks: list[Hu
     """Protect `hunks` in place of the correction's earlier ones or, with `adds`, beside them."""
     state, divergence_id, file = context.state, correction.divergence_id, stable_id(correction.file_path)
     earlier = state.get(PROTECTED, divergence_id) or Protected()
-    marks = marks_of(diff, hunks)
-    marks += [mark for mark in earlier.marks if adds and mark not in marks]
-    if not marks:
+    fingerprints = fingerprints_of(diff, hunks)
+    fingerprints += [each for each in earlier.fingerprints if adds and each not in fingerprints]
+    if not fingerprints:
         _release(state, divergence_id)
         return
     # The same correction made again takes over, so that one undoing brings one warning.
     for other_id, other in list(_protected_in(state, file)):
         if other_id != divergence_id:
-            same = [(mark.rejected, mark.wanted) for mark in marks]
-            _keep(state, other_id, [mark for mark in other.marks if (mark.rejected, mark.wanted) not in same])
-    protected = Protected(marks[:MAX_MARKS], correction.user_content, correction.diff_summary)
+            same = [(each.rejected, each.wanted) for each in fingerprints]
+            _keep(
+                state,
+                other_id,
+                [each for each in other.fingerprints if (each.rejected, each.wanted) not in same],
+            )
+    protected = Protected(fingerprints[:MAX_FINGERPRINTS], correction.user_content, correction.diff_summary)
     state.put(PROTECTED, divergence_id, value=protected)
     in_file, in_project = state.edit(BY_FILE, file).divergence_ids, state.edit(BY_PROJECT).files
     if divergence_id not in in_file:
@@ -86,21 +99,30 @@ def check_unseen(context: Context, path: str, content: str) -> None:
 
 def release_undone(context: Context, path: str, diff: Diff) -> None:
     """What a person undoes needs no protection."""
-    edit = cache(lambda placed: Edit(diff, diff.hunks, placed))
+    edit = cache(lambda placed: KeyedDiff(diff, diff.hunks, placed))
     for divergence_id, protected in list(_protected_in(context.state, stable_id(path))):
-        _keep(context.state, divergence_id, [m for m in protected.marks if not undone_at(m, edit(m.placed))])
+        _keep(
+            context.state,
+            divergence_id,
+            [m for m in protected.fingerprints if not undone_at(m, edit(m.placed))],
+        )
 
 
 def _warn(
-    context: Context, path: str, diff: Callable[[], Diff], locate: Callable[[Mark, Edit], list[int]]
+    context: Context,
+    path: str,
+    diff: Callable[[], Diff],
+    locate: Callable[[Fingerprint, KeyedDiff], list[int]],
 ) -> None:
-    edit = cache(lambda placed: Edit(diff(), diff().hunks, placed))
+    edit = cache(lambda placed: KeyedDiff(diff(), diff().hunks, placed))
     turn = stable_id(context.header.session_id, context.turn)
     warnings = 0
     for divergence_id, protected in _protected_in(context.state, stable_id(path)):
         if turn in protected.warned or warnings == _MAX_WARNINGS_PER_EVENT:
             continue
-        if lines := [index + 1 for mark in protected.marks for index in locate(mark, edit(mark.placed))]:
+        if lines := [
+            index + 1 for each in protected.fingerprints for index in locate(each, edit(each.placed))
+        ]:
             warnings += 1
             warned = [*protected.warned[1 - _MAX_WARNED_TURNS :], turn]
             context.state.edit(PROTECTED, divergence_id).warned = warned
@@ -131,12 +153,12 @@ def _protected_in(state: State, file: str) -> Iterator[tuple[str, Protected]]:
             yield divergence_id, protected
 
 
-def _keep(state: State, divergence_id: str, marks: list[Mark]) -> None:
+def _keep(state: State, divergence_id: str, fingerprints: list[Fingerprint]) -> None:
     protected = state.get(PROTECTED, divergence_id)
-    if not marks:
+    if not fingerprints:
         _release(state, divergence_id)
-    elif protected and marks != protected.marks:
-        state.edit(PROTECTED, divergence_id).marks = marks
+    elif protected and fingerprints != protected.fingerprints:
+        state.edit(PROTECTED, divergence_id).fingerprints = fingerprints
 
 
 def _release(state: State, divergence_id: str) -> None:

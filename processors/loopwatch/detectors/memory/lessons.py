@@ -52,10 +52,10 @@ CHOSEN = Table("lessons", Chosen, Lifetime.PROJECT)
 COUNTED = Table("counted-corrections", Counted)
 
 
-def publish(context: Context, correction: Correction, settings: CorrectionSettings) -> None:
+def publish(context: Context, correction: Correction) -> None:
     """Every correction is published through here, so that the tallies follow the topic."""
     context.emit(correction)
-    _count(context.state, correction, settings)
+    _count(context.state, correction, context.settings.corrections)
 
 
 def observe(event: Event, context: Context) -> None:

@@ -5,12 +5,14 @@ a line which is only moved or restyled (spaces, wrapping, quotes) keeps its auth
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 from zlib import crc32
 
 from msgspec import Struct
 
-from loopwatch.analysis.lines import Hunk
+from loopwatch.analysis.changes import without_layout
+from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
 
 MAX_SPANS = 10_000
 _MAX_STEPS = 8
@@ -18,6 +20,7 @@ _MAX_STEP_CHARS = 200_000
 # What a stored line or patch takes beside its text.
 _OVERHEAD_CHARS = 8
 _STYLE_MARKS = str.maketrans("", "", " \t\r'\"`,;()\\")
+MAX_JUDGED_HUNKS = 10_000
 
 
 class Author(Struct, frozen=True, array_like=True):
@@ -70,15 +73,9 @@ class Ownership(Struct, frozen=True):
         ]
         return Ownership([span for span in self.spans if span.author.time_s >= time_s], steps)
 
-    def after(
-        self,
-        old: Sequence[str],
-        new: Sequence[str],
-        hunks: Sequence[Hunk],
-        written: Collection[Hunk] = (),
-        author: Author | None = None,
-    ) -> "Ownership":
+    def after(self, diff: "Diff", written: Collection[Hunk], author: Author | None) -> "Ownership":
         """Follow a change. The `written` hunks become `author`'s; in the rest, lines keep theirs."""
+        old, new, hunks = diff.old, diff.new, diff.hunks
         if not hunks or not (self.spans or self.steps or author):
             return self
         before = self.authors(len(old))
@@ -159,3 +156,55 @@ def _rewrapped(old: Sequence[str], authors: Authors, new: Sequence[str]) -> Auth
         result.append(authors[index])
         new_start += len(part)
     return result
+
+
+class Diff(Struct, frozen=True):
+    before: str
+    after: str
+    old: list[str]
+    new: list[str]
+    hunks: list[Hunk]
+
+
+def lines_of(text: str) -> list[str]:
+    return split_lines(text.removeprefix("\ufeff"))
+
+
+def text_of(lines: list[str]) -> str:
+    return "\n".join([*lines, ""])
+
+
+# Cached because authorship, the edit table and overwrites all look at the same change.
+@lru_cache(maxsize=2)
+def diff_of(before: str, after: str) -> Diff:
+    old, new = lines_of(before), lines_of(after)
+    return Diff(before, after, old, new, diff_lines(old, new))
+
+
+class Version(Struct, frozen=True):
+    """A file's text, with who wrote each line."""
+
+    text: str
+    ownership: Ownership
+
+    def changed(self, text: str, written: Collection[Hunk] = (), author: Author | None = None) -> "Version":
+        if text == self.text:
+            return self
+        diff = diff_of(self.text, text)
+        return Version(text, self.ownership.after(diff, set(written), author))
+
+    def edited_by(self, author: Author, path: str, text: str) -> "Version":
+        """An agent does not come to own lines by laying them out anew."""
+        diff = diff_of(self.text, text)
+        respaced = [hunk for hunk in diff.hunks[:MAX_JUDGED_HUNKS] if _differs_in_spaces_only(diff, hunk)]
+        layout = set(respaced).difference(without_layout(path, self.text, text, respaced))
+        return self.changed(text, [hunk for hunk in diff.hunks if hunk not in layout], author)
+
+    def all_by(self, author: Author) -> "Version":
+        line_count = len(lines_of(self.text))
+        return Version(self.text, Ownership([Span(0, line_count, author)], self.ownership.steps))
+
+
+def _differs_in_spaces_only(diff: Diff, hunk: Hunk) -> bool:
+    old = "".join("".join(diff.old[hunk.old_start : hunk.old_end]).split())
+    return bool(old) and old == "".join("".join(diff.new[hunk.new_start : hunk.new_end]).split())

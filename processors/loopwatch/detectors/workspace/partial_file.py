@@ -3,8 +3,13 @@
 from collections import Counter
 
 from loopwatch.analysis.lines import indent_of
-from loopwatch.detectors.corrections.ownership import Authors, Ownership, spans_of
-from loopwatch.detectors.corrections.versions import Version, lines_of
+from loopwatch.detectors.workspace.authorship import (
+    Authors,
+    Ownership,
+    Version,
+    lines_of,
+    spans_of,
+)
 
 GAP = "\n...\n"
 _MAX_PARTS = 64
@@ -13,12 +18,12 @@ _MIN_OVERLAP_CHARS = 8
 _MAX_OVERLAP_TRIES = 50
 
 
-def including(sketch: str, shown: str) -> str:
-    """Return `sketch` with `shown` in it, joined to a part that it overlaps."""
-    if shown in sketch:
-        return sketch
+def including(partial: str, shown: str) -> str:
+    """Return `partial` with `shown` in it, joined to a part that it overlaps."""
+    if shown in partial:
+        return partial
     kept = []
-    for part in sketch.split(GAP) if sketch else []:
+    for part in partial.split(GAP) if partial else []:
         if len(part.strip()) >= _MIN_OVERLAP_CHARS and part.strip() in shown:
             continue
         if joined := _joined(part, shown) or _joined(shown, part):
@@ -28,18 +33,18 @@ def including(sketch: str, shown: str) -> str:
     return GAP.join([*kept[1 - _MAX_PARTS :], shown])
 
 
-def relocated(sketch: Version, text: str) -> Version:
-    """Find the sketch's lines in `text`, which shows more of the same file."""
-    if text == sketch.text or not sketch.ownership.spans:
-        return sketch if text == sketch.text else Version(text, Ownership())
-    old, new = lines_of(sketch.text), lines_of(text)
-    before = sketch.ownership.authors(len(old))
+def relocated(partial: Version, text: str) -> Version:
+    """Find the partial file's lines in `text`, which shows more of the same file."""
+    if text == partial.text or not partial.ownership.spans:
+        return partial if text == partial.text else Version(text, Ownership())
+    old, new = lines_of(partial.text), lines_of(text)
+    before = partial.ownership.authors(len(old))
     old_counts, new_counts = Counter(map(str.strip, old)), Counter(map(str.strip, new))
     places = {line.strip(): index for index, line in enumerate(new) if new_counts[line.strip()] == 1}
     authors: Authors = [None] * len(new)
     flat = text.replace("\r\n", "\n")
     start = 0
-    for part in sketch.text.replace("\r\n", "\n").split(GAP, _MAX_PARTS):
+    for part in partial.text.replace("\r\n", "\n").split(GAP, _MAX_PARTS):
         end = start + part.count("\n") + 1
         if part.strip() and flat.count(part) == 1:
             first = flat.count("\n", 0, flat.index(part))

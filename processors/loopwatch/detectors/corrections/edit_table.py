@@ -1,0 +1,332 @@
+"""The per-turn edit table: what the agent left in each file, against which a person's saves are judged.
+
+An event can show two changes to a file: from the last known content to the event's `before`, which no event
+explains, and from `before` to `after`, which is its actor's. The first is taken for a person's only if no
+command has run in the workspace since the file was last seen.
+
+A person's first save that corrects an agent adds a row to the table, a `Draft`, which keeps the file as it
+was: the baseline. Each later save of the turn is judged against the baseline, and revises or retracts the
+correction, so there is one correction per file and turn. What others change meanwhile is applied to the
+baseline too, so that it is never taken for the person's. If they change the person's own lines, what was
+published is settled: it stays in every later revision.
+"""
+
+import re
+from bisect import bisect_left
+from collections.abc import Callable
+from zlib import crc32
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from loopwatch.analysis.lines import Hunk
+from loopwatch.analysis.replacements import Replacement, apply_replacements
+from loopwatch.detectors.context import Context, stable_id
+from loopwatch.detectors.corrections import explanations, overwrites, silent
+from loopwatch.detectors.memory import lessons
+from loopwatch.detectors.sessions import SESSIONS
+from loopwatch.detectors.workspace import partial_file
+from loopwatch.detectors.workspace.authorship import (
+    Author,
+    Ownership,
+    Span,
+    Version,
+    diff_of,
+    patched,
+    text_of,
+)
+from loopwatch.detectors.workspace.files import FileChange, is_trackable
+from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
+from loopwatch.events.outputs import Correction
+from loopwatch.state.table import Table
+
+# A file with a longer line is taken to be generated, so a change to it is not inferred to be a person's.
+_MAX_TYPED_LINE_CHARS = 5000
+# These can change any file, and no event says which.
+_COMMAND_TOOLS = frozenset({"Bash", "Agent", "Task"})
+# So can tools of other makers, such as `apply_patch` and `run_shell_command`, that come without a path.
+_CHANGING_TOOL = re.compile(r"(?<!dis)patch|edit|(?<!todo)write(?!_todo)|shell|terminal|exec", re.IGNORECASE)
+_EMPTY = Version("", Ownership())
+
+
+class Activity(Struct):
+    """What a workspace has seen. Comparing two counts says whether a command or prompt came between."""
+
+    commands: int = 0
+    prompts: int = 0
+
+
+class Authorship(Struct):
+    ownership: Ownership = Ownership()
+    # The partial file that `ownership` is about while the whole file is unknown.
+    sketch: str | None = None
+    # The session of the agent that last changed the file.
+    agent: str = ""
+    # Who last showed the file, and the workspace's count of commands then; None if it may have changed.
+    seen_by: str = ""
+    seen_at_commands: int | None = None
+    # The checksum and ownership of the text that a tool replaced: `git stash pop` may bring it back.
+    displaced: tuple[int, list[Span]] | None = None
+
+
+class Turn(Struct, frozen=True):
+    """When a save came, by the count of its own session, of the file's agent and of the workspace."""
+
+    session_id: str
+    number: int
+    agent: str
+    agents_number: int
+    prompts: int
+    time_s: float
+
+    def goes_on_in(self, now: "Turn") -> bool:
+        """A session that only reports saves has no turns of its own, so the agent's turns are used."""
+        same_for_agent = (self.agent, self.agents_number) == (now.agent, now.agents_number)
+        if now.session_id != self.session_id:
+            return same_for_agent and self.prompts == now.prompts
+        return same_for_agent or self.session_id in (self.agent, now.agent)
+
+    def is_late_for(self, author: Author) -> bool:
+        """Whether this is later than the turn that follows the author's."""
+        for session_id, number in ((self.session_id, self.number), (self.agent, self.agents_number)):
+            if author.is_of(session_id):
+                return number > author.turn + 1
+        return True
+
+
+class Draft(Struct):
+    turn: Turn
+    baseline: Version
+    published: Correction
+    settled: Correction | None = None
+    inferred: bool = False
+
+
+ACTIVITY = Table("workspace-activity", Activity)
+AUTHORSHIP = Table("authorship", Authorship)
+EDIT_TABLE = Table("correction-drafts", Draft)
+
+
+def observe(event: Event, context: Context) -> None:
+    if not isinstance(event, ToolUse):
+        return
+    state, workspace = context.state, context.header.workspace
+    is_pathless = event.path is None and event.tool not in EDIT_TOOLS
+    if event.tool in _COMMAND_TOOLS or (is_pathless and _CHANGING_TOOL.search(event.tool)):
+        state.edit(ACTIVITY, workspace).commands += 1
+    elif event.tool == "Prompt":
+        state.edit(ACTIVITY, workspace).prompts += 1
+    is_other_tool = event.tool not in ("Read", *EDIT_TOOLS)
+    if context.change:
+        _FileEvent(event, context, context.change).follow()
+    elif event.path and is_other_tool and state.get(AUTHORSHIP, workspace, event.path):
+        # That tool may have changed the file.
+        state.edit(AUTHORSHIP, workspace, event.path).seen_at_commands = None
+
+
+class _FileEvent:
+    """Takes one file's authorship and row of the edit table through one event."""
+
+    def __init__(self, event: ToolUse, context: Context, change: FileChange) -> None:
+        self.event, self.context, self.change, self.path = event, context, change, change.path
+        self.header = header = context.header
+        self.file = context.state.edit(AUTHORSHIP, header.workspace, self.path)
+        # Edited even to be read, so that the counts outlive every value that remembers one of them.
+        self.activity = context.state.edit(ACTIVITY, header.workspace)
+        self.author = Author.of(header.session_id, context.turn, header.timestamp_s)
+        text = self.file.sketch if change.known is None else change.known
+        self.version = _EMPTY if text is None else Version(text, self.file.ownership)
+
+    def follow(self) -> None:
+        before, after, event = self.change.before, self.change.after, self.event
+        if after is not None and is_trackable(after):
+            self._follow_whole(before if before is None or is_trackable(before) else None, after)
+        elif after is None and event.old_string and event.new_string is not None:
+            self._follow_strings(*(x.replace("\r\n", "\n") for x in (event.old_string, event.new_string)))
+        else:
+            self._forget()
+        self.file.ownership = self.version.ownership
+        self.file.seen_by, self.file.seen_at_commands = self.header.session_id, self.activity.commands
+
+    def _follow_whole(self, before: str | None, after: str) -> None:
+        known, creates_file = self.change.known, self.event.tool in EDIT_TOOLS and self.event.creates_file
+        if creates_file and known is not None:
+            # A publisher that did not look calls every written file new.
+            before = known
+        if before is None or (known is None and creates_file):
+            self._start_from(before, after)
+        else:
+            if known is None:
+                self._rebase(before, partial_file.relocated)
+            self._follow_from(before, after)
+        self.file.sketch = None
+
+    def _start_from(self, before: str | None, after: str) -> None:
+        """Follow an edit that does not say what it replaced."""
+        if self.event.actor != "agent" or (before is None and self.event.tool != "Write"):
+            self._rebase(after, partial_file.relocated)
+            return
+        self._put_draft(None)
+        self.file.agent = self.header.session_id
+        version = _EMPTY.edited_by(self.author, self.path, after)
+        self.version = Version(after, Ownership(version.ownership.spans)) if before is None else version
+        overwrites.check_unseen(self.context, self.path, after)
+
+    def _follow_from(self, before: str, after: str) -> None:
+        event = self.event
+        is_save = event.tool in EDIT_TOOLS and event.actor == "user"
+        if is_save and (draft := self._open_draft()) and draft.baseline.text == before:
+            # Some publishers give each save of a turn with the agent's text as its `content_before`.
+            self._save(after)
+            return
+        if event.before_is_agents:
+            self._agent_edit(before)
+            self.version = self.version.all_by(self.author)
+        elif before != self.version.text and not self._only_a_person_could_have(before):
+            self._foreign_edit(before)
+        elif before != self.version.text and not is_save:
+            self._save(before, inferred=True)
+        if event.tool in EDIT_TOOLS:
+            self._actors_edit(after)
+
+    def _follow_strings(self, old: str, new: str) -> None:
+        before = partial_file.including(self.version.text.replace("\r\n", "\n"), old)
+        after = apply_replacements(before, [Replacement(old, new, self.event.replace_all)])
+        if after is None or not (is_trackable(before) and is_trackable(after)):
+            self._forget()
+            return
+        self._rebase(before, partial_file.relocated)
+        self._actors_edit(after)
+        self.file.sketch = after
+
+    def _actors_edit(self, after: str) -> None:
+        if edit := {"user": self._save, "agent": self._agent_edit}.get(self.event.actor):
+            self.file.displaced = None
+        (edit or self._foreign_edit)(after)
+
+    def _only_a_person_could_have(self, text: str) -> bool:
+        return (
+            self.file.seen_at_commands == self.activity.commands
+            and (self.header.names_workspace or self.file.seen_by == self.header.session_id)
+            and max(map(len, diff_of(self.version.text, text).new), default=0) <= _MAX_TYPED_LINE_CHARS
+        )
+
+    def _agent_edit(self, text: str) -> None:
+        if text == self.version.text:
+            self.file.agent = self.file.agent or self.header.session_id
+            return
+        self.file.agent = self.header.session_id
+        overwrites.check(self.context, self.path, diff_of(self.version.text, text))
+        self._rebase(text, lambda version, to: version.edited_by(self.author, self.path, to))
+
+    def _foreign_edit(self, text: str) -> None:
+        old = self.version
+        self._rebase(text, Version.changed)
+        checksum, spans = self.file.displaced or (crc32(old.text.encode()), old.ownership.spans)
+        if self.file.displaced and checksum == crc32(text.encode()):
+            self.version, self.file.displaced = Version(text, Ownership(spans)), None
+        elif spans and text != old.text:
+            self.file.displaced = checksum, spans
+
+    def _forget(self) -> None:
+        self._put_draft(None)
+        self.version, self.file.sketch = _EMPTY, None
+
+    def _save(self, text: str, inferred: bool = False) -> None:
+        """Judge a person's save against the baseline of its turn."""
+        context, path, current = self.context, self.path, self.version
+        overwrites.release_undone(context, path, diff_of(current.text, text))
+        draft, turn = self._open_draft(), self._turn()
+        owned = current.ownership.since(turn.time_s - context.settings.corrections.ownership_s)
+        baseline = draft.baseline if draft else Version(current.text, owned)
+        diff = diff_of(baseline.text, text)
+        authors = silent.corrected_hunks(path, diff, baseline.ownership)
+        if hunks := list(authors):
+            inferred = inferred or (draft is not None and draft.inferred)
+            late = all(map(turn.is_late_for, authors.values()))
+            found = silent.correction(path, diff, hunks, baseline.ownership, context.turn, inferred, late)
+            if draft is None:
+                terms = explanations.terms_of_edit(path, diff, hunks)
+                said_id = explanations.note_edit(context, self.file.agent, terms, authors.values())
+                draft = Draft(turn, baseline, self._first_revision(found, said_id))
+            else:
+                self._revise(draft, silent.joined(draft.settled, found) if draft.settled else found)
+            draft.inferred = inferred
+        elif draft:
+            self._revise(draft, draft.settled or replace(draft.published, retracted=True, rules=[]))
+        if draft:
+            overwrites.protect(context, draft.published, diff, hunks, adds=draft.settled is not None)
+        self._put_draft(draft)
+        self.version = baseline.changed(text, hunks)
+
+    def _rebase(self, text: str, follow: Callable[[Version, str], Version]) -> None:
+        """Apply a change that is not the person's to the file and to the baseline."""
+        current, self.version = self.version.text, follow(self.version, text)
+        if text == current:
+            return
+        if draft := self._draft():
+            baseline = _without_persons_hunks(draft.baseline.text, current, text)
+            if baseline is not None and is_trackable(baseline):
+                draft.baseline = follow(draft.baseline, baseline)
+            else:
+                draft.baseline = self.version
+                draft.settled = None if draft.published.retracted else draft.published
+        self._put_draft(draft)
+
+    def _first_revision(self, correction: Correction, said_id: str | None) -> Correction:
+        header = self.header
+        own_id = stable_id(header.project, header.session_id, header.event_id, self.path, self.context.turn)
+        correction.divergence_id, correction.revision = (said_id, 2) if said_id else (own_id, 1)
+        lessons.publish(self.context, correction)
+        return correction
+
+    def _revise(self, draft: Draft, correction: Correction) -> None:
+        last = draft.published
+        shown = ("retracted", "ai_content", "user_content", "diff_summary", "pattern", "diff_analysis")
+        if any(getattr(last, name) != getattr(correction, name) for name in shown):
+            identity = {"divergence_id": last.divergence_id, "turn_number": last.turn_number}
+            draft.published = replace(correction, revision=last.revision + 1, **identity)
+            lessons.publish(self.context, draft.published)
+
+    def _draft(self) -> Draft | None:
+        """The file's row, until the session that made the save starts another turn."""
+        draft = self.context.state.get(EDIT_TABLE, self.header.workspace, self.path)
+        if draft is None:
+            return None
+        session = self.context.state.get(SESSIONS, draft.turn.session_id)
+        is_recent = (
+            self.header.timestamp_s - draft.turn.time_s <= self.context.settings.corrections.ownership_s
+        )
+        return draft if is_recent and session and session.turn == draft.turn.number else None
+
+    def _open_draft(self) -> Draft | None:
+        draft = self._draft()
+        return draft if draft and draft.turn.goes_on_in(self._turn()) else None
+
+    def _put_draft(self, draft: Draft | None) -> None:
+        self.context.state.put(EDIT_TABLE, self.header.workspace, self.path, value=draft)
+
+    def _turn(self) -> Turn:
+        header, agent = self.header, self.context.state.get(SESSIONS, self.file.agent)
+        agents_turn = (self.file.agent, agent.turn if agent else 0)
+        return Turn(
+            header.session_id, self.context.turn, *agents_turn, self.activity.prompts, header.timestamp_s
+        )
+
+
+def _without_persons_hunks(baseline: str, current: str, changed: str) -> str | None:
+    """Undo in `changed` what the person did from `baseline` to `current`. None if the two changes meet."""
+    others, persons = diff_of(current, changed), diff_of(baseline, current)
+    ends = [hunk.old_end for hunk in others.hunks]
+    patches = []
+    for hunk in persons.hunks:
+        index = bisect_left(ends, hunk.new_start + 1)
+        following = others.hunks[index : index + 1]
+        if following and following[0].old_start < hunk.new_end:
+            return None
+        last = others.hunks[index - 1] if index else Hunk(0, 0, 0, 0)
+        shift = last.new_end - last.old_end
+        patches.append(
+            (hunk.new_start + shift, hunk.new_end + shift, persons.old[hunk.old_start : hunk.old_end])
+        )
+    return text_of(patched(others.new, patches))
