@@ -14,7 +14,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from loopwatch.analysis.languages import language_of
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors import hints
 from loopwatch.detectors.context import Context
@@ -22,6 +21,7 @@ from loopwatch.detectors.settings import DetectorSettings
 from loopwatch.detectors.workspace.files import MAX_FILE_BYTES
 from loopwatch.events.decode import Fallbacks, decode_event
 from loopwatch.events.inputs import Envelope
+from loopwatch.languages import language_of
 from loopwatch.masking import masked_outputs
 from loopwatch.state.retention import RetentionSettings
 from loopwatch.state.store import MemoryStore

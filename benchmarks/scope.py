@@ -16,13 +16,14 @@ from pathlib import Path
 
 from tree_sitter import Parser
 
-from loopwatch.analysis.languages import Language, grammar, language_of
-from loopwatch.analysis.scope import Region, enclosing_regions, likely_causes
+from loopwatch.analysis.causes import likely_causes
+from loopwatch.analysis.scope import Region, enclosing_regions
+from loopwatch.languages import LANGUAGES, Language, language_of
 
 FILES_PER_LANGUAGE = 150
 FAULTS_PER_FILE = 3
 FUNCTION = "def total_{0}(rows):\n    return sum(price_of(row) for row in rows)\n\n"
-AWKWARD: dict[str, tuple[Language, str]] = {
+AWKWARD: dict[str, tuple[str, str]] = {
     "2,000 lines": ("python", "".join(map(FUNCTION.format, range(667)))),
     "10,000 lines": ("python", "".join(map(FUNCTION.format, range(3333)))),
     "2 MB": ("python", "".join(map(FUNCTION.format, range(30_000)))),
@@ -43,7 +44,7 @@ def sources(folders: list[Path]) -> dict[Language, list[str]]:
         language = language_of(path.name)
         if language and len(chosen[language]) < FILES_PER_LANGUAGE and 1500 < path.stat().st_size < 60_000:
             text = path.read_text(errors="replace")
-            if not Parser(grammar(language)).parse(text.encode()).root_node.has_error:
+            if not Parser(language.grammar).parse(text.encode()).root_node.has_error:
                 chosen[language].append(text)
     return chosen
 
@@ -60,7 +61,7 @@ def trials(source: str, language: Language) -> Iterator[tuple[Region, Region | N
     for at in random.Random(0).sample(marks, min(len(marks), 20)):
         line, broken = source.count("\n", 0, at) + 1, source[:at] + source[at + 1 :]
         expected = named_function(source, language, line)
-        if faults and expected and Parser(grammar(language)).parse(broken.encode()).root_node.has_error:
+        if faults and expected and Parser(language.grammar).parse(broken.encode()).root_node.has_error:
             faults -= 1
             yield (
                 expected,
@@ -87,17 +88,17 @@ def main() -> None:
     parser.add_argument("folders", nargs="*", type=Path)
     parser.add_argument("--show", action="store_true", help="print each wrong answer")
     arguments = parser.parse_args()
-    for language, texts in sorted(sources(arguments.folders).items()):
+    for language, texts in sources(arguments.folders).items():
         results = [trial for text in texts for trial in trials(text, language)]
         wrong = [trial for trial in results if not is_right(*trial[:2])]
-        print(f"{language}: {len(results) - len(wrong)} of {len(results)} right")
+        print(f"{language.name}: {len(results) - len(wrong)} of {len(results)} right")
         for trial in wrong if arguments.show else []:
             print("  ", *trial)
-    cost_ms("python", FUNCTION, [])
-    for name, (language, source) in AWKWARD.items():
-        print(f"{name}: {cost_ms(language, source, []):.0f} ms")
+    cost_ms(LANGUAGES["python"], FUNCTION, [])
+    for name, (spelling, source) in AWKWARD.items():
+        print(f"{name}: {cost_ms(LANGUAGES[spelling], source, []):.0f} ms")
     others = [(f"m{n}.py", f"# {n}\n" + FUNCTION.format(n) * 250) for n in range(500)]
-    print(f"500 other files of 17 KB: {cost_ms('python', FUNCTION.format(0), others):.0f} ms")
+    print(f"500 other files of 17 KB: {cost_ms(LANGUAGES['python'], FUNCTION.format(0), others):.0f} ms")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import re
 
 from tree_sitter import Node, Parser, Point
 
-from loopwatch.analysis.languages import Language, grammar
+from loopwatch.languages import Language
 
 _CHUNK_BYTES = 256
 _CONTINUATION_BYTES = range(0x80, 0xC0)
@@ -37,5 +37,5 @@ def parse_or_give_up(language: Language, source: bytes, code: str) -> Node | Non
             end += 1
         return source[offset:end] if budget > 0 else b""
 
-    root = Parser(grammar(language)).parse(read).root_node
+    root = Parser(language.grammar).parse(read).root_node
     return root if budget > 0 else None

@@ -3,16 +3,13 @@
 import re
 from collections import Counter
 
-_DEBUG_CALL = (
-    r"(?:p?print|printf|fprintf|puts|e?println!?|dbg!|console\.\w+|fmt\.F?[Pp]rint\w*|log\.Print\w*|t\.Logf?"
-    r"|System\.(?:out|err)\.print\w*|sys\.std(?:out|err)\.(?:write|flush)|traceback\.print_\w+|pprint\.pprint"
-    r"|(?:self\.)?_?(?:log|logger|logging|LOG|LOGGER)\.(?:debug|trace|info|warning)|breakpoint|i?pdb\.set_trace)\("
-)
+from loopwatch.languages import IDIOMS, formats, patterns
+
+_DEBUG_CALL = rf"(?:{'|'.join(patterns(IDIOMS.debug_calls))})\("
+_DEBUG_SUPPORT = re.compile("|".join(patterns(IDIOMS.debug_imports)))
+_NEW_TEST = re.compile(rf"\s*+(?:{'|'.join(patterns(IDIOMS.test_lines))})")
 _DEBUG_LINE = re.compile(
-    rf"(?:import \w+; ?)?(?:if [^:]{{1,200}}: )?{_DEBUG_CALL}|debugger\b|(?:std::)?c(?:out|err) ?<<"
-)
-_DEBUG_SUPPORT = re.compile(
-    r'import (?:sys|traceback|pprint|i?pdb|logging)$|"fmt"$|#include <(?:stdio|iostream)'
+    rf"(?:import \w+; ?)?(?:if [^:]{{1,200}}: )?{_DEBUG_CALL}|{'|'.join(patterns(IDIOMS.debug_lines))}"
 )
 _COMMENT = re.compile(r"#(?![a-z\[!])|//")
 _DEBUG_IN_SCRIPT = re.compile(rf"(?:\\n|[\\\"'/]|\d[ia]) *+{_DEBUG_CALL}|DEBUG\b(?! ?=)|/p?print\b")
@@ -24,14 +21,10 @@ _PROBE_NAME = re.compile(
     r"[^/]*$"
 )
 _DECORATOR = re.compile(r"\s*+@[a-z]")
-_NEW_TEST = re.compile(
-    r"\s*+(?:(?:async )?def test|func Test|(?:it|test)(?:\.each)?\("
-    r"|#\[(?:\w+::)?test\]|@Test\b|TEST(?:_[FP])?\()"
-)
 
 
 def is_prose(path: str) -> bool:
-    return path.endswith((".md", ".rst", ".adoc"))
+    return path.endswith(formats.DOCUMENTS)
 
 
 def only_adds_tests(before: list[str], after: list[str]) -> bool:

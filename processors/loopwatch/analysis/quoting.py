@@ -1,12 +1,16 @@
 """Event text as it may stand in advice: masked, on one line, and short."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 import orjson
+from rapidfuzz.distance import Postfix, Prefix
 
 from loopwatch.analysis.secrets import mask_secrets
 
 MAX_EXCERPT_CHARS = 200
+MAX_QUOTE_CHARS = 120
+_CONTEXT_CHARS = 32
 # Longer than any secret that could begin within an excerpt.
 _MAX_MASKED_CHARS = 20_000
 
@@ -32,3 +36,41 @@ def _excerpt(text: str, limit: int) -> str:
 
 
 _remembered_excerpt = lru_cache(maxsize=2048)(_excerpt)
+
+
+def quote_code(masked: str, limit: int = MAX_QUOTE_CHARS) -> str:
+    """Return a Markdown code span that the text cannot close. Spaces are kept: they may be the point."""
+    text = masked.strip() or masked
+    if len(text) > limit:
+        space = text.rfind(" ", limit - _CONTEXT_CHARS // 2, limit - 1)
+        text = text[: space + 1 or limit - 1] + "…"
+    if not text.isprintable():
+        text = "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+    return f"`` {text} ``" if "`" in text else f"`{text}`"
+
+
+def contrast(old: str, new: str) -> tuple[str, str]:
+    """Quote two masked texts so that their difference shows, however long they are."""
+    if max(len(old), len(new)) > MAX_QUOTE_CHARS:
+        head, tail = common_ends(old, new)
+        start, dropped = max(head - _CONTEXT_CHARS, 0), max(tail - _CONTEXT_CHARS, 0)
+        if start:
+            start = old.find(" ", start, head) + 1 or start
+        if dropped and (space := old.rfind(" ", len(old) - tail, len(old) - dropped)) > 0:
+            dropped = len(old) - space
+        old, new = (
+            "…" * bool(start) + text[start : len(text) - dropped] + "…" * bool(dropped) for text in (old, new)
+        )
+    return quote_code(old), quote_code(new)
+
+
+def listing(quotes: Sequence[str], limit: int = 3) -> str:
+    shown = list(dict.fromkeys(quotes))
+    if len(shown) > limit:
+        shown[limit:] = [f"{len(shown) - limit} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def common_ends(left: str, right: str) -> tuple[int, int]:
+    head = Prefix.similarity(left, right)
+    return head, Postfix.similarity(left[head:], right[head:])

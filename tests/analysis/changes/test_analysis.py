@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopwatch.analysis.changes import analyse_change, without_layout
+from loopwatch.analysis.changes.advice import MAX_RULES, MAX_TEXT_CHARS
 from loopwatch.analysis.changes.comparison import compare
-from loopwatch.analysis.changes.wording import MAX_RULES, MAX_TEXT_CHARS
 from tests.analysis.changes.cases import FRAMES, files
 
 

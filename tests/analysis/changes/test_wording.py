@@ -1,7 +1,7 @@
 import pytest
 
 from loopwatch.analysis.changes import analyse_change
-from loopwatch.analysis.changes.wording import MAX_TEXT_CHARS
+from loopwatch.analysis.changes.advice import MAX_TEXT_CHARS
 from tests.analysis.changes.cases import files
 
 SECRET = "made-up-example-value-42"

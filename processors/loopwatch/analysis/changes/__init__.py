@@ -18,8 +18,8 @@ the opposite correction has another key, which is `Rule.opposite`. A change has 
 distinct keys, and none when it teaches nothing that could recur. Keys are short hashes, safe to store.
 """
 
+from loopwatch.analysis.changes.advice import Change, Rule
 from loopwatch.analysis.changes.analysis import analyse_change
-from loopwatch.analysis.changes.change import Change, Rule
 from loopwatch.analysis.changes.layout import without_layout
 
 __all__ = ["Change", "Rule", "analyse_change", "without_layout"]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from loopwatch.analysis.changes.alignment import differences
+from loopwatch.analysis.changes.aligned_change import differences
 from loopwatch.analysis.changes.comparison import MAX_EXCERPT_CHARS, Comparison
 from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
 

@@ -1,21 +1,13 @@
 """What a statement is for, read from its tokens so that one rule serves every language."""
 
-import re
 from collections.abc import Sequence
 
-from loopwatch.analysis.changes.edits import name_ending_at
-from loopwatch.analysis.changes.tokens import Statement, Token, word_set
+from loopwatch.analysis.changes.aligned_change import name_ending_at
+from loopwatch.analysis.changes.tokens import NULLS, Statement, Token
+from loopwatch.languages import IDIOMS, formats, words
 
-NULLS = word_set("None null nil undefined NULL nullptr")
-LOOPS = word_set("for while loop do")
-CATCHES = word_set("except catch rescue")
-_HANDLERS = CATCHES | {"try", "finally"}
-_BRANCHES = word_set("if elif elsif unless")
-_RAISES = word_set("raise throw panic bail abort exit Fatal Fatalf Err perror")
-_EXITS = _RAISES | word_set("return continue break goto")
-_CHECKS = word_set("assert ensure require requireNonNull checkNotNull checkArgument raise_for_status")
-_ERROR_VALUES = word_set("err errno Err is_err")
-_OUTPUT = re.compile(r"(?i)print|^(?:log|logger|logging|console|dump|dbg|puts|echo|cout|cerr)$|output|warn")
+_RAISES, _CHECKS, _ERROR_VALUES = words(IDIOMS.raises), words(IDIOMS.checks), words(IDIOMS.error_values)
+_EXITS = _RAISES | formats.JUMPS
 _MAX_HEAD_WORDS = 6
 _MAX_GUARD_STATEMENTS = 4
 
@@ -40,11 +32,11 @@ def function_names(statements: Sequence[Statement]) -> list[str]:
 
 
 def is_branch(statement: Statement) -> bool:
-    return keyword_of(statement) in _BRANCHES
+    return keyword_of(statement) in formats.BRANCHES
 
 
 def is_handler(statement: Statement) -> bool:
-    return keyword_of(statement) in _HANDLERS
+    return keyword_of(statement) in formats.HANDLERS
 
 
 def raises(statement: Statement) -> bool:
@@ -64,7 +56,7 @@ def is_assertion(statement: Statement) -> bool:
 
 
 def is_output(statement: Statement) -> bool:
-    return not statement.children and any(_OUTPUT.search(word) for word in _head(statement))
+    return not statement.children and any(formats.OUTPUT_WORD.search(word) for word in _head(statement))
 
 
 def is_guard(statement: Statement) -> bool:
@@ -79,7 +71,9 @@ def is_guard(statement: Statement) -> bool:
 
 def handles_errors(statement: Statement) -> bool:
     """A `catch`, a branch on an error value, or a branch that raises."""
-    if keyword_of(statement) in CATCHES or (statement.words[:2] == ("Err", "(") and "=>" in statement.words):
+    if keyword_of(statement) in formats.CATCHES or (
+        statement.words[:2] == ("Err", "(") and "=>" in statement.words
+    ):
         return True
     if keyword_of(statement) == "let" and statement.words[-1] == "else":
         return True
@@ -101,7 +95,7 @@ def is_data(tokens: Sequence[Token]) -> bool:
 
 
 def _is_label(tokens: Sequence[Token], index: int) -> bool:
-    is_declaring = tokens[index].text in ("const", "let", "var", "static", "final", "export", "pub", "self")
+    is_declaring = tokens[index].text in formats.DATA_PREFIXES
     return is_declaring or (index + 1 < len(tokens) and tokens[index + 1].text in ("=", ":"))
 
 

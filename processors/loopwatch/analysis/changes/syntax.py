@@ -7,10 +7,8 @@ from zlib import crc32
 
 from tree_sitter import Node
 
-from loopwatch.analysis.changes import node_types as types
-from loopwatch.analysis.changes.dialects import Dialect, comments_and_strings
-from loopwatch.analysis.changes.fillers import SCRIPTS, filler_of, only_wraps
 from loopwatch.analysis.changes.tokens import (
+    Filler,
     Function,
     Kind,
     Statement,
@@ -18,10 +16,14 @@ from loopwatch.analysis.changes.tokens import (
     comment_words,
     string_lines,
 )
-from loopwatch.analysis.languages import Language
 from loopwatch.analysis.parsing import parse_or_give_up
+from loopwatch.analysis.tokens import code_of
+from loopwatch.languages import Language
+from loopwatch.languages.language import Nodes
 
 _WORD = re.compile(r'"(?:[^"\\\n]|\\.)*+"|\w+|[^\s\\]')
+_USUAL_BINDING_FIELDS = ("name", "pattern", "declarator", "parameter")
+_HEADER_FIELDS = ("init", "initializer", "condition", "update", "increment")
 
 
 class _Visit(NamedTuple):
@@ -34,13 +36,11 @@ class _Visit(NamedTuple):
 
 
 def read_syntax(
-    lines: Sequence[str], numbers: Sequence[int], language: Language, dialect: Dialect, changed: set[int]
+    lines: Sequence[str], numbers: Sequence[int], language: Language, changed: set[int]
 ) -> list[Token] | None:
     """Read `lines`, which stand at `numbers` in their file. None if the `changed` ones do not parse."""
     reader = _Reader(lines, numbers, language)
-    # A comment or string that is never closed runs to the last line end. The parser reads that as code.
-    text = "\n".join([*lines, ""])
-    code = comments_and_strings(dialect).sub(lambda part: part[0] if part.end() == len(text) else '""', text)
+    code = code_of("\n".join(lines), language.dialect)
     if (root := parse_or_give_up(language, reader.source, code)) is None:
         return None
     pending = [_Visit(root, root, Statement(), "", False, 0)]
@@ -64,10 +64,14 @@ def _order_children(tokens: list[Token]) -> None:
         statement.children.sort(key=lambda child: ranks.get(child, 0))
 
 
-def _shape_name(node: Node, kind: str) -> str:
-    if kind in types.TUPLES:
+def _is_statement(kind: str, field: str, types: Nodes) -> bool:
+    return kind in types.clauses or (kind.endswith("_statement") and field not in _HEADER_FIELDS)
+
+
+def _shape_name(node: Node, kind: str, types: Nodes) -> str:
+    if kind in types.tuples:
         return f"tuple{node.named_child_count}" if any(child.type == "," for child in node.children) else ""
-    return "" if kind in types.TRANSPARENT or kind in types.BLOCKS else kind
+    return "" if kind in types.transparent or kind in types.blocks else kind
 
 
 class _Reader:
@@ -76,7 +80,12 @@ class _Reader:
         self.source = "\n".join([*lines, ""]).encode(errors="replace")
         self._is_ascii = self.source.isascii()
         self._numbers = [*numbers, numbers[-1] if numbers else 0]
-        self._language = language
+        self._language, self._types = language, language.nodes
+        self._imports = language.nodes.imports | language.definitions.imports
+        self._binding_fields = {
+            kind: (field,) for field, kinds in language.nodes.bindings.items() for kind in kinds
+        }
+        self._is_indented = language.dialect.indentation == "nesting"
         # Both wait for the next token that has meaning.
         self._shape = 0
         self._indent: int | None = None
@@ -86,35 +95,35 @@ class _Reader:
 
     def read(self, visit: _Visit) -> list[_Visit]:
         """Take the node's tokens, or return its children."""
-        node, kind = visit.node, visit.node.type
-        if kind in types.COMMENTS or self._is_docstring(node, visit.parent):
+        node, kind, types = visit.node, visit.node.type, self._types
+        if kind in types.comments or self._is_docstring(node, visit.parent):
             for word in comment_words(*self._located(node), visit.statement):
-                word.place = "" if kind in types.COMMENTS else "doc"
+                word.place = "" if kind in types.comments else "doc"
                 self.tokens.append(word)
-        elif kind in types.STRINGS and node.is_named:
-            pieces = string_lines(*self._located(node), visit.statement, self._language in SCRIPTS)
+        elif kind in types.strings and node.is_named:
+            pieces = string_lines(*self._located(node), visit.statement, self._language.dialect.free_quotes)
             joined = visit.parent.type == "concatenated_string"
             pieces[0].continues = joined and node.start_byte > visit.parent.start_byte
             for piece in pieces:
                 self._add(piece, visit)
         elif node.child_count:
             return self._children(visit)
-        elif kind in types.RUNNING_TEXT:
+        elif kind in types.running_text or kind in types.running_code:
             self._add_words(visit)
         elif kind != "line_continuation":
             self._add_leaf(visit)
         return []
 
     def _children(self, visit: _Visit) -> list[_Visit]:
-        node, kind = visit.node, visit.node.type
+        node, kind, types = visit.node, visit.node.type, self._types
         # Python's grammar reads a type in parentheses as an expression, so types have no shape.
-        if visit.place != "type" and node != visit.parent and (shape := _shape_name(node, kind)):
+        if visit.place != "type" and node != visit.parent and (shape := _shape_name(node, kind, types)):
             self._shape = crc32(shape.encode(), self._shape)
-        if kind in types.FUNCTIONS and (name := self._function_name(node, visit.parent)):
+        if kind in types.functions and (name := self._function_name(node, visit.parent)):
             visit.statement.function = Function(name, *self.line_range(node))
-        is_block = kind in types.BLOCKS and not (self._language == "rust" and only_wraps(node))
-        binding_fields = types.BINDING_FIELDS.get(kind, types.USUAL_BINDING_FIELDS)
-        inherits = visit.binds and kind in types.PATTERNS
+        is_block = kind in types.blocks and not _only_wraps(node, types)
+        binding_fields = self._binding_fields.get(kind, _USUAL_BINDING_FIELDS)
+        inherits = visit.binds and kind in types.destructuring
         if visit.binds and kind == "qualified_identifier":
             binding_fields = ("name",)
         depth = visit.depth + (kind == "block")
@@ -126,19 +135,19 @@ class _Reader:
                 # Go and Java have no node for the clause.
                 owner = owner.add_child()
             statement, place = owner, visit.place
-            if child_kind in types.BLOCKS or child_kind in types.COMMENTS:
+            if child_kind in types.blocks or child_kind in types.comments:
                 pass
-            elif child.is_named and (is_block or types.is_statement(child_kind, field)):
+            elif child.is_named and (is_block or _is_statement(child_kind, field, types)):
                 statement, place = owner.add_child(), ""
-                statement.is_import = child_kind in types.IMPORTS
-            elif field == "condition" or child_kind in types.COMPARISONS:
+                statement.is_import = child_kind in self._imports
+            elif field == "condition" or child_kind in types.comparisons:
                 place = "condition"
-            elif child_kind in types.TYPES:
+            elif child_kind in types.types:
                 place = "type"
-            elif child_kind in types.COLLECTIONS and not place:
+            elif child_kind in types.collections and not place:
                 place = "entry"
             visits.append(_Visit(child, node, statement, place, inherits or field in binding_fields, depth))
-        if self._language == "python" and visit.parent.type in ("block", "module") and node != visit.parent:
+        if self._is_indented and visit.parent.type in ("block", "module") and node != visit.parent:
             self._indent = 2 * visit.depth + self._is_misaligned(node, visit.parent)
         return visits
 
@@ -154,21 +163,21 @@ class _Reader:
         if not text.strip():
             return
         kind: Kind = "keyword" if text[0].isalpha() else "symbol"
-        if node.type in types.NUMBERS and node.is_named:
+        if node.type in self._types.numbers and node.is_named:
             kind = "number"
-        elif "identifier" in node.type or node.type in ("self", "this"):
+        elif "identifier" in node.type or node.type in self._types.names:
             kind = "name"
         token = Token(kind, text, line, column, visit.statement, text)
         if kind == "name":
             own_attribute = [previous.text for previous in self.tokens[-2:]] in (["self", "."], ["this", "."])
             token.binds = visit.binds or (own_attribute and self._is_assigned(node))
         elif kind == "symbol":
-            token.filler = filler_of(text, node, parent, self._language)
+            token.filler = _filler_of(text, node, parent, self._language)
         self._add(token, visit)
 
     def _add_words(self, visit: _Visit) -> None:
         text, line, column = self._located(visit.node)
-        kind: Kind = "string" if visit.node.type == "jsx_text" else "name"
+        kind: Kind = "string" if visit.node.type in self._types.running_text else "name"
         for offset, piece in enumerate(text.split("\n")):
             for word in _WORD.finditer(piece):
                 start = word.start() + (0 if offset else column)
@@ -189,7 +198,7 @@ class _Reader:
 
     def _is_docstring(self, node: Node, parent: Node) -> bool:
         return (
-            self._language == "python"
+            self._is_indented
             and node.type == "expression_statement"
             and parent.type in ("block", "module")
             and [child.type for child in node.children] == ["string"]
@@ -197,7 +206,7 @@ class _Reader:
 
     def _function_name(self, node: Node, parent: Node) -> str | None:
         name = node.child_by_field_name("name") or node.child_by_field_name("declarator")
-        if name is None and parent.type in ("variable_declarator", "public_field_definition"):
+        if name is None and parent.type in self._language.definitions.assignments:
             name = parent.child_by_field_name("name")
         while name is not None and name.type.endswith("declarator"):
             name = name.child_by_field_name("declarator") or name.named_child(0)
@@ -208,3 +217,29 @@ class _Reader:
         if not self._is_ascii:
             column = len(self.source[start - column : start].decode(errors="replace"))
         return self.source[start : node.end_byte].decode(errors="replace"), self._numbers[row], column
+
+
+def _filler_of(text: str, node: Node, parent: Node, language: Language) -> Filler:
+    types = language.nodes
+    if text in ("(", ")") and parent.type in types.optional_parentheses and parent.named_child_count:
+        return "wrap" if parent.start_point[0] < parent.end_point[0] else "group"
+    if text in ("{", "}") and parent.type in types.blocks:
+        return "wrap" if _only_wraps(parent, types) else "block"
+    # Formatters add these separators when they wrap a type, a clause or a match arm.
+    if text == "|" and parent.type == "union_type" and node.start_byte == parent.start_byte:
+        return "comma"
+    if text in (";", ",") and parent.type in types.loosely_separated:
+        return "comma"
+    is_last = node.end_byte == parent.end_byte
+    if text == "," and is_last and parent.type in types.loosely_ended:
+        return "comma"
+    return "end" if text == ";" and is_last and language.optional_semicolons else ""
+
+
+def _only_wraps(node: Node, types: Nodes) -> bool:
+    """Braces that a formatter puts around the one expression of a closure or a match arm."""
+    if not types.braced_when_wrapped or node.type != "block" or node.named_child_count != 1:
+        return False
+    parent, body = node.parent, node.named_children[0]
+    is_expression = not body.type.endswith(("_statement", "_declaration", "_item", "comment"))
+    return is_expression and parent is not None and parent.type in types.braced_when_wrapped

@@ -1,4 +1,4 @@
-"""Tokens and statements: the one form in which parsed code and other text are compared."""
+"""Tokens and statements, the one form in which versions are compared, and reading them without a grammar."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -6,18 +6,16 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
+from loopwatch.analysis.lines import indent_of
+from loopwatch.analysis.tokens import scanner
+from loopwatch.languages import IDIOMS, Dialect, formats, words
+
 Kind = Literal["name", "keyword", "symbol", "number", "string", "comment"]
 Filler = Literal["", "comma", "group", "wrap", "block", "end"]
-
-
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
 OPENERS = frozenset("([{")
 CLOSERS = frozenset(")]}")
-CONSTANTS = word_set("True False None true false null nil undefined NULL nullptr")
-
+NULLS = words(IDIOMS.nulls)
+CONSTANTS = NULLS | formats.BOOLEANS
 _COMMENT_MARKS = re.compile(
     r"""^\s*(?:#+|//[/!]?|/\*+|\*(?!/)|--|<!--|[rR]?(?:"{3}|'{3}))|(?:\*/|-->|"{3}|'{3})\s*$"""
 )
@@ -166,3 +164,115 @@ def mark_trailing_commas(tokens: list[Token], has_tuples: bool) -> None:
             if is_last or following == ">":
                 token.filler = "comma"
             makes_tuple[-1:] = [False]
+
+
+def lex(lines: Sequence[str], numbers: Sequence[int], dialect: Dialect) -> list[Token]:
+    """Read `lines`, which stand at `numbers` in their file."""
+    text = "\n".join(lines)
+    tokens: list[Token] = []
+    nesting = _Nesting(dialect, numbers[-1] if numbers else 0)
+    statement = Statement()
+    previous: Token | None = None
+    row = line_start = position = depth = 0
+    continued = False
+    for match in scanner(dialect).finditer(text):
+        start, word = match.start(), match[0]
+        if breaks := text.count("\n", position, start):
+            row, line_start = row + breaks, text.rfind("\n", position, start) + 1
+        position, line, column = start, numbers[row], start - line_start
+        if match.lastgroup == "comment":
+            tokens += comment_words(word, line, column, statement)
+            continue
+        if word == "\\" and text[start + 1 : start + 2] == "\n":
+            continued = True
+            continue
+        begins = previous is None or (line > previous.line and not continued)
+        continued = False
+        if begins:
+            statement = nesting.begin(lines[row], line)
+        found = _read(match, line, column, statement, dialect)
+        # Inside brackets, YAML and Python leave the layout free. A shell does not.
+        if not depth or (dialect.kind == "code" and dialect.line_based):
+            found[0].indent = nesting.indent if begins else None
+            found[0].shape = _spacing(previous, found[0], begins, lines[row], dialect)
+        depth = max(0, depth + (word in OPENERS) - (word in CLOSERS))
+        statement.tokens += found
+        tokens += found
+        previous = found[-1]
+    if dialect.kind == "code":
+        for statement in nesting.statements:
+            _guess_roles(statement.tokens)
+    return tokens
+
+
+def _read(
+    match: re.Match[str], line: int, column: int, statement: Statement, dialect: Dialect
+) -> list[Token]:
+    word = match[0]
+    if match.lastgroup == "string":
+        return string_lines(word, line, column, statement, dialect.free_quotes)
+    kind: Kind = "name" if match["name"] else "number" if match["number"] else "symbol"
+    if dialect.kind == "code" and word in formats.KEYWORDS:
+        kind = "keyword"
+    # The width of a rule, as under a table's head, is layout.
+    return [Token(kind, word, line, column, statement, word[:3] if word.startswith("---") else word)]
+
+
+def _spacing(previous: Token | None, token: Token, begins: bool, line: str, dialect: Dialect) -> int:
+    """Number the whitespace before a token, where it has meaning."""
+    touches = previous and (previous.line, previous.column + len(previous.text)) == (token.line, token.column)
+    if dialect.line_based:
+        return 2 if begins else int(not touches)
+    if dialect.has_selectors and "{" in line[token.column :]:
+        return int(bool(touches and previous and previous.kind == "name" and token.text[0] in ".#:["))
+    return 0
+
+
+def _guess_roles(tokens: list[Token]) -> None:
+    in_condition = False
+    for index, token in enumerate(tokens):
+        in_condition = in_condition or token.text in formats.CONDITIONAL
+        token.place = "condition" if in_condition else ""
+        if token.kind == "name":
+            before = tokens[index - 1].text if index else ""
+            assigned = index + 1 < len(tokens) and tokens[index + 1].text in ("=", ":=")
+            token.binds = before in formats.DECLARING or (assigned and before not in ("(", ",", "."))
+        elif (token.text, index) in (("}", 0), ("{", len(tokens) - 1)):
+            token.filler = "block"
+
+
+class _Nesting:
+    """Nests lines by their indentation."""
+
+    def __init__(self, dialect: Dialect, last_line: int) -> None:
+        self.statements: list[Statement] = []
+        self.indent: int | None = None
+        self._dialect = dialect
+        self._last_line = last_line
+        self._open: list[tuple[int, Statement]] = []
+
+    def begin(self, text: str, line: int) -> Statement:
+        width = indent_of(text)
+        closed_width, closed = width, None
+        while self._open and self._open[-1][0] >= width:
+            closed_width, closed = self._open.pop()
+            if closed.function and closed.opens_function:
+                closed.function.end_line = line - 1
+        parent = self._open[-1][1] if self._open else None
+        if closed and self._dialect.kind == "code" and formats.CLAUSE_LINE.match(text):
+            parent = closed
+        statement = parent.add_child() if parent else Statement()
+        if self._dialect.kind == "code":
+            statement.is_import = bool(formats.IMPORT_LINE.match(text))
+            if header := formats.FUNCTION_LINE.search(text):
+                statement.function = Function(header[1] or header[2], line, self._last_line)
+        is_list_item = self._dialect.kind == "prose" and text[width : width + 2] in ("- ", "* ")
+        if self._dialect.indentation == "tab":
+            self.indent = int(text.startswith("\t"))
+        elif self._dialect.indentation == "nesting" or is_list_item:
+            self.indent = 2 * len(self._open) + (closed_width != width)
+        else:
+            self.indent = None
+        self._open.append((width, statement))
+        self.statements.append(statement)
+        return statement

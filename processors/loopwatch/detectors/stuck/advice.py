@@ -7,15 +7,16 @@ import posixpath
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
-from loopwatch.analysis.languages import Language
+from loopwatch.analysis.causes import LikelyCause, likely_causes
 from loopwatch.analysis.lines import split_lines
 from loopwatch.analysis.quoting import excerpt, quote
-from loopwatch.analysis.scope import LikelyCause, enclosing_regions, likely_causes
+from loopwatch.analysis.scope import enclosing_regions
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.memory.scopes import learn, learned_level
 from loopwatch.detectors.stuck.loops import MAX_EVIDENCE, Loop, Sighting, next_scope
 from loopwatch.detectors.workspace.files import file_content, known_paths
 from loopwatch.events.outputs import Evidence, Recovered, Related, Scope, ScopeLevel, Strategy, Stuck
+from loopwatch.languages import Language
 from loopwatch.state.transaction import State
 
 # With no syntax to go by, this many lines on each side: about a screenful in all.

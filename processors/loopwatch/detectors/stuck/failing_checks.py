@@ -3,7 +3,6 @@
 from functools import partial
 
 from loopwatch.analysis.commands import Command
-from loopwatch.analysis.languages import language_of
 from loopwatch.detectors.stuck import edit_rejected, oscillation
 from loopwatch.detectors.stuck.advice import Situation, Words, name, workspace_files
 from loopwatch.detectors.stuck.command_history import (
@@ -18,6 +17,7 @@ from loopwatch.detectors.stuck.loops import Loop, Sighting, start_loop
 from loopwatch.detectors.stuck.outcomes import Outcome
 from loopwatch.detectors.workspace.files import file_content, known_paths
 from loopwatch.events.outputs import StuckKind
+from loopwatch.languages import language_of
 
 _MAX_OTHER_LINES = 3
 

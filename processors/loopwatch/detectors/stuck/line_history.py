@@ -15,7 +15,6 @@ from zlib import crc32
 from msgspec import Struct
 
 from loopwatch.analysis.failures import error_identity, is_environmental
-from loopwatch.analysis.languages import language_of
 from loopwatch.analysis.quoting import excerpt
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors.context import Context
@@ -26,6 +25,7 @@ from loopwatch.detectors.stuck.following import changed_span, patch_between
 from loopwatch.detectors.stuck.loops import MAX_OPEN_LOOPS, Loop, Sighting, recent, start_loop
 from loopwatch.detectors.workspace.files import MAX_FILE_BYTES, file_content
 from loopwatch.events.inputs import Envelope, ErrorPacket, Event
+from loopwatch.languages import language_of
 from loopwatch.state.table import Table
 
 _MAX_FILES = 64

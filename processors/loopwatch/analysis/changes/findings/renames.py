@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 
-from loopwatch.analysis.changes.dialects import Dialect, comments_and_strings
-from loopwatch.analysis.changes.edits import Edit, values
-from loopwatch.analysis.changes.findings.finding import Finding, Lesson
-from loopwatch.analysis.changes.quoting import quote
-from loopwatch.analysis.changes.roles import CATCHES, LOOPS, keyword_of
-from loopwatch.analysis.changes.scene import Scene
+from loopwatch.analysis.changes.aligned_change import AlignedChange, Edit, values
+from loopwatch.analysis.changes.findings import Finding, Lesson
+from loopwatch.analysis.changes.roles import keyword_of
 from loopwatch.analysis.changes.tokens import Statement, Token
+from loopwatch.analysis.quoting import quote_code
+from loopwatch.languages import Dialect
+from loopwatch.languages.formats import CATCHES, LOOPS
 
 # Each costs a search of its scope, which may be the file.
 _MAX_RENAMES = 20
@@ -24,15 +24,15 @@ _CASES = {
 Renames = dict[str, tuple[Token, Token]]
 
 
-def find_renames(scene: Scene) -> Renames:
+def find_renames(change: AlignedChange) -> Renames:
     """Return, by old name, the old and new token of each declaration that was consistently renamed."""
     declared: Renames = {}
-    for edit in scene.all_edits if scene.is_code else ():
+    for edit in change.all_edits if change.is_code else ():
         for old_run, new_run in edit.swaps:
             for old, new in zip(old_run, new_run, strict=True) if len(old_run) == len(new_run) else ():
                 if old.binds and new.binds and old.text != "_" and len(declared) < _MAX_RENAMES:
                     declared.setdefault(old.text, (old, new))
-    comparison = scene.comparison
+    comparison = change.comparison
     return {
         name: (old, new)
         for name, (old, new) in declared.items()
@@ -59,22 +59,22 @@ def is_renaming(edit: Edit, renames: Renames) -> bool:
     )
 
 
-def rename_findings(scene: Scene, renames: Renames) -> list[Finding]:
+def rename_findings(change: AlignedChange, renames: Renames) -> list[Finding]:
     findings = []
-    asked = {token.text for edit in scene.edits for token in edit.removed}
+    asked = {token.text for edit in change.edits for token in edit.removed}
     for name, (old, new) in renames.items():
         if name in asked:
-            before, after = scene.old.text([old]), scene.new.text([new])
-            advice = f"use the name {quote(after)} instead of {quote(before)}"
+            before, after = change.old.text([old]), change.new.text([new])
+            advice = f"use the name {quote_code(after)} instead of {quote_code(before)}"
             findings.append(
                 Finding(
                     "variable_rename",
-                    f"renamed {quote(before)} to {quote(after)}",
+                    f"renamed {quote_code(before)} to {quote_code(after)}",
                     advice,
                     None if names_function(new) else new.statement,
                     lesson=_respelling(before, after) or Lesson("name", before, after, advice),
-                    before=scene.old.text(old.statement.code),
-                    after=scene.new.text(new.statement.code),
+                    before=change.old.text(old.statement.code),
+                    after=change.new.text(new.statement.code),
                 )
             )
     return findings
@@ -87,7 +87,7 @@ def _respelling(old: str, new: str) -> Lesson | None:
     was, now = (
         next((case for case, form in _CASES.items() if form.fullmatch(name)), "") for name in (old, new)
     )
-    text = f"write names such as {quote(new)} in {now}, not in {was}"
+    text = f"write names such as {quote_code(new)} in {now}, not in {was}"
     return Lesson("naming", was, now, text) if was and now and was != now else None
 
 
@@ -112,7 +112,7 @@ def _is_seen(name: str, declaration: Token, lines: Sequence[str], dialect: Diale
     if scope:
         # Nor is the function itself, or another that it calls.
         use += r"(?!\()"
-    return re.search(use, comments_and_strings(dialect).sub(" ", text)) is not None
+    return re.search(use, dialect.comments_and_strings.sub(" ", text)) is not None
 
 
 def _local_scope(statement: Statement) -> slice | None:
