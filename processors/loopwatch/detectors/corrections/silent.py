@@ -50,7 +50,6 @@ MAX_RESPONSE_CHARS = 200
 _MAX_SUMMARY_CHARS = 1000
 _MAX_LINE_CHARS = 400
 _MAX_RULES = 5
-_MAX_KNOWN_SECRETS = 100
 _MAX_COMPARED_LINES = 200_000
 _CONTEXT_LINES = 2
 _GAP = "..."
@@ -239,7 +238,7 @@ def _masked_lines(diff: Diff) -> tuple[list[str], list[str]]:
     secrets = secret_values(diff.before) + secret_values(diff.after)
     if not secrets:
         return diff.old, diff.new
-    known = [value for value in dict.fromkeys(secrets) if "\n" not in value][:_MAX_KNOWN_SECRETS]
+    known = [value for value in dict.fromkeys(secrets) if "\n" not in value]
     return lines_of(mask_secrets(diff.before, known)), lines_of(mask_secrets(diff.after, known))
 
 
