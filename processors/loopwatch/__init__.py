@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from loopwatch.events.outputs import Correction as Correction
     from loopwatch.events.outputs import KnownFix as KnownFix
     from loopwatch.events.outputs import Lesson as Lesson
+    from loopwatch.events.outputs import LoopStatus as LoopStatus
+    from loopwatch.events.outputs import Memory as Memory
     from loopwatch.events.outputs import Notice as Notice
     from loopwatch.events.outputs import Output as Output
     from loopwatch.events.outputs import Overwrite as Overwrite
@@ -38,6 +40,8 @@ _EXPORTS = {
         "Correction",
         "KnownFix",
         "Lesson",
+        "LoopStatus",
+        "Memory",
         "Notice",
         "Output",
         "Overwrite",

@@ -15,11 +15,20 @@ from loopwatch.analysis.secrets import mask_secrets, secret_values, secrets_quot
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.workspace.files import MAX_FILE_BYTES, file_content
 from loopwatch.events.inputs import Envelope, Event, Proposal
-from loopwatch.events.outputs import Correction, KnownFix, Lesson, Output, Recovered, RetryHint
+from loopwatch.events.outputs import (
+    Correction,
+    KnownFix,
+    Lesson,
+    LoopStatus,
+    Memory,
+    Output,
+    Recovered,
+    RetryHint,
+)
 
 # Consumers route and match by these, and publishers choose them.
 UNMASKED_FIELDS = frozenset(
-    {"id", "caused_by", "event_id", "stuck_id", "divergence_id", "session_id", "project"}
+    {"id", "caused_by", "event_id", "stuck_id", "loop_id", "divergence_id", "session_id", "project"}
 )
 _MAX_REMEMBERED_CHARS = 1000
 
@@ -35,7 +44,7 @@ def _known_secrets(output: Output, event: Event, context: Context) -> Sequence[s
         # Every failed attempt gives a hint, so its source is not read whole.
         source = event.source if isinstance(event, Envelope) else None
         return secrets_quoted_in(output.rebanker_previous.error_message, source) if source else ()
-    if isinstance(output, Lesson | Recovered | KnownFix):
+    if isinstance(output, Lesson | Recovered | KnownFix | LoopStatus | Memory):
         # They quote nothing of this event.
         return ()
     path = output.file_path if isinstance(output, Correction) else output.file

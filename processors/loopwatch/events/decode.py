@@ -151,6 +151,7 @@ def _tool_use(record: ToolUsageRecord, header: Header) -> ToolUse:
         output=_as_text(record.output),
         error=_as_text(record.error) if record.error else None,
         after=record.after,
+        decision=record.decision if record.tool == "Decision" else None,
         places=tuple(record.places or ()),
     )
 

@@ -2,9 +2,14 @@
 
 from msgspec import Struct
 
-from loopwatch.events.wire import Actor, Place, PromptContext
+from loopwatch.events.wire import Actor, Decision, Place, PromptContext
 
 EDIT_TOOLS = frozenset({"Edit", "Write"})
+
+
+def main_session(session_id: str) -> str:
+    """A sub-agent's session is named `SESSION/agent-ID`."""
+    return session_id.partition("/agent-")[0]
 
 
 class Header(Struct, frozen=True, kw_only=True):
@@ -67,6 +72,7 @@ class ToolUse(Struct, frozen=True, kw_only=True):
     output: str | None
     error: str | None
     after: PromptContext | None = None
+    decision: Decision | None = None
     places: tuple[Place, ...] = ()
 
 

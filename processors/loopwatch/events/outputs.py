@@ -75,6 +75,7 @@ class Related(Struct, kw_only=True):
     start_line: int
     end_line: int
     why: str = ""
+    excerpt: str | None = None
 
 
 class Evidence(Struct, kw_only=True):
@@ -101,6 +102,18 @@ class Stuck(BaseOutput, kw_only=True, tag="stuck"):
     evidence: list[Evidence]
     # The obstacle, when the events show it.
     diagnosis: str | None = None
+    # The `id` of the loop's first advice.
+    loop_id: str = ""
+    # The error, worded alike in every session and project that meets it.
+    cause: str = ""
+
+
+class LoopStatus(BaseOutput, kw_only=True, tag="loop_status"):
+    """For operators: a reported loop went on with no new advice, or its agent gave up."""
+
+    loop_id: str
+    attempts: int
+    abandoned: bool = False
 
 
 class Recovered(BaseOutput, kw_only=True, tag="recovered"):
@@ -158,6 +171,32 @@ class Lesson(BaseOutput, kw_only=True, tag="lesson"):
     pattern: Pattern
     count: int
     examples: list[LessonExample]
+
+
+class MemoryItem(Struct, kw_only=True):
+    id: str
+    kind: Literal["lesson", "known_fix", "correction"]
+    text: str
+    evidence: list[str]
+    told: int
+    heeded: int
+    pinned: bool = False
+
+
+class Mute(Struct, kw_only=True, frozen=True):
+    kind: str
+    session: str | None = None
+
+
+class Memory(BaseOutput, kw_only=True, tag="memory"):
+    """The answer to a person's decision."""
+
+    action: str
+    # For `list`, all that the project remembers. Otherwise the item that the decision was about.
+    items: list[MemoryItem]
+    mutes: list[Mute]
+    # Why nothing was done.
+    error: str | None = None
 
 
 class DiffAnalysis(Struct, kw_only=True):
@@ -218,7 +257,7 @@ class Ack(Struct, kw_only=True):
     output_ids: list[str]
 
 
-Recommendation = RetryHint | Stuck | Recovered | Overwrite | Lesson | Notice | KnownFix
+Recommendation = RetryHint | Stuck | Recovered | Overwrite | Lesson | Notice | KnownFix | LoopStatus | Memory
 Output = Recommendation | Correction
 
 

@@ -26,6 +26,19 @@ class Place(Struct, frozen=True, kw_only=True, omit_defaults=True):
     excerpt: str | None = None
 
 
+class Decision(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A person's say in what a project remembers, and in what its agents are told."""
+
+    action: Literal["list", "forget", "pin", "mute", "unmute"]
+    # What to forget or pin: an item's id, or a start of it that no other item shares.
+    item: Name | None = None
+    # New words for a pinned item.
+    text: Name | None = None
+    # What to mute: an output's `type` or `kind`. With no `session`, it holds for the project.
+    kind: Name | None = None
+    session: Name | None = None
+
+
 class CommonFields(Struct, frozen=True, kw_only=True, omit_defaults=True):
     session_id: Name | None = None
     project: Name | None = None
@@ -80,6 +93,7 @@ class ToolUsageRecord(CommonFields, frozen=True, kw_only=True):
     # With the tool `Proposal`: a call that has not run yet. It is nested so that an older processor,
     # which ignores this field, does not take it for a real edit.
     proposed: "ToolUsageRecord | None" = None
+    decision: Decision | None = None
     actor: Actor | None = None
     turn_number: Count | None = None
     file_path: FilePath | None = None

@@ -90,6 +90,19 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
                 return
             await asyncio.sleep(_POLL_MS / 1000)
 
+    async def skip_to(self, time_s: float, most: int) -> None:
+        """Leave out what is older than `time_s`, and then the oldest of each partition, down to `most` in all."""
+        with kafka_errors(self._settings):
+            found = await self._consumer.offsets_for_times(
+                dict.fromkeys(self._ends, max(0, int(time_s * 1000)))
+            )
+        counts = {
+            one: max(0, end - found[one].offset) if found[one] else 0 for one, end in self._ends.items()
+        }
+        share = min(1.0, most / (sum(counts.values()) or 1))
+        for partition, count in counts.items():
+            self._consumer.seek(partition, self._ends[partition] - int(count * share))
+
     async def next(self) -> ConsumerRecord | None:
         """Return None at the end, or once closed. Cancelling it loses nothing."""
         self._mark_handled()

@@ -9,6 +9,8 @@ from loopwatch.events.outputs import (
     Correction,
     KnownFix,
     Lesson,
+    LoopStatus,
+    Memory,
     Notice,
     Output,
     Overwrite,
@@ -51,6 +53,11 @@ def describe(output: Output) -> Card:
             card = Card("notice", place(output.file), [output.kind], output.message)
         case KnownFix():
             card = Card("known fix", "", [output.when, counted(output.sessions, "session")], output.message)
+        case LoopStatus():
+            label = "gave up" if output.abandoned else "still stuck"
+            card = Card(label, "", [counted(output.attempts, "attempt")], "", [], [])
+        case Memory():
+            card = Card("memory", "", [output.action, counted(len(output.items), "item")], "", [], [])
         case Correction():
             card = _correction(output)
     return Card(

@@ -27,6 +27,9 @@ _LABEL_STYLES = {
     "lesson": "bold blue",
     "notice": "bold magenta",
     "known fix": "bold blue",
+    "memory": "blue",
+    "still stuck": "red",
+    "gave up": "red",
 }
 _DIFF_STYLES = {"-": "red", "+": "green", " ": "dim"}
 _INDENT = " " * 4
