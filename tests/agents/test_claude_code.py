@@ -27,6 +27,14 @@ def call(name, arguments, text="", kept=None, failed=False, call_id="t1", **fiel
 
 
 def read(*entries):
+    return [record for record in read_all(*entries) if not is_of(record, "Proposal", "Stop")]
+
+
+def is_of(record, *tools):
+    return isinstance(record, dict) and record.get("tool") in tools
+
+
+def read_all(*entries):
     lines = [
         json.dumps({**entry, "uuid": f"u{n}"}) if isinstance(entry, dict) else entry
         for n, entry in enumerate(entries)
@@ -212,3 +220,75 @@ CHAT = {"role": "tool", "content": {"type": "patch_envelope", "envelope": failur
 )
 def test_events_after_a_line_that_looks_like_a_transcripts_are_kept(event):
     assert read({"type": "summary", "summary": "Cart"}, json.dumps(event)) == [event]
+
+
+def test_a_command_is_proposed_at_its_call_and_a_turn_ends_with_its_last_message():
+    records = read_all(
+        message("user", "test it"),
+        message("assistant", "I will run them."),
+        *call("Bash", {"command": "pytest"}),
+        message("assistant", "They pass."),
+        message("user", "thanks"),
+        message("assistant", "Anything else?"),
+    )
+    assert fields(records, "tool", "event_id", "text") == [
+        ("Prompt", "u0", "test it"),
+        ("Proposal", "u2", None),
+        ("Bash", "u3", None),
+        ("Stop", "u4.stop", "They pass."),
+        ("Prompt", "u5", "thanks"),
+        ("Stop", "u6.stop", "Anything else?"),
+    ]
+    assert records[1]["proposed"]["command"] == "pytest"
+
+
+def test_a_prompt_says_what_it_follows():
+    denial = "The user doesn't want to proceed with this tool use. To tell you how, the user said:\n"
+    records = read_all(
+        *call("Edit", EDIT, f"{denial}use a constant", failed=True),
+        *call("AskUserQuestion", {}, f"{denial}The user wants to clarify these questions.", failed=True),
+        message("assistant", "Next I will"),
+        message("user", "[Request interrupted by user]"),
+        message("user", "wrong file"),
+        message("user", "and hurry"),
+    )
+    assert fields(records, "text", "after", "event_id") == [
+        ("use a constant", "rejection", "u1"),
+        ("wrong file", "interruption", "u6"),
+        ("and hurry", None, "u7"),
+    ]
+
+
+def test_an_error_of_the_service_is_no_stop():
+    assert (
+        read_all(message("assistant", "Next"), message("assistant", "Overloaded", isApiErrorMessage=True))
+        == []
+    )
+
+
+def test_a_compaction_is_a_start():
+    compaction = {"parentUuid": None, "type": "system", "subtype": "compact_boundary"}
+    assert fields(read(compaction), "tool", "input") == [("SessionStart", "compact")]
+
+
+def test_a_sub_agents_calls_are_read_from_progress_entries():
+    inner = call("Bash", {"command": "make"}, "Exit code 2\nno rule", failed=True)
+    progress = {"parentUuid": None, "sessionId": "s1", "type": "progress"}
+    entries = [progress | {"data": {"type": "agent_progress", "agentId": "a", "message": m}} for m in inner]
+    assert fields(read(*entries), "session_id", "exit_code") == [("s1/agent-a", 2)]
+
+
+def test_our_own_hook_is_no_formatter():
+    hooks = [{"command": "/opt/bin/loopwatch hook claude-code"}, {"command": "gofmt -w ."}]
+    summary = {"parentUuid": None, "type": "system", "subtype": "stop_hook_summary"}
+    assert read(summary | {"hookInfos": hooks[:1]}) == []
+    assert fields(read(summary | {"hookInfos": hooks}), "command") == [("gofmt -w .",)]
+
+
+def test_a_messages_tokens_count_once():
+    asked, answered = call("Bash", {"command": "make"})
+    thought = message("assistant", [{"type": "thinking"}])
+    for entry, output_tokens in ((thought, 1), (asked, 20)):
+        usage = {"input_tokens": 3, "cache_read_input_tokens": 900, "output_tokens": output_tokens}
+        entry["message"] |= {"id": "m1", "usage": usage}
+    assert fields(read(thought, asked, answered), "tokens") == [(23,)]

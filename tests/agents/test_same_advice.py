@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.agents.test_claude_code import call, message, read
+from tests.agents.test_claude_code import call, message, read_all
 from tests.bridge.scratch import CART, Recording, make_repository
 from tests.driver import Driver
 
@@ -41,4 +41,4 @@ def test_a_loop_is_told_alike(tmp_path, shell):
     recording.storage.close()
     told = advice(hooked)
     assert [kind for kind, _ in told] == ["stuck"]
-    assert advice(read(*entries)) == told
+    assert advice(read_all(*entries)) == told

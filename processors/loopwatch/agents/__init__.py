@@ -6,4 +6,4 @@ To add an agent, write its module and name it here. Every hook call imports this
 # Each module has `AGENT`, and may have `LOG`.
 WITH_HOOKS = ("claude-code", "gemini-cli")
 # Each module has `LOG`. A file belongs to the first that recognises it.
-WITH_LOG_ONLY = ("swe-agent", "mini-swe-agent", "aider")
+WITH_LOG_ONLY = ("swe-agent", "mini-swe-agent", "openhands", "aider")

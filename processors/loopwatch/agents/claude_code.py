@@ -6,30 +6,31 @@ notices from the editor, summaries, or a parent agent's orders to a sub-agent.
 """
 
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import replace
 
 import orjson
 
-from loopwatch.agents.hooks import Agent, Phase, Tool
-from loopwatch.agents.logs import EntryLog, content_text, object_of, text_of, without_tag
+from loopwatch.agents import tools
+from loopwatch.agents.hooks import Agent, Event, Phase, Stop
+from loopwatch.agents.logs import Conversation, EntryLog
+from loopwatch.agents.tools import Call, Tools, content_text, object_of, text_of, without_tag
 from loopwatch.events.json_codec import Json
 
-_NAMES = {"PowerShell": "Bash", "Task": "Agent"}
-# Both contents must fit in one record. Larger edits are given as their strings alone.
-_MAX_CONTENT_BYTES = 1_500_000
 # Claude Code may cut longer lines when it reads a file.
 _MAX_READ_LINE_CHARS = 2000
 
 _EXIT_CODE = re.compile(r"(?:Error: )?Exit code (-?\d{1,9})\b\n?")
-_ADDED_TAGS = re.compile(r"</?tool_use_error>")
 _INTERRUPTED = re.compile(r"\[Request interrupted|Command was aborted|Interrupted by user")
 _NEVER_RAN = re.compile(
     r"The user doesn't want to|User rejected|Claude requested permissions|Permission (?:to use|for this)"
     r"|This (?:Bash )?command (?:requires approval|contains multiple operations)|Sibling tool call errored"
     r"|Cancelled: parallel tool call|.{1,500} was blocked\. For security"
+    r"|(?:Error: )?(?:PreToolUse:\S+ hook|Hook PreToolUse|Loopwatch: )"
 )
-_REASON = re.compile(r"(?:the user said|the following reason for the rejection):\s*(.+)", re.DOTALL)
+_REASON = re.compile(
+    r"(?:the user said|the following reason for the rejection):\s*+(?!The user wants to clarify)(.+)",
+    re.DOTALL,
+)
 
 _ENTRY_START = re.compile(
     r'\{\s*"(?:parentUuid|isSidechain)"\s*:'
@@ -43,120 +44,94 @@ _NOTICE_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diag
 _NOT_TYPED = re.compile(
     r"<(?:command-(?:name|message|args)|local-command-\w+|task-notification|teammate-message|[\w-]+-hook)\b"
     r"|\[Request interrupted by user|Caveat: The messages below|This session is being continued from"
-    r"|\w+ hook feedback:"
+    r"|\w+ hook feedback:|</?bash-(?:input|stdout|stderr)>"
 )
 _SHELL_TAGS = re.compile(r"</?bash-(?:input|stdout|stderr)>")
 _MEMORY_TAGS = re.compile(r"</?user-memory-input>")
 # Older versions report a hook only in words: "PostToolUse:Edit [ruff format] completed successfully".
 _HOOK_NOTICE = re.compile(r"\S+ \[(.{1,1000}?)\] (?:completed|failed)")
-
-
-class Call(NamedTuple):
-    name: str
-    input: Json
-    # What the model was told.
-    text: str
-    # What Claude Code kept besides. Empty after a failure, and in most sub-agents' transcripts.
-    result: Json
-    failed: bool
+# Our own hooks, and Claude Code's internal ones, change no file.
+_HARMLESS_HOOK = re.compile(r"""\bloopwatch['"]? hook |^callback$""")
 
 
 def _tool_records(call: Call) -> list[Json]:
-    call = call._replace(text=_ADDED_TAGS.sub("", without_tag(call.text, "system-reminder")).strip("\n"))
+    text = without_tag(call.text, "system-reminder")
+    call.text = text.replace("<tool_use_error>", "").replace("</tool_use_error>", "").strip("\n")
     if call.failed and _NEVER_RAN.match(call.text):
         # A refused permission is no failed attempt, but its reason is the person speaking.
         reason = _REASON.search(call.text)
-        return [{"tool": "Prompt", "actor": "user", "text": reason[1].strip()}] if reason else []
+        words = reason[1].partition("\n\nNote: The user's next message")[0].strip() if reason else ""
+        return [{"tool": "Prompt", "actor": "user", "text": words, "after": "rejection"}] if words else []
     if call.name == "Bash":
-        return [_bash(call)]
+        return _command(call)
     if call.failed and _INTERRUPTED.match(call.text) and call.name != "Agent":
         return []
-    if call.name in ("Edit", "MultiEdit", "Write") and isinstance(call.input.get("file_path"), str):
-        return _edits(call)
-    record = {"tool": call.name, "actor": "agent", "input": call.input}
-    record["error" if call.failed else "output"] = call.text
-    return [record | _read(call) if call.name == "Read" else record]
+    if call.name in ("Edit", "Write") and call.path and not call.failed:
+        return _edit(call)
+    records = tools.plain_records(call)
+    content = _whole_read(call) if call.name == "Read" else None
+    return records if content is None else [records[0] | {"content_after": content, "output": None}]
 
 
-def _bash(call: Call) -> Json:
-    record = {"tool": "Bash", "actor": "agent", "command": str(call.input.get("command", ""))}
-    in_background = call.result.get("backgroundTaskId") or call.input.get("run_in_background")
+def _command(call: Call) -> list[Json]:
+    in_background = call.result.get("backgroundTaskId") or call.in_background
     interrupted = call.result.get("interrupted") or (call.failed and _INTERRUPTED.match(call.text))
     if interrupted or (in_background and not call.failed):
-        # It may have changed files, but it has neither passed nor failed.
-        return record
-    if not call.failed:
-        return record | {"output": call.text, "exit_code": 0}
-    stated = _EXIT_CODE.match(call.text)
-    output = call.text[stated.end() :] if stated else call.text
-    return record | {"output": output, "exit_code": int(stated[1]) if stated else 1}
+        return tools.command_records(call)
+    if call.failed and (stated := _EXIT_CODE.match(call.text)):
+        return tools.command_records(call, call.text[stated.end() :], int(stated[1]))
+    return tools.plain_records(call)
 
 
-def _read(call: Call) -> Json:
-    path = call.input.get("file_path")
-    record: Json = {"file_path": path} if isinstance(path, str) else {}
-    file = call.result.get("file")
-    if isinstance(file, dict) and isinstance(content := file.get("content"), str):
-        lines = content.split("\n")
-        is_whole = file.get("startLine", 1) <= 1 and len(lines) == file.get("totalLines")
-        if is_whole and _fits(content) and max(map(len, lines)) < _MAX_READ_LINE_CHARS:
-            return record | {"content_after": content, "output": None}
-    return record
+def _whole_read(call: Call) -> str | None:
+    file = object_of(call.result, "file")
+    content = tools.fitting(file.get("content"))
+    if content is None or file.get("startLine", 1) > 1 or content.count("\n") + 1 != file.get("totalLines"):
+        return None
+    return content if max(map(len, content.split("\n"))) < _MAX_READ_LINE_CHARS else None
 
 
-def _edits(call: Call) -> list[Json]:
-    tool = "Write" if call.name == "Write" else "Edit"
-    record = {"tool": tool, "actor": "agent", "file_path": call.input["file_path"]}
-    proposed = _replacements(call.input)
-    if call.failed:
-        return [record | (proposed[0] if proposed else {}) | {"error": call.text or "refused"}]
-    original = call.result.get("originalFile", call.result.get("originalFileContents"))
-    original = original if _fits(original) else None
-    if call.name == "Write":
-        is_new = call.result.get("type") == "create" or call.text.startswith("File created")
-        before = {"content_before": None} if is_new else {"content_before": original} if original else {}
-        first, final = call.input.get("content"), call.result.get("content", call.input.get("content"))
-    else:
-        applied = _replacements(call.result) or proposed
-        before = {"content_before": original}
-        first, final = _applied(original, proposed), _applied(original, applied)
-        if not _fits(final):
-            return [record | replacement for replacement in applied]
-    if call.result.get("userModified") and _fits(first) and _fits(final) and first != final:
-        # The person changed the proposal before accepting it.
-        by_person = {"actor": "user", "content_before": first, "content_after": final}
-        return [record | before | {"content_after": first}, record | by_person]
-    return [record | before | {"content_after": final if _fits(final) else None}]
+def _edit(call: Call) -> list[Json]:
+    """The result is empty in most sub-agents' transcripts. Otherwise it has the edit as it was applied."""
+    original = tools.first_text(call.result, ("originalFile", "originalFileContents"))
+    kept = {key: call.result[key] for key in ("content", "edits") if key in call.result}
+    applied = replace(call, input=call.input | (tools.replacements(call.result) or [{}])[0] | kept)
+    is_new = call.result.get("type") == "create" or call.text.startswith("File created")
+    edit = tools.changed_file(applied, original, _content_after(original, applied), is_new)
+    return tools.amended(edit, _content_after(original, call)) if call.result.get("userModified") else edit
 
 
-def _replacements(fields: Json) -> list[Json]:
-    edits: Any = fields.get("edits", [fields])
-    replacements = [
-        {
-            "old_string": edit.get("old_string", edit.get("oldString")),
-            "new_string": edit.get("new_string", edit.get("newString")),
-            "replace_all": edit.get("replace_all", edit.get("replaceAll")) in (True, "true"),
-        }
-        for edit in (edits if isinstance(edits, list) else [])
-        if isinstance(edit, dict)
-    ]
-    return [r for r in replacements if isinstance(r["old_string"], str) and isinstance(r["new_string"], str)]
-
-
-def _applied(content: str | None, replacements: list[Json]) -> str | None:
-    for replacement in replacements:
-        old, new = replacement["old_string"], replacement["new_string"]
-        if content is None or old not in content or (content and not old):
-            return None
-        if not new and not old.endswith("\n") and old + "\n" in content:
+def _content_after(original: str | None, call: Call) -> str | None:
+    edits = call.proposed()
+    for edit in edits:
+        old = edit.get("old_string")
+        if old and not edit["new_string"] and not old.endswith("\n") and f"{old}\n" in (original or ""):
             # Claude Code deletes the line's end along with its text.
-            old += "\n"
-        content = content.replace(old, new, -1 if replacement["replace_all"] else 1)
-    return content if replacements else None
+            edit["old_string"] += "\n"
+    return tools.content_after(original, edits)
 
 
-def _fits(content: object) -> bool:
-    return isinstance(content, str) and len(content.encode(errors="replace")) <= _MAX_CONTENT_BYTES
+TOOLS = Tools(
+    names={"PowerShell": "Bash", "MultiEdit": "Edit", "Task": "Agent"},
+    records=_tool_records,
+    harmless=frozenset(
+        [
+            "Glob",
+            "LS",
+            "WebFetch",
+            "WebSearch",
+            "TodoWrite",
+            "TaskCreate",
+            "TaskUpdate",
+            "TaskGet",
+            "TaskList",
+            "ToolSearch",
+            "EnterPlanMode",
+        ]
+    ),
+    searching=frozenset({"Grep", "LSP"}),
+    asking=frozenset({"AskUserQuestion", "ExitPlanMode"}),
+)
 
 
 def _recognises(head: str) -> bool:
@@ -178,146 +153,160 @@ def _recognises(head: str) -> bool:
 class _Transcript:
     def __init__(self, name: str) -> None:
         self._name = name
-        self._root: str | None = None
-        self._open_calls: dict[str, Json] = {}
+        self._root: object = None
+        self._conversations: dict[tuple[str, object], Conversation] = {}
         # Sub-agents once wrote into their parent's file, told apart only by their chains of messages.
         self._chain_starts: dict[str, str] = {}
 
-    def records(self, entry: Json) -> Iterator[Json]:
-        # `cwd` follows the shell's `cd`; the first one is the project's folder.
+    def records(self, entry: Json) -> list[Json]:
         self._root = self._root or entry.get("cwd")
-        common = {
-            "session_id": self._session(entry),
-            "project": self._root,
-            "root": self._root,
-            "timestamp": entry.get("timestamp"),
-        }
-        for index, record in enumerate(self._translate(entry)):
-            uuid = entry.get("uuid")
-            yield common | {"event_id": f"{uuid}.{index}" if uuid and index else uuid} | record
+        if entry.get("type") == "progress" and text_of(entry, "data", "type") == "agent_progress":
+            # A sub-agent's message, copied into its parent's transcript.
+            agent = entry["data"].get("agentId") or entry.get("parentToolUseID")
+            outer = {key: entry.get(key) for key in ("sessionId", "uuid", "timestamp")}
+            entry = outer | object_of(entry, "data", "message") | {"isSidechain": True, "agentId": agent}
+        talk = self._conversation(entry)
+        talk.at(entry.get("uuid"), entry.get("timestamp"))
+        if entry.get("type") == "assistant":
+            return _from_agent(talk, entry)
+        return _from_user(talk, entry) if entry.get("type") == "user" else _from_program(talk, entry)
 
-    def _session(self, entry: Json) -> str:
-        """A sub-agent has a conversation of its own: three that each fail once are no loop."""
-        session = str(entry.get("sessionId") or self._name)
-        if not entry.get("isSidechain"):
-            return session
-        agent = entry.get("agentId")
-        if not agent:
+    def end(self) -> list[Json]:
+        return [stop for talk in self._conversations.values() for stop in talk.stops()]
+
+    def _conversation(self, entry: Json) -> Conversation:
+        session, agent = str(entry.get("sessionId") or self._name), None
+        if entry.get("isSidechain") and not (agent := entry.get("agentId")):
             uuid = str(entry.get("uuid"))
             agent = self._chain_starts[uuid] = self._chain_starts.get(str(entry.get("parentUuid")), uuid)
-        return f"{session}/agent-{agent}"
-
-    def _translate(self, entry: Json) -> Iterator[Json]:
-        content = (
-            (entry.get("message") or {}).get("content") if entry.get("type") in ("user", "assistant") else []
-        )
-        blocks = [
-            {"type": "text", "text": block} if isinstance(block, str) else block for block in _listed(content)
-        ]
-        results = [block for block in blocks if block.get("type") == "tool_result"]
-        calls = [block for block in blocks if block.get("type") == "tool_use"]
-        self._open_calls |= {call.get("id", ""): call for call in calls}
-        for result in results:
-            yield from self._finish_call(result, entry.get("toolUseResult") if len(results) == 1 else None)
-        if entry.get("type") == "user" and not results and _is_from_person(entry):
-            yield from _typed(blocks)
-        attachment = entry.get("attachment") or {}
-        is_queued_prompt = (
-            attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
-        )
-        if is_queued_prompt and _is_from_person(entry):
-            yield from _typed([{"type": "text", "text": content_text(attachment.get("prompt"))}])
-        if command := _hook_command(entry):
-            # Hooks often run a formatter, so a change that follows one is not known to be the person's.
-            yield {"tool": "Bash", "actor": "tool", "command": command}
-
-    def _finish_call(self, result: Json, kept: object) -> list[Json]:
-        call = self._open_calls.pop(result.get("tool_use_id", ""), None)
-        if call is None:
-            return []
-        name, text = str(call.get("name")), content_text(result.get("content"))
-        failed = bool(result.get("is_error"))
-        return _tool_records(
-            Call(_NAMES.get(name, name), object_of(call, "input"), text, object_of(kept), failed)
-        )
+        if (talk := self._conversations.get((session, agent))) is None:
+            main = Conversation(TOOLS, session)
+            talk = self._conversations[session, agent] = main.sub_agent(agent) if agent else main
+        talk.works_in(self._root)
+        return talk
 
 
-def _listed(content: object) -> list[Json]:
-    return content if isinstance(content, list) else [{"type": "text", "text": content or ""}]
+def _blocks(entry: Json) -> list[Json]:
+    content = (entry.get("message") or {}).get("content") or []
+    listed = content if isinstance(content, list) else [content]
+    return [{"type": "text", "text": block} if isinstance(block, str) else block for block in listed]
 
 
-def _is_from_person(entry: Json) -> bool:
-    return not any(entry.get(flag) for flag in ("isSidechain", "isMeta", "isCompactSummary"))
+def _text(blocks: list[Json]) -> str:
+    return "\n".join(content_text(block) for block in blocks if block.get("type") == "text")
 
 
-def _typed(blocks: list[Json]) -> Iterator[Json]:
-    return _typed_records("\n".join(content_text(block) for block in blocks if block.get("type") == "text"))
+def _from_agent(talk: Conversation, entry: Json) -> list[Json]:
+    blocks, message = _blocks(entry), object_of(entry, "message")
+    if entry.get("isApiErrorMessage"):
+        talk.fails()
+    elif message.get("model") != "<synthetic>":
+        talk.says(_text(blocks))
+    counts = ("input_tokens", "cache_creation_input_tokens", "output_tokens")
+    talk.costs(message.get("id"), *map(object_of(message, "usage").get, counts))
+    calls = (block for block in blocks if block.get("type") == "tool_use")
+    return [record for c in calls for record in talk.calls(c.get("id"), str(c.get("name")), c.get("input"))]
 
 
-def _typed_records(text: str) -> Iterator[Json]:
+def _from_user(talk: Conversation, entry: Json) -> list[Json]:
+    blocks = _blocks(entry)
+    results = [block for block in blocks if block.get("type") == "tool_result"]
+    if not results:
+        # Whatever starts the next turn shows that the last one has ended.
+        is_typed = not (entry.get("isMeta") or entry.get("isCompactSummary"))
+        return _typed(talk, _text(blocks)) + talk.stops() if is_typed else []
+    kept = entry.get("toolUseResult") if len(results) == 1 else None
+    records = []
+    for result in results:
+        text, failed = content_text(result.get("content")), bool(result.get("is_error"))
+        records += talk.gets(result.get("tool_use_id"), text, failed, kept)
+        if failed and _INTERRUPTED.match(text):
+            talk.is_interrupted()
+    return records
+
+
+def _from_program(talk: Conversation, entry: Json) -> list[Json]:
+    attachment, subtype = entry.get("attachment") or {}, entry.get("subtype")
+    if attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt":
+        return [] if entry.get("isMeta") else _typed(talk, content_text(attachment.get("prompt")))
+    if subtype == "compact_boundary":
+        return talk.is_compacted()
+    report = attachment or object_of(entry, "data")
+    has_stopped = subtype in ("stop_hook_summary", "turn_duration") or report.get("hookEvent") == "Stop"
+    stop = talk.stops() if has_stopped else []
+    # Hooks often run a formatter, so a change that follows one is not known to be the person's.
+    command = "; ".join(one for one in _hook_commands(entry, report) if not _HARMLESS_HOOK.search(one))
+    return stop + talk.tells([{"tool": "Bash", "actor": "tool", "command": command}]) if command else stop
+
+
+def _hook_commands(entry: Json, report: Json) -> list[str]:
+    if entry.get("type") == "system":
+        notice = _HOOK_NOTICE.match(content_text(entry.get("content")))
+        return [notice[1]] if notice else [str(hook.get("command")) for hook in entry.get("hookInfos") or []]
+    if not str(report.get("type")).startswith("hook_"):
+        return []
+    # What a hook said is logged apart from its command.
+    is_ours = "command" not in report and "Loopwatch" in str(report)
+    return [] if is_ours else [str(report.get("command") or report.get("hookName") or "hook")]
+
+
+def _typed(talk: Conversation, text: str) -> list[Json]:
+    if text.startswith("[Request interrupted by user"):
+        talk.is_interrupted()
+        text = text.partition("]")[2]
+    if text.lstrip().startswith("<bash-input>") and not talk.is_sub_agent:
+        # The person's own command may change files, but its failures are not the agent's attempts.
+        command = {"tool": "Bash", "actor": "user", "command": _SHELL_TAGS.sub("", text).strip()}
+        return talk.stops() + talk.tells([command])
+    return talk.is_prompted(_typed_text(text))
+
+
+def _typed_text(text: str) -> str:
     """What the person wrote, without what Claude Code itself puts in a prompt."""
     for tag in _NOTICE_TAGS:
         text = without_tag(text, tag)
     text = text.strip()
-    if text.startswith("<bash-input>"):
-        # The person's own command may change files, but its failures are not the agent's attempts.
-        yield {"tool": "Bash", "actor": "user", "command": _SHELL_TAGS.sub("", text).strip()}
-    elif text and not (_NOT_TYPED.match(text) or _SHELL_TAGS.match(text)):
-        yield {"tool": "Prompt", "actor": "user", "text": _MEMORY_TAGS.sub("", text)}
+    return "" if _NOT_TYPED.match(text) else _MEMORY_TAGS.sub("", text)
 
 
-def _hook_command(entry: Json) -> str | None:
-    if entry.get("type") == "system":
-        notice = _HOOK_NOTICE.match(content_text(entry.get("content")))
-        commands = [str(hook.get("command")) for hook in entry.get("hookInfos") or []]
-        return notice[1] if notice else "; ".join(commands)
-    report = entry.get("attachment") or entry.get("data")
-    if isinstance(report, dict) and str(report.get("type")).startswith("hook_"):
-        return str(report.get("command") or report.get("hookName") or "hook")
-    return None
-
-
-def _read_result(payload: Json, tool: Tool) -> list[Json]:
-    failed = payload["hook_event_name"] == "PostToolUseFailure"
-    result = object_of(payload, "tool_response")
-    if not failed:
-        text = _response_text(payload.get("tool_response"), tool)
-    else:
-        text = "Interrupted by user" if payload.get("is_interrupt") else text_of(payload, "error")
-    return _tool_records(Call(tool.name, object_of(payload, "tool_input"), text, result, failed))
-
-
-def _response_text(response: object, tool: Tool) -> str:
+def _outcome(payload: Json, call: Call) -> tuple[str, bool, object]:
+    response = payload.get("tool_response")
+    if payload["hook_event_name"] == "PostToolUseFailure":
+        return "Interrupted by user" if payload.get("is_interrupt") else text_of(payload, "error"), True, None
     if not isinstance(response, dict):
-        return content_text(response)
-    if tool.name == "Bash":
-        return "\n".join(filter(None, (text_of(response, "stdout"), text_of(response, "stderr"))))
-    if tool.path:
-        return ""
-    # Timings would make the same result differ from call to call.
-    return orjson.dumps({key: value for key, value in response.items() if "duration" not in key}).decode()
+        text = content_text(response)
+    elif call.name == "Bash":
+        text = "\n".join(filter(None, (text_of(response, "stdout"), text_of(response, "stderr"))))
+    elif call.path:
+        text = ""
+    else:
+        # Timings would make the same result differ from call to call.
+        text = orjson.dumps({key: value for key, value in response.items() if "duration" not in key}).decode()
+    return text, False, response
 
 
-LOG = EntryLog(_recognises, lambda name: _Transcript(name).records)
+LOG = EntryLog(_recognises, _Transcript)
 AGENT = Agent(
     name="claude-code",
-    phases={
-        "SessionStart": Phase.START,
-        "UserPromptSubmit": Phase.PROMPT,
-        "PreToolUse": Phase.BEFORE_TOOL,
-        "PostToolUse": Phase.AFTER_TOOL,
-        "PostToolUseFailure": Phase.AFTER_TOOL,
-        "Stop": Phase.STOP,
-        "SessionEnd": Phase.STOP,
+    title="Claude Code",
+    program="claude",
+    events={
+        "SessionStart": Event(Phase.START, "context for_person"),
+        "UserPromptSubmit": Event(Phase.PROMPT, "context for_person"),
+        "PreToolUse": Event(Phase.BEFORE_TOOL, "context for_person deny ask stop_run"),
+        "PostToolUse": Event(Phase.AFTER_TOOL, "context for_person stop_run"),
+        "PostToolUseFailure": Event(Phase.AFTER_TOOL, "context for_person stop_run"),
+        "Stop": Event(Phase.STOP, "for_person send_back", Stop.TURN),
+        "StopFailure": Event(Phase.STOP, stop=Stop.FAILURE),
+        "SubagentStop": Event(Phase.STOP, stop=Stop.SUB_AGENT),
+        "SessionEnd": Event(Phase.STOP, stop=Stop.SESSION),
     },
-    typed_text=lambda prompt: "".join(record.get("text", "") for record in _typed_records(prompt)),
-    tool_names=_NAMES,
-    contained_tools=frozenset(
-        {"Read", "Edit", "MultiEdit", "Write", "Glob", "LS", "WebFetch", "WebSearch", "TodoWrite"}
-    ),
-    quoting_tools=frozenset({"Grep"}),
-    read_result=_read_result,
-    settings_file=".claude/settings.json",
-    home_variable=("CLAUDE_CONFIG_DIR", "settings.json"),
-    hook_timeout=10,
+    tools=TOOLS,
+    outcome=_outcome,
+    typed_text=_typed_text,
+    home=".claude",
+    home_variable=("CLAUDE_CONFIG_DIR", ""),
+    user_file="settings.json",
+    project_file=".claude/settings.json",
+    logs=("projects/**/*.jsonl",),
 )

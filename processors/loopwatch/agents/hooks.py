@@ -1,10 +1,17 @@
-"""A hook call, whichever agent made it."""
+"""A hook call and its reply, whichever agent made it.
+
+Most agents have copied the shape of Claude Code's hooks, so that is the shape read and written here.
+An agent's module says where it differs.
+"""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from enum import Enum, auto
+from typing import NamedTuple
 
-from loopwatch.agents.logs import object_of, text_of
+import orjson
+
+from loopwatch.agents.tools import FILE_TOOLS, Call, Tools, text_of
 from loopwatch.events.json_codec import Json
 
 
@@ -15,10 +22,13 @@ class Phase(Enum):
     AFTER_TOOL = auto()
     STOP = auto()
 
-    @property
-    def takes_advice(self) -> bool:
-        """Context given at a stop would make the agent go on."""
-        return self in (Phase.START, Phase.PROMPT, Phase.AFTER_TOOL)
+
+class Stop(Enum):
+    TURN = auto()
+    # The model's service failed, or the person interrupted.
+    FAILURE = auto()
+    SESSION = auto()
+    SUB_AGENT = auto()
 
 
 @dataclass(frozen=True)
@@ -29,13 +39,19 @@ class Tool:
     key: str
     # Unique in the session, where the agent gives one.
     call_id: str | None = None
+    # The file that it names, if that is one. A patch may name several.
     path: str | None = None
+    paths: tuple[str, ...] = ()
     command: str = ""
-    # False if it is known to write no file but `path`.
+    # Where the command runs, if the call says. It may be relative to `cwd`.
+    folder: str = ""
+    # False if it is known to write no file but `paths`.
     writes_anywhere: bool = True
     in_background: bool = False
     # Its output may quote any file, also one that must not leave the machine.
     quotes_files: bool = False
+    # A question or a plan: the agent is idle until the call ends.
+    waits_for_person: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,77 +62,165 @@ class HookCall:
     tool: Tool | None = None
     # Tool usage as the agent told it: no common fields, nothing masked.
     records: list[Json] = field(default_factory=list)
+    # Before a tool: the command or the edits that it asks for, in the same form.
+    proposed: list[Json] = field(default_factory=list)
     transcript: str = ""
-    background_is_over: bool = False
+    stop: Stop | None = None
+    # The agent is stopping again after a hook sent it back.
+    was_sent_back: bool = False
+    # None if the agent does not say.
+    background_tasks: int | None = None
     # Set when a sub-agent made the call.
     agent_id: str = ""
+    # The agent's name for the event, and the fields of `Reply` that it can carry there.
+    event: str = ""
+    allows: frozenset[str] = frozenset()
+
+    @property
+    def background_is_over(self) -> bool:
+        return self.background_tasks == 0
 
 
 @dataclass(frozen=True)
+class Reply:
+    context: str = ""
+    for_person: str = ""
+    # Each of these holds its reason.
+    deny: str = ""
+    ask: str = ""
+    stop_run: str = ""
+    send_back: str = ""
+
+
+class Event(NamedTuple):
+    phase: Phase
+    # Fields of `Reply`, separated by spaces.
+    allows: str = ""
+    stop: Stop | None = None
+
+
+def claude_reply(call: HookCall, reply: Reply) -> Json:
+    specific: Json = {"additionalContext": reply.context} if reply.context else {}
+    if reason := reply.deny or reply.ask:
+        specific |= {
+            "permissionDecision": "deny" if reply.deny else "ask",
+            "permissionDecisionReason": reason,
+        }
+    fields: Json = {"hookSpecificOutput": {"hookEventName": call.event} | specific} if specific else {}
+    if reply.for_person:
+        fields["systemMessage"] = reply.for_person
+    if reply.stop_run:
+        fields |= {"continue": False, "stopReason": reply.stop_run}
+    if reply.send_back:
+        fields |= {"decision": "block", "reason": reply.send_back}
+    return fields
+
+
+def claude_hook(event: str, command: str) -> Json:
+    return {"hooks": [{"type": "command", "command": command, "timeout": 10}]}
+
+
+@dataclass(frozen=True, kw_only=True)
 class Agent:
     """What differs between agents' hooks."""
 
     name: str
-    phases: Mapping[str, Phase]
-    # Loopwatch's names for the agent's tools.
-    tool_names: Mapping[str, str]
-    # By Loopwatch's names: tools that write no file but the one they name, and tools that quote any file.
-    contained_tools: frozenset[str]
-    quoting_tools: frozenset[str]
+    title: str
+    program: str
+    events: Mapping[str, Event]
+    tools: Tools
+    # A finished call's text, whether it failed, and what else the agent kept.
+    outcome: Callable[[Json, Call], tuple[str, bool, object]]
+    # The payload in Claude Code's shape, or None if another agent has run this one's hook.
+    standard: Callable[[Json], Json | None] = lambda payload: payload
     # The part of a prompt that the person wrote.
-    typed_text: Callable[[str], str]
-    read_result: Callable[[Json, Tool], list[Json]]
-    # Relative to the home or project folder.
-    settings_file: str
-    # Moves the user's settings file, and what the file's path is from there.
-    home_variable: tuple[str, str]
-    # In the agent's own unit.
-    hook_timeout: int
+    typed_text: Callable[[str], str] = str.strip
+    reply_fields: Callable[[HookCall, Reply], Json] = claude_reply
 
-    def read(self, payload: Json) -> HookCall | None:
-        """Return None for an event that Loopwatch has no use for."""
-        phase = self.phases.get(text_of(payload, "hook_event_name"))
-        if phase is None:
+    # The agent's folder under the home folder, and a variable that moves it, with the path from its value.
+    home: str
+    home_variable: tuple[str, str] = ("", "")
+    # The file of hooks: from the agent's folder, and from a project's.
+    user_file: str
+    project_file: str
+    # One entry of `hooks.EVENT` in that file, and the fields that the file needs besides.
+    hook_entry: Callable[[str, str], Json] = claude_hook
+    file_fields: Mapping[str, object] = field(default_factory=dict)
+    # For an agent with no command hooks: the source of a plugin that runs the given command.
+    plugin: Callable[[str], str] | None = None
+    # A hook that fails makes it refuse the call, so ours must not fail even when Loopwatch is gone.
+    fails_closed: bool = False
+    # What the person must still do.
+    after_install: str = ""
+    # Where it keeps its logs: patterns from its folder.
+    logs: tuple[str, ...] = ()
+
+    def read(self, raw: Json) -> HookCall | None:
+        """Return None for a call that Loopwatch has no use for."""
+        payload = self.standard(raw) or {}
+        name = text_of(payload, "hook_event_name")
+        if (event := self.events.get(name)) is None:
             return None
         session_id, cwd = text_of(payload, "session_id"), text_of(payload, "cwd")
         if not (session_id and cwd):
             raise ValueError("it has no `session_id` or no `cwd`")
-        tool = self._tool(payload) if phase in (Phase.BEFORE_TOOL, Phase.AFTER_TOOL) else None
-        records: list[Json] = []
-        if phase is Phase.START:
-            records = [{"tool": "SessionStart", "actor": "tool"}]
-        elif phase is Phase.PROMPT:
-            records = [
-                {"tool": "Prompt", "actor": "user", "text": self.typed_text(text_of(payload, "prompt"))}
-            ]
-        elif tool and phase is Phase.AFTER_TOOL:
-            records = self.read_result(payload, tool)
-        return HookCall(
+        tasks = payload.get("background_tasks")
+        call = HookCall(
             session_id,
             cwd,
-            phase,
-            tool,
-            records,
+            event.phase,
+            records=self._records(event, payload),
             transcript=text_of(payload, "transcript_path"),
-            background_is_over=payload.get("background_tasks") == [],
-            agent_id=text_of(payload, "agent_id") if tool else "",
+            stop=event.stop,
+            was_sent_back=bool(payload.get("stop_hook_active")),
+            background_tasks=len(tasks) if isinstance(tasks, list) else None,
+            agent_id=text_of(payload, "agent_id"),
+            event=name,
+            allows=frozenset(event.allows.split()),
+        )
+        return (
+            self._with_tool(call, payload) if event.phase in (Phase.BEFORE_TOOL, Phase.AFTER_TOOL) else call
         )
 
-    def _tool(self, payload: Json) -> Tool:
-        stated, arguments = text_of(payload, "tool_name"), object_of(payload, "tool_input")
-        if not stated:
+    def render(self, call: HookCall, reply: Reply) -> bytes:
+        """As much of the reply as the agent can carry. Where it cannot ask the person, it refuses."""
+        if "ask" not in call.allows:
+            reply = replace(reply, deny=reply.deny or reply.ask)
+        carried = {name: text for name, text in asdict(reply).items() if text and name in call.allows}
+        return orjson.dumps(self.reply_fields(call, Reply(**carried))) if carried else b""
+
+    def _records(self, event: Event, payload: Json) -> list[Json]:
+        if event.phase is Phase.START:
+            start = {"tool": "SessionStart", "actor": "tool"}
+            return [start | {"input": "compact"} if payload.get("source") == "compact" else start]
+        if event.phase is Phase.PROMPT:
+            return [{"tool": "Prompt", "actor": "user", "text": self.typed_text(text_of(payload, "prompt"))}]
+        if event.stop is Stop.TURN:
+            return [{"tool": "Stop", "actor": "agent", "text": text_of(payload, "last_assistant_message")}]
+        return []
+
+    def _with_tool(self, hook_call: HookCall, payload: Json) -> HookCall:
+        if not text_of(payload, "tool_name"):
             raise ValueError("it has no `tool_name`")
-        name, call_id = self.tool_names.get(stated, stated), text_of(payload, "tool_use_id")
-        paths = (text_of(arguments, key) for key in ("file_path", "notebook_path", "absolute_path"))
-        path, command = next(filter(None, paths), None), text_of(arguments, "command")
-        moved_back = text_of(payload, "tool_response", "backgroundTaskId")
-        return Tool(
+        call = self.tools.call(payload["tool_name"], payload.get("tool_input"))
+        name, proposed, call_id = call.name, call.proposed(), text_of(payload, "tool_use_id")
+        named = [call.path, *(record.get("file_path") for record in proposed)]
+        paths = tuple(dict.fromkeys(filter(None, named)))
+        is_harmless = name in FILE_TOOLS or name in self.tools.harmless or name in self.tools.asking
+        runs_commands = any(record["tool"] == "Bash" for record in proposed)
+        tool = Tool(
             name,
-            key=call_id or f"{name} {path or command:.200}",
+            key=call_id or f"{name} {' '.join(paths) or call.command:.200}",
             call_id=call_id or None,
-            path=path,
-            command=command,
-            writes_anywhere=name not in self.contained_tools | self.quoting_tools,
-            in_background=any((moved_back, *map(arguments.get, ("run_in_background", "is_background")))),
-            quotes_files=name in self.quoting_tools,
+            path=paths[0] if len(paths) == 1 and not runs_commands else None,
+            paths=paths,
+            command="\n".join(record["command"] for record in proposed if "command" in record),
+            folder=call.folder,
+            writes_anywhere=runs_commands or not (is_harmless or name in self.tools.searching),
+            in_background=call.in_background or bool(text_of(payload, "tool_response", "backgroundTaskId")),
+            quotes_files=not is_harmless and name != "Bash",
+            waits_for_person=name in self.tools.asking,
         )
+        if hook_call.phase is Phase.BEFORE_TOOL:
+            return replace(hook_call, tool=tool, proposed=proposed)
+        return replace(hook_call, tool=tool, records=self.tools.finish(call, *self.outcome(payload, call)))

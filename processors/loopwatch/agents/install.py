@@ -11,42 +11,75 @@ import tempfile
 from pathlib import Path
 
 from loopwatch.agents.hooks import Agent
+from loopwatch.agents.tools import at, object_of, text_of
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.json_codec import Json
 from loopwatch.locations import default_data_dir
 from loopwatch.settings import read_text
 
+_PLUGIN_COMMAND = re.compile(r'^const COMMAND = (".*");$', re.MULTILINE)
+
+
+def home_folder(agent: Agent) -> Path:
+    variable, relative = agent.home_variable
+    moved = os.environ.get(variable)
+    return Path(moved, relative).expanduser() if moved else Path.home() / agent.home
+
+
+def is_present(agent: Agent) -> bool:
+    """Whether the agent is on this machine. An editor's agent may have no program on the PATH."""
+    return bool(shutil.which(agent.program)) or home_folder(agent).is_dir()
+
 
 def settings_file(agent: Agent, scope: str) -> Path:
+    return Path(agent.project_file).absolute() if scope == "project" else home_folder(agent) / agent.user_file
+
+
+def hook_command(agent: Agent, data_dir: Path, scope: str = "user") -> str:
+    """A person's own hooks have full paths, as the agent's PATH and environment may not be this shell's.
+
+    A project's hooks run on every teammate's machine, where Loopwatch may be elsewhere or missing.
+    """
+    data_dir = data_dir.expanduser().absolute()
+    options = [] if data_dir == Path(default_data_dir()) else ["--data-dir", str(data_dir)]
     if scope == "project":
-        return Path(agent.settings_file).absolute()
-    variable, relative = agent.home_variable
-    return (
-        Path(os.environ[variable], relative)
-        if os.environ.get(variable)
-        else Path.home() / agent.settings_file
-    )
-
-
-def hook_command(agent: Agent, data_dir: Path) -> str:
-    """With full paths, as the agent's PATH and environment may not be this shell's."""
+        words = ["loopwatch", "hook", agent.name, "--shared", *options]
+        return f"{shlex.join(words)} 2>/dev/null || exit 0"
     script = Path(sys.executable).with_name("loopwatch")
     # -P keeps a `loopwatch` folder in the agent's project from standing in for the package.
     program = [str(script)] if script.exists() else [sys.executable, "-P", "-m", "loopwatch"]
-    data_dir = data_dir.expanduser().absolute()
-    options = [] if data_dir == Path(default_data_dir()) else ["--data-dir", str(data_dir)]
-    return shlex.join([*program, "hook", agent.name, *options])
+    command = shlex.join([*program, "hook", agent.name, *options])
+    return f"{command} || exit 0" if agent.fails_closed else command
 
 
 def hook_settings(agent: Agent, command: str) -> Json:
-    handler = {"type": "command", "command": command, "timeout": agent.hook_timeout}
-    return {event: [{"hooks": [handler]}] for event in agent.phases}
+    return {event: [agent.hook_entry(event, command)] for event in agent.events}
+
+
+def shown(agent: Agent, command: str) -> str:
+    """The content of a file that holds only Loopwatch's hooks."""
+    if agent.plugin:
+        return agent.plugin(command)
+    return json.dumps({**agent.file_fields, "hooks": hook_settings(agent, command)}, indent=2) + "\n"
+
+
+def installed_command(agent: Agent, file: Path) -> str | None:
+    """The command of Loopwatch's hooks in the file, if it has any."""
+    if agent.plugin:
+        stated = _PLUGIN_COMMAND.search(read_text(file)) if file.exists() else None
+        return _own_command({"command": json.loads(stated[1])}, agent) if stated else None
+    events = _read(file)[1].get("hooks", {}).values()
+    entries = [entry for listed in events if isinstance(listed, list) for entry in listed]
+    handlers = [one for entry in entries for one in _handlers(entry) or [entry]]
+    return next(filter(None, (_own_command(handler, agent) for handler in handlers)), None)
 
 
 def set_hooks(file: Path, agent: Agent, command: str | None) -> bool:
     """Make `command` the file's only Loopwatch hook, or with None leave none. Return whether it changed."""
+    if agent.plugin:
+        return _set_plugin(file, agent, command)
     text, settings = _read(file)
-    updated = copy.deepcopy(settings)
+    updated = {**({} if settings else agent.file_fields), **copy.deepcopy(settings)}
     hooks = updated.setdefault("hooks", {})
     wanted = hook_settings(agent, command) if command else {}
     for event in dict.fromkeys([*hooks, *wanted]):
@@ -65,16 +98,43 @@ def set_hooks(file: Path, agent: Agent, command: str | None) -> bool:
         return False
     if not hooks:
         del updated["hooks"]
-    _write(file, _in_style_of(text, updated))
+    if updated == agent.file_fields and not file.is_symlink():
+        file.unlink()
+    else:
+        _write(file, _in_style_of(text, updated))
     return True
 
 
-def _without_loopwatch(group: object, agent: Agent) -> list[object]:
-    if not (isinstance(group, dict) and isinstance(handlers := group.get("hooks"), list)):
-        return [group]
-    ours = re.compile(rf"""(?:^|[\s/'"])loopwatch['"]? hook {agent.name}(?:\s|$)""")
-    kept = [one for one in handlers if not (isinstance(one, dict) and ours.search(str(one.get("command"))))]
-    return [group | {"hooks": kept}] if kept or not handlers else []
+def _set_plugin(file: Path, agent: Agent, command: str | None) -> bool:
+    is_ours = installed_command(agent, file) is not None
+    if command is None:
+        if is_ours:
+            file.unlink()
+        return is_ours
+    if file.exists() and not is_ours:
+        raise _left_alone(file, "it is not Loopwatch's plugin")
+    if is_ours and read_text(file) == shown(agent, command):
+        return False
+    _write(file, shown(agent, command).encode())
+    return True
+
+
+def _handlers(entry: object) -> list[object]:
+    """Some agents group an event's commands, and others list them directly."""
+    return handlers if isinstance(handlers := at(entry, "hooks"), list) else []
+
+
+def _own_command(handler: object, agent: Agent) -> str | None:
+    command = text_of(handler, "command") or text_of(handler, "bash")
+    is_ours = re.search(rf"""(?:^|[\s/'"])loopwatch['"]? hook {agent.name}(?:\s|$)""", command)
+    return command if is_ours else None
+
+
+def _without_loopwatch(entry: object, agent: Agent) -> list[object]:
+    if not (handlers := _handlers(entry)):
+        return [] if _own_command(entry, agent) else [entry]
+    kept = [handler for handler in handlers if not _own_command(handler, agent)]
+    return [object_of(entry) | {"hooks": kept}] if kept else []
 
 
 def _read(file: Path) -> tuple[str, Json]:

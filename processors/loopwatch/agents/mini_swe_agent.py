@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from loopwatch.agents.logs import TIMEOUT_EXIT_CODE, DocumentLog, at, content_text
+from loopwatch.agents.logs import DocumentLog
+from loopwatch.agents.tools import TIMEOUT_EXIT_CODE, at, content_text
 from loopwatch.events.json_codec import Json
 
 _OPENING = re.compile(

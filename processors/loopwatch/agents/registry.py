@@ -11,4 +11,4 @@ _MODULES = {
 }
 
 AGENTS: dict[str, Agent] = {name: _MODULES[name].AGENT for name in WITH_HOOKS}
-LOGS: list[Log] = [module.LOG for module in _MODULES.values() if hasattr(module, "LOG")]
+LOGS: dict[str, Log] = {name: module.LOG for name, module in _MODULES.items() if hasattr(module, "LOG")}

@@ -8,7 +8,8 @@ from contextlib import suppress
 from itertools import pairwise
 from typing import Any
 
-from loopwatch.agents.logs import TIMEOUT_EXIT_CODE, DocumentLog, object_of
+from loopwatch.agents.logs import DocumentLog
+from loopwatch.agents.tools import TIMEOUT_EXIT_CODE, object_of
 from loopwatch.events.json_codec import Json
 
 _OPENING = re.compile(r'\{\s*(?:"environment"\s*:\s*"[^"]*"\s*,\s*)?"(?:trajectory|history)"\s*:\s*\[')

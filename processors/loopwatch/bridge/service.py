@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
-import orjson
 
+from loopwatch.agents import hooks
+from loopwatch.agents.hooks import Phase
 from loopwatch.agents.registry import AGENTS
 from loopwatch.bridge.checks import Check
 from loopwatch.bridge.inbox import Inbox, compose
@@ -79,12 +80,9 @@ class _CallHandler:
             return
         recorded = await self.worker.run(self.recorder.hook, call)
         self.watcher.look_soon()
-        if call.phase.takes_advice:
-            event = {"hookEventName": payload["hook_event_name"]}
-            await self._advise(
-                recorded,
-                lambda text: reply(orjson.dumps({"hookSpecificOutput": event | {"additionalContext": text}})),
-            )
+        if "context" in call.allows and call.phase is not Phase.BEFORE_TOOL:
+            render = AGENTS[source].render
+            await self._advise(recorded, lambda text: reply(render(call, hooks.Reply(context=text))))
         else:
             self.link.send_soon()
 

@@ -1,6 +1,6 @@
 """`loopwatch hook`. A hook call itself normally takes the short way, in `loopwatch.__main__`."""
 
-import json
+import shutil
 from pathlib import Path
 
 import click
@@ -10,6 +10,7 @@ from loopwatch.agents.registry import AGENTS
 from loopwatch.bridge.channel import run_hook
 from loopwatch.cli.options import Command, data_dir_option
 from loopwatch.errors import LoopwatchError
+from loopwatch.locations import default_data_dir
 
 
 class _HookGroup(click.Group):
@@ -56,18 +57,28 @@ def _settings_file_options(function: Command) -> Command:
 
 @command.command()
 @_settings_file_options
-@click.option("--print", "only_print", is_flag=True, help="Print the hooks as JSON, and change no file.")
+@click.option("--print", "only_print", is_flag=True, help="Print the hooks, and change no file.")
 @data_dir_option
 def install(agent: str, scope: str, settings_file: Path | None, only_print: bool, data_dir: Path) -> None:
     """Add Loopwatch's hooks to an agent's settings. All else stays, and `hook uninstall` undoes it."""
-    hook = hooks.hook_command(AGENTS[agent], data_dir)
+    source = click.get_current_context().get_parameter_source("data_dir")
+    if scope == "project" and source is not click.core.ParameterSource.COMMANDLINE:
+        # This machine's setting does not belong in a shared file. The hook reads it when it runs.
+        data_dir = Path(default_data_dir())
+    hook = hooks.hook_command(AGENTS[agent], data_dir, scope)
     if only_print:
-        click.echo(json.dumps({"hooks": hooks.hook_settings(AGENTS[agent], hook)}, indent=2))
+        click.echo(hooks.shown(AGENTS[agent], hook), nl=False)
         return
     file = settings_file or hooks.settings_file(AGENTS[agent], scope)
     changed = hooks.set_hooks(file, AGENTS[agent], hook)
     click.echo(f"Added the hooks to {file}" if changed else f"{file} has the hooks already")
     click.echo("They work while `loopwatch up` or `loopwatch bridge` runs; `hook uninstall` removes them.")
+    if scope == "project" and not shutil.which("loopwatch"):
+        click.echo(
+            "A project's hooks look for `loopwatch` on the agent's PATH, and it is not on this shell's."
+        )
+    if AGENTS[agent].after_install:
+        click.echo(AGENTS[agent].after_install)
 
 
 @command.command()

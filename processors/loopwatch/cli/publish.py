@@ -11,7 +11,7 @@ import orjson
 from loopwatch.cli.display.screen import json_option, open_screen, print_json_line
 from loopwatch.cli.display.text import counted
 from loopwatch.cli.options import settings_options
-from loopwatch.cli.reading import Reading, files_argument
+from loopwatch.cli.reading import Reading, as_project_option, files_argument
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.bad_input import BadInputError
 from loopwatch.events.json_codec import Json
@@ -28,16 +28,23 @@ _MAX_BATCH_EVENTS = 500
 @click.command()
 @files_argument(required=True)
 @json_option
+@as_project_option
 @settings_options("kafka", KafkaSettings)
 @settings_options("topics", TopicSettings)
-def command(files: tuple[Path, ...], as_json: bool, kafka: KafkaSettings, topics: TopicSettings) -> None:
+def command(
+    files: tuple[Path, ...],
+    as_json: bool,
+    as_project: str | None,
+    kafka: KafkaSettings,
+    topics: TopicSettings,
+) -> None:
     """Send logs to Kafka, for the processor.
 
     FILES are read as `replay` reads them, and give the same findings.
     A bad record is reported and not sent, the rest go on, and the exit code is then 1.
     """
     screen = open_screen(as_json)
-    reading = Reading(files, screen)
+    reading = Reading(files, screen, as_project)
     _send(reading, kafka, topics)
     summary = reading.summary
     if as_json:

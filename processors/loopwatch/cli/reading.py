@@ -10,6 +10,7 @@ import click
 from loopwatch.cli.display.screen import Screen
 from loopwatch.cli.display.summary import Summary
 from loopwatch.cli.options import Command
+from loopwatch.cli.projects import Projects
 from loopwatch.detectors.sessions import Session
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.bad_input import BadInputError
@@ -28,13 +29,21 @@ def files_argument(*, required: bool) -> Callable[[Command], Command]:
     return click.argument("files", nargs=-1, required=required, type=path)
 
 
+as_project_option = click.option(
+    "--as-project",
+    metavar="NAME",
+    help="Take all input as one project, and read the files in the order of their first times.",
+)
+
+
 class Reading:
-    def __init__(self, paths: Sequence[Path], screen: Screen) -> None:
-        self.sources = find_sources(paths)
+    def __init__(self, paths: Sequence[Path], screen: Screen, as_project: str | None = None) -> None:
+        self.sources = find_sources(paths, in_time_order=bool(as_project))
         if not self.sources:
             raise LoopwatchError(f"found no log ({' '.join(LOG_SUFFIXES)}) in {', '.join(map(str, paths))}")
         self.summary = Summary(files=len(self.sources))
         self._screen = screen
+        self._projects = Projects([source.path for source in self.sources], as_project)
 
     def entries(self, before_waiting: Callable[[], None] = lambda: None) -> Iterator[Entry]:
         def on_read(size_bytes: int) -> None:
@@ -42,7 +51,7 @@ class Reading:
             self._screen.advance(size_bytes)
 
         with self._screen.reading(self.sources):
-            for item in read_events(self.sources, on_read):
+            for item in read_events(self.sources, on_read, self._projects.placed):
                 if isinstance(item, Problem):
                     self._report(item)
                 elif isinstance(item, Skipped):
@@ -51,6 +60,7 @@ class Reading:
                 else:
                     self.summary.events += 1
                     self.summary.sessions.add((item.event.header.project, item.event.header.session_id))
+                    self.summary.has_read = self.summary.has_read or item.says_something
                     yield item
 
     def replayed(self, pipeline: Pipeline) -> Iterator[tuple[Entry, list[Output]]]:
@@ -81,7 +91,9 @@ class Reading:
     def exit_if_any_was_bad(self) -> None:
         if self.summary.errors:
             sys.exit(1)
+        if self.summary.skipped_files and not self.summary.has_read:
+            raise LoopwatchError("nothing could be read: none of the files is a log in a known format")
 
     def _report(self, problem: Problem) -> None:
-        self.summary.errors += problem.is_error
+        self.summary.errors += 1
         self._screen.report(problem)

@@ -8,7 +8,7 @@ import click
 
 from loopwatch.cli.display.screen import json_option, open_screen
 from loopwatch.cli.options import settings_options
-from loopwatch.cli.reading import Reading, files_argument
+from loopwatch.cli.reading import Reading, as_project_option, files_argument
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.outputs import Output
 from loopwatch.pipeline import Pipeline
@@ -18,6 +18,7 @@ from loopwatch.readers.inputs import LOG_SUFFIXES
 @click.command()
 @files_argument(required=True)
 @json_option
+@as_project_option
 @click.option(
     "--html",
     "page",
@@ -25,14 +26,16 @@ from loopwatch.readers.inputs import LOG_SUFFIXES
     help="Also write a report with plots and diffs to this file, as one self-contained page.",
 )
 @settings_options("pipeline", Pipeline)
-def command(files: tuple[Path, ...], as_json: bool, page: Path | None, pipeline: Pipeline) -> None:
+def command(
+    files: tuple[Path, ...], as_json: bool, as_project: str | None, page: Path | None, pipeline: Pipeline
+) -> None:
     """Run the detectors over logs, with no broker.
 
     FILES are event files, agents' logs, folders of them, or - for standard input. Formats are detected.
     A bad record is reported, the rest go on, and the exit code is then 1.
     """
     screen = open_screen(as_json)
-    reading = Reading(files, screen)
+    reading = Reading(files, screen, as_project)
     if page:
         _check_page(page, files)
     try:

@@ -4,24 +4,25 @@ import json
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import orjson
 from msgspec.structs import replace
 
-from loopwatch.agents.logs import DocumentLog, Log, TextLog
+from loopwatch.agents.logs import DatabaseLog, DocumentLog, Log, TextLog
 from loopwatch.agents.registry import LOGS
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.decode import Fallbacks, decode_event
-from loopwatch.events.inputs import Event
-from loopwatch.events.json_codec import Json, parse_object
+from loopwatch.events.inputs import Envelope, Event
+from loopwatch.events.json_codec import MAX_RECORD_BYTES, Json, parse_object
 from loopwatch.events.rebanker import holds_packet
+from loopwatch.events.timestamps import parse_timestamp
 from loopwatch.readers.json_records import Numbered, read_lines, read_values, split_lines, utf8_chunks
 from loopwatch.toolchains import LIBRARY_FOLDERS
 
@@ -32,9 +33,12 @@ LINE_SUFFIXES = (".jsonl", ".ndjson")
 LOG_SUFFIXES = (*LINE_SUFFIXES, ".json", ".traj", ".md")
 
 _STDIN_FD = 0
+_CHUNKS_SEARCHED_FOR_TIME = 64
 _SKIPPED_FOLDERS = LIBRARY_FOLDERS | {".git", "__pycache__"}
-_ISO_TIMESTAMP = re.compile(rb'"timestamp"\s*:\s*"(\d{4}-[^"]{1,40})"')
-_EVENT_KEYS = frozenset({"tool", "envelope", "metadata", "patch_data", "patch_id", "session_id", "session"})
+_ISO_TIMESTAMP = re.compile(rb'"(?:timestamp|startTime)"\s*:\s*"(\d{4}-[^"]{1,40})"')
+_LOG_KEYS = frozenset({"sessionId", "uuid", "id", "$set", "$rewindTo", "record_type", "_role"})
+# Of an envelope that says nothing, and of a saved output.
+_ENVELOPE_KEYS = frozenset({"envelope", "patch_data", "patch_id", "caused_by"})
 _ARRAY_START = re.compile(r'\[\s*(?:[{\[\]"]|(?:-?[\d.]+|null|true|false)\s*[,\]])')
 _EVENT_FIELD = re.compile(r'"(?:tool|envelope|patch_data|rebanker_raw|rebanker_result)"\s*:|patch_envelope')
 # Bad lines may come before the first record of JSON Lines, but a page of prose with one example is not that.
@@ -50,6 +54,8 @@ class Source:
     name: str
     # A .json or .md file that was found in a folder, where most such files are something else.
     is_doubtful: bool = False
+    # False if the person named this very file.
+    was_found: bool = False
 
     def __str__(self) -> str:
         return self.name if self.path == STDIN else str(self.path)
@@ -63,13 +69,20 @@ class Entry:
     event: Event
     has_own_id: bool
 
+    @property
+    def says_something(self) -> bool:
+        """Any JSON object decodes as an envelope, since all of its fields are optional."""
+        event = self.event
+        if not isinstance(event, Envelope) or event.failure or event.passed or event.source:
+            return True
+        return not _ENVELOPE_KEYS.isdisjoint(self.record)
+
 
 @dataclass(frozen=True)
 class Problem:
     source: Source
     line: int | None
     cause: str
-    is_error: bool = True
 
     def __str__(self) -> str:
         return f"{self.source}{'' if self.line is None else f':{self.line}'}: {self.cause}"
@@ -82,7 +95,8 @@ class Skipped:
     source: Source
 
 
-def find_sources(paths: Iterable[Path]) -> list[Source]:
+def find_sources(paths: Iterable[Path], in_time_order: bool = False) -> list[Source]:
+    """A folder's files are always in the order of time."""
     sources = []
     owners: dict[str, str] = {}
     for path in paths:
@@ -91,22 +105,26 @@ def find_sources(paths: Iterable[Path]) -> list[Source]:
             name = "stdin" if file == STDIN else _as_unicode(file.name)
             if owners.setdefault(name, os.path.realpath(file)) != os.path.realpath(file):
                 name = f"{name} ({_as_unicode(file.parent.as_posix())[-500:]})"
-            sources.append(Source(file, name, is_folder and file.suffix.lower() in (".json", ".md")))
-    return sources
+            sources.append(
+                Source(file, name, is_folder and file.suffix.lower() in (".json", ".md"), is_folder)
+            )
+    return sorted(sources, key=lambda source: _first_time(source.path)) if in_time_order else sources
 
 
 def _as_unicode(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
-def _first_time(file: Path) -> bytes:
+def _first_time(file: Path) -> float:
     """Transcripts have random names, and a session's corrections concern only the sessions after it."""
-    with suppress(OSError):
-        if file.is_file():
-            with file.open("rb") as stream:
-                found = _ISO_TIMESTAMP.search(next(utf8_chunks(iter([stream.read(CHUNK_BYTES)])), b""))
-            return found[1] if found else b""
-    return b""
+    with suppress(OSError, BadInputError):
+        if file != STDIN and file.is_file():
+            with closing(_chunks(Source(file, ""), lambda size: None)) as chunks:
+                # An entry's time follows its message, which may hold an image.
+                for chunk in islice(utf8_chunks(chunks), _CHUNKS_SEARCHED_FOR_TIME):
+                    if found := _ISO_TIMESTAMP.search(chunk):
+                        return parse_timestamp(found[1].decode(errors="replace"))
+    return 0.0
 
 
 def _files_under(folder: Path) -> Iterator[Path]:
@@ -119,20 +137,33 @@ def _files_under(folder: Path) -> Iterator[Path]:
 
 
 def read_events(
-    sources: Iterable[Source], on_read: Callable[[int], None] = lambda size: None
+    sources: Iterable[Source],
+    on_read: Callable[[int], None] = lambda size: None,
+    placed: Callable[[Json], Json] = lambda record: record,
 ) -> Iterator[Entry | Problem | Skipped]:
-    """`on_read` is told each read's size in bytes once it is used up, before the next read can block."""
+    """`on_read` is told each read's size in bytes once it is used up, before the next read can block.
+
+    `placed` may move a record to another project.
+    """
     openings: Counter[bytes] = Counter()
+    # A sub-agent's calls may stand both in its own file and in its parent's.
+    of_sub_agents: set[tuple[str, str]] = set()
     for source in sources:
         try:
-            yield from _file_events(source, _MadeUpIds(openings), on_read)
+            for item in _file_events(source, _MadeUpIds(openings), on_read, placed):
+                if isinstance(item, Entry) and "/agent-" in item.event.header.session_id:
+                    key = item.event.header.session_id, item.event.header.event_id
+                    if key in of_sub_agents:
+                        continue
+                    of_sub_agents.add(key)
+                yield item
         except OSError as error:
             yield Problem(source, None, f"cannot be read: {error.strerror or error}")
         except UnknownFormatError as error:
             yield Skipped(source) if source.is_doubtful else Problem(source, 1, str(error))
 
 
-def _chunks(source: Source, on_read: Callable[[int], None]) -> Iterator[bytes]:
+def _chunks(source: Source, on_read: Callable[[int], None]) -> Generator[bytes, None, None]:
     is_stdin = source.path == STDIN
     with open(_STDIN_FD if is_stdin else source.path, "rb", 0, closefd=not is_stdin) as file:
         while chunk := file.read(CHUNK_BYTES):
@@ -141,34 +172,43 @@ def _chunks(source: Source, on_read: Callable[[int], None]) -> Iterator[bytes]:
 
 
 def _file_events(
-    source: Source, ids: "_MadeUpIds", on_read: Callable[[int], None]
-) -> Iterator[Entry | Problem]:
+    source: Source, ids: "_MadeUpIds", on_read: Callable[[int], None], placed: Callable[[Json], Json]
+) -> Iterator[Entry | Problem | Skipped]:
     timestamp_s = 0.0
-    has_records = has_events = False
-    for line, record in read_records(_chunks(source, on_read), source.name, source.is_doubtful):
+    has_content = is_understood = False
+
+    def watched(chunks: Iterator[bytes]) -> Iterator[bytes]:
+        nonlocal has_content
+        for chunk in chunks:
+            has_content = has_content or any(map(chunk.__contains__, b'"#'))
+            yield chunk
+
+    for line, record in read_records(watched(_chunks(source, on_read)), source.name, source.is_doubtful):
         try:
             if isinstance(record, BadInputError):
                 raise record
-            has_records = True
-            has_events = has_events or not _EVENT_KEYS.isdisjoint(record)
+            record = placed(record)
             event = decode_event(
                 record, Fallbacks(session_id=source.name, event_id="", timestamp_s=timestamp_s)
             )
         except BadInputError as error:
+            is_understood = True
             yield Problem(source, line, str(error))
             continue
         if event is None:
             continue
-        has_events = has_events or "message" in record or "content" in record
         header = event.header
         if not header.names_event_id:
             # As the processor will see it once `publish` has written the id in.
             made_up = ids.next(header.session_id, record)
             event = replace(event, header=replace(header, event_id=made_up, names_event_id=True))
         timestamp_s = header.timestamp_s
-        yield Entry(source, line, record, event, header.names_event_id)
-    if has_records and not has_events:
-        yield Problem(source, None, "holds JSON, but no envelope and no tool usage", is_error=False)
+        entry = Entry(source, line, record, event, header.names_event_id)
+        is_understood = is_understood or entry.says_something
+        yield entry
+    if has_content and not is_understood:
+        cause = "nothing could be read: it holds no envelope, no tool call and no prompt"
+        yield Skipped(source) if source.was_found else Problem(source, None, cause)
 
 
 class _MadeUpIds:
@@ -196,8 +236,7 @@ class _MadeUpIds:
 class UnknownFormatError(LoopwatchError):
     def __init__(self) -> None:
         super().__init__(
-            "unknown format: expected events as JSON or JSON Lines, "
-            "or a log of Claude Code, Aider, mini-swe-agent or SWE-agent"
+            f"unknown format: expected events as JSON or JSON Lines, or a log of {', '.join(LOGS)}"
         )
 
 
@@ -215,7 +254,7 @@ def read_records(raw_chunks: Iterator[bytes], name: str, is_doubtful: bool = Fal
         head = content[:CHUNK_BYTES].decode(errors="replace").replace("\r\n", "\n")
         is_all = not chunk or len(content) >= CHUNK_BYTES
         whole = chain([start], chunks)
-        if log := next((log for log in LOGS if log.recognises(head)), None):
+        if log := next((log for log in LOGS.values() if log.recognises(head)), None):
             return _within_limits(_log_records(log, whole, head, name))
         if is_doubtful and not _EVENT_FIELD.search(head):
             raise UnknownFormatError
@@ -269,36 +308,41 @@ def _log_records(log: Log, chunks: Iterator[bytes], head: str, name: str) -> Ite
             )
         else:
             yield from ((1, record) for record in log.read(document, name))
+    elif isinstance(log, DatabaseLog):
+        raise BadInputError(Cause.NOT_JSON, "a database is read only from a file")
     else:
-        translate = log.read(name)
+        transcript, number = log.read(name), 1
         lines = ((number, _entry(line)) for number, line in enumerate(split_lines(chunks), 1) if line.strip())
         for number, entry in read_values(chunks) if _INDENTED.match(head) else lines:
             if isinstance(entry, BadInputError) or _is_event(entry):
                 yield number, entry
                 continue
             try:
-                yield from [(number, record) for record in translate(entry)]
+                yield from [(number, record) for record in transcript.records(entry)]
             except (AttributeError, TypeError) as error:
                 yield number, BadInputError(Cause.WRONG_TYPE, f"not a transcript entry: {error}")
+        yield from ((number, record) for record in transcript.end())
 
 
 def _is_event(entry: Json) -> bool:
-    """A file of events is taken for a transcript if it starts like one, and must lose nothing by that."""
-    if (
-        entry.get("type") == "chat_message"
-        or holds_packet(entry)
-        or entry.keys() & {"tool", "envelope", "patch_data"}
-    ):
+    """A file of events is taken for a log if it starts like one, and must lose nothing by that."""
+    kind = entry.get("type")
+    has_own_key = "envelope" in entry or "patch_data" in entry or ("tool" in entry and "state" not in entry)
+    if kind == "chat_message" or has_own_key or holds_packet(entry):
         return True
-    if "sessionId" in entry or "uuid" in entry:
+    if not _LOG_KEYS.isdisjoint(entry):
         return False
-    return "type" not in entry or "content" in entry or "metadata" in entry
+    return kind is None or "content" in entry or "metadata" in entry
 
 
 def _entry(line: bytes) -> Json | BadInputError:
     """Of any size, since one with an image may be far larger than the record that it gives."""
     try:
-        entry = json.loads(line.decode(errors="replace"))
+        try:
+            entry = orjson.loads(line)
+        except orjson.JSONDecodeError:
+            # The slower parser takes the half characters of a text that was cut.
+            entry = json.loads(line.decode(errors="replace"))
     except (ValueError, RecursionError) as error:
         return BadInputError(Cause.NOT_JSON, str(getattr(error, "msg", error)))
     return entry if isinstance(entry, dict) else BadInputError(Cause.NOT_AN_OBJECT, "expected a JSON object")
@@ -320,6 +364,8 @@ def _within_limits(records: Iterator[Numbered]) -> Iterator[Numbered]:
 def _as_if_sent(record: Json) -> Json | BadInputError:
     try:
         raw = orjson.dumps(record)
+        if len(raw) <= MAX_RECORD_BYTES and not isinstance(record.get("input"), dict | list):
+            return record
     except orjson.JSONEncodeError:
         # Half characters, which `parse_object` mends.
         raw = json.dumps(record).encode()

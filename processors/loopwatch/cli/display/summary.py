@@ -26,6 +26,7 @@ class Summary:
     events: int = 0
     resends: int = 0
     errors: int = 0
+    has_read: bool = False
     sessions: set[tuple[str, str]] = field(default_factory=set)
     types: Counter[str] = field(default_factory=Counter)
     kinds: Counter[str] = field(default_factory=Counter)

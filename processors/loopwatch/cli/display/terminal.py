@@ -95,7 +95,7 @@ class Terminal:
         return [part for line in lines for part in wrapper.wrap(line)]
 
     def report(self, problem: Problem) -> None:
-        self._aside(Text(one_line(str(problem)), "red" if problem.is_error else "dim"))
+        self._aside(Text(one_line(str(problem)), "red"))
 
     def note(self, text: str) -> None:
         self._aside(Text(one_line(text), "dim"))
@@ -111,7 +111,9 @@ class Terminal:
             lines.append(Text.assemble((f"  {name:<20}", _LABEL_STYLES[label]), f"{count:>7,}"))
             lines += [Text(f"    {part:<18}{part_count:>7,}") for part, part_count in parts]
         if not rows:
-            lines.append(Text("  No loops and no corrections."))
+            lines.append(
+                Text("  No loops and no corrections." if summary.has_read else "  Nothing was read.")
+            )
         self._out.print(Text("\n").join(lines))
 
     @contextmanager
