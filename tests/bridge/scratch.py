@@ -61,7 +61,7 @@ class Recording:
         """Return the events that the calls caused."""
         for payload in payloads:
             self.recorder.hook(AGENTS[agent].read(payload))
-        return self.take()
+        return [event for event in self.take() if event["tool"] != "Stop"]
 
     def rest(self):
         """Do what the watcher does once saves have come to rest."""

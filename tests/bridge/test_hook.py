@@ -32,7 +32,7 @@ def spooled(bridge, repo):
     events = [
         json.loads(event) for _, event in Storage(bridge.data_dir / "bridge/spool.sqlite3", 2**30).oldest()
     ]
-    return [event for event in events if event["root"] == str(repo)]
+    return [event for event in events if event["root"] == str(repo) and event["tool"] != "Stop"]
 
 
 @pytest.mark.parametrize("options", [[], ["--unknown"], ["--config", "missing.toml"], ["--data-dir"]])
