@@ -91,7 +91,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             await asyncio.sleep(_POLL_MS / 1000)
 
     async def skip_to(self, time_s: float, most: int) -> None:
-        """Leave out what is older than `time_s`, and then the oldest of each partition, down to `most` in all."""
+        """Leave out what is older than `time_s`, then the oldest of each partition, down to `most` in all."""
         with kafka_errors(self._settings):
             found = await self._consumer.offsets_for_times(
                 dict.fromkeys(self._ends, max(0, int(time_s * 1000)))
