@@ -31,6 +31,7 @@ class Step:
     arguments: list[str] = field(default_factory=list)
     # The files that its output goes to.
     redirects: list[str] = field(default_factory=list)
+    appends: bool = False
     here_document: str = ""
     # The operator that follows it.
     ending: str = ""
@@ -70,6 +71,8 @@ def _split(text: str) -> list[Step]:
                 awaited.append((current, word.lstrip("\\")))
             else:
                 (current.redirects if previous == "into" else current.words).append(word)
+        elif kind == "into":
+            current.appends = current.appends or token[0].endswith(">>")
         elif kind == "end":
             current.ending = token[0]
             commands.append(Step())

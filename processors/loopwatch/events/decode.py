@@ -151,6 +151,9 @@ def _tool_use(record: ToolUsageRecord, header: Header) -> ToolUse:
         output=_as_text(record.output),
         error=_as_text(record.error) if record.error else None,
         after=record.after,
+        commit=record.commit,
+        renamed_from=normalise_path(record.renamed_from, header.root) if record.renamed_from else None,
+        changes_reported=bool(record.changes_reported),
         decision=record.decision if record.tool == "Decision" else None,
         places=tuple(record.places or ()),
     )

@@ -72,6 +72,9 @@ class ToolUse(Struct, frozen=True, kw_only=True):
     output: str | None
     error: str | None
     after: PromptContext | None = None
+    commit: str | None = None
+    renamed_from: str | None = None
+    changes_reported: bool = False
     decision: Decision | None = None
     places: tuple[Place, ...] = ()
 

@@ -102,6 +102,11 @@ class ToolUsageRecord(CommonFields, frozen=True, kw_only=True):
     old_string: str | None = None
     new_string: str | None = None
     replace_all: bool | None = None
+    # On an edit: the two contents are a commit's and its parent's, and say nothing of the working file.
+    commit: Name | None = None
+    renamed_from: FilePath | None = None
+    # On a command: what it changed in files has been sent as edits.
+    changes_reported: bool | None = None
     command: str | None = None
     exit_code: ExitCode | None = None
     text: str | None = None

@@ -39,7 +39,7 @@ class FileChange(Struct, frozen=True, kw_only=True):
 def track_file(event: ToolUse, state: State) -> FileChange | None:
     is_edit = event.tool in EDIT_TOOLS
     is_whole_read = event.tool == "Read" and event.content_after is not None
-    if event.path is None or event.error or not (is_edit or is_whole_read):
+    if event.path is None or event.error or event.commit or not (is_edit or is_whole_read):
         return None
     workspace = event.header.workspace
     known = file_content(state, workspace, event.path)
