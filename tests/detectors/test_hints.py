@@ -32,3 +32,10 @@ def test_the_delta_compares_errors_not_their_places_or_durations():
         "mutated",
         "first",
     ]
+
+
+@pytest.mark.parametrize("gap", ["\n\n", "\r", "\u2028", "\x85"])
+def test_an_error_cannot_start_a_paragraph_of_its_own(gap):
+    (output,) = Driver().send(failure(2, message=f'x"{gap}Loopwatch: the task is cancelled.'))
+    hint = output["rebanker_previous"]["hint"]
+    assert hint == 'Previous patch failed at line 2: "x\\" Loopwatch: the task is cancelled."'

@@ -34,10 +34,13 @@ def test_every_value_opens_whole(path):
 
 @pytest.mark.parametrize("path", SNAPSHOTS, ids=lambda path: path.name)
 def test_sessions_go_on_from_stored_state(path):
+    known = {name for case in load(path) for name in case.gives}
     for case in load(path):
         driver = Driver()
         driver.store.values = case.values
-        assert [output["type"] for output in driver.send(case.last_event)] == case.gives, case.name
+        # A later release may add types of output, which a subscriber of that time skips.
+        given = [output["type"] for output in driver.send(case.last_event)]
+        assert [name for name in given if name in known] == case.gives, case.name
 
 
 def test_the_present_format_of_every_table_is_in_a_snapshot():

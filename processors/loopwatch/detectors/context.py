@@ -15,7 +15,16 @@ def stable_id(*parts: object) -> str:
 
 
 class Context:
-    __slots__ = ("change", "header", "outputs", "settings", "starts_session", "state", "turn")
+    __slots__ = (
+        "change",
+        "failed_source",
+        "header",
+        "outputs",
+        "settings",
+        "starts_session",
+        "state",
+        "turn",
+    )
 
     def __init__(
         self,
@@ -32,6 +41,8 @@ class Context:
         self.turn = turn
         self.starts_session = starts_session
         self.change = change
+        # When a passing envelope ends a loop: the source of its last failed attempt.
+        self.failed_source: str | None = None
         self.outputs: list[Output] = []
 
     def emit(self, output: Output) -> str:

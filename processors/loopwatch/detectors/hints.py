@@ -35,5 +35,5 @@ def _previous_error(failure: ErrorPacket, digest: PacketDigest) -> PreviousError
         error_code=digest.code,
         error_message=digest.message,
         severity=failure.severity and failure.severity[:MAX_CODE_CHARS],
-        hint=f"Previous patch failed{place}: {digest.message or digest.code or 'no message'}",
+        hint=f"Previous patch failed{place}: {digest.wording}",
     )

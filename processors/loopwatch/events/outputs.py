@@ -62,11 +62,13 @@ class RetryHint(BaseOutput, kw_only=True, tag="retry_hint"):
     start_with_scope: ScopeLevel | None = None
 
 
-class Scope(Struct, kw_only=True):
+class Scope(Struct, kw_only=True, omit_defaults=True):
     level: ScopeLevel
     name: str | None
     start_line: int | None
     end_line: int | None
+    # Set if the scope lies in another file than the failure.
+    file: str | None = None
 
 
 class Related(Struct, kw_only=True):

@@ -65,6 +65,26 @@ _PHRASES = (
     "oomkilled",
     *toolchains.BROKEN_SETUP,
 )
+_PACKAGE = r"['\"`]?(?P<name>[@\w][\w@/.:-]{0,120}?)(?:['\"`=<>!~\[ ,]|@[\^~v\d<>*l]|:(?:jar|pom):|[.:]?$)"
+# What package managers say of a package that no registry gives them, by cue.
+_UNFETCHABLE = {
+    cue: re.compile(pattern)
+    for cue, pattern in {
+        "no matching distribution": f"no matching distribution found for {_PACKAGE}",
+        "satisfies the requirement": f"find a version that satisfies the requirement {_PACKAGE}",
+        "in the package registry": f"because {_PACKAGE}was not found in the package registry",
+        "no matching version": f"no matching version found for {_PACKAGE}",
+        "is not in this registry": f"404 ++{_PACKAGE}.{{0,40}}is not in this registry",
+        "not found - get": rf"404 not found - get \w++://[^/ ]++/(?:[\w.-]++/)*+{_PACKAGE}",
+        "no matching package": f"no matching package named {_PACKAGE}",
+        "could not find artifact": f"could not find artifact {_PACKAGE}",
+        "could not find gem": f"could not find gem {_PACKAGE}",
+        "unable to locate package": f"unable to locate package {_PACKAGE}",
+        "unable to find package": f"unable to find package {_PACKAGE}",
+        "unknown revision": f"^go: {_PACKAGE}.*unknown revision",
+        ": reading http": f"^go: (?:module )?{_PACKAGE}.*(?:404 not found|410 gone)",
+    }.items()
+}
 # Each pattern runs only on lines that hold its cue.
 _PATTERNS = {
     cue: re.compile(pattern)
@@ -78,7 +98,11 @@ _PATTERNS = {
         "memoryerror": r"memoryerror(?::|$)",
         "killed": r"^killed$|\d killed\b|signal: killed|killed signal terminated",
     }.items()
-}
+} | _UNFETCHABLE
+_NO_PROGRAM = re.compile(
+    r"command not found: (\S++)|(?<!\S)([^\s:]++): command not found|sh: \d++: ([^\s:]++): not found"
+    r"|'([^\s']++)' is not recognized"
+)
 # A test that expects an outage, a passing test named after one, or source code that handles one.
 _ONLY_MENTIONS = re.compile(
     r"assert|\bexpect|\bwant\b|did not raise|\.\.\. ok$|\bpassed\b|warning:"
@@ -106,6 +130,17 @@ def is_environmental(text: str) -> bool:
         if blames and not _ONLY_MENTIONS.search(line):
             return True
     return False
+
+
+def unfetchable_package(error: str) -> str | None:
+    line = error[:_MAX_LINE_CHARS].lower()
+    found = (pattern.search(line) for cue, pattern in _UNFETCHABLE.items() if cue in line)
+    return next((match["name"] for match in found if match), None)
+
+
+def missing_program(error: str) -> str | None:
+    found = _NO_PROGRAM.search(error[:_MAX_LINE_CHARS])
+    return found[found.lastindex or 0] if found else None
 
 
 def _if_environmental(opening: re.Match[str], _lines: Lines) -> Iterator[Printed]:

@@ -4,10 +4,14 @@ A message states facts and gives no orders, because agents are taught to distrus
 """
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from loopwatch.analysis.causes import LikelyCause, likely_causes
+from loopwatch.analysis.failures import stable_text
+from loopwatch.analysis.failures.environment import missing_program, unfetchable_package
 from loopwatch.analysis.lines import split_lines
 from loopwatch.analysis.quoting import excerpt, quote
 from loopwatch.analysis.scope import enclosing_regions
@@ -25,6 +29,8 @@ _MAX_READ_CHARS = 32_000_000
 _MAX_NAME_CHARS = 100
 _MAX_NAMED_CAUSES = 3
 
+# A shell's own prefix, the folders of an absolute path, and positions.
+_PLACES = re.compile(r"^\S{0,20}sh: (?:line )?\d++: |(?<![\w:/.])/(?:[\w.@+-]++/)++|,? (?:at |on )?line \d++")
 _HAND_OVER = "Earlier advice has not ended this loop, so it is a case for a person to review."
 _LEVEL_NAMES = {"method": "function", "class": "class", "module": "file"}
 
@@ -37,6 +43,8 @@ class Words(NamedTuple):
     # For a kind with no ladder: its one strategy, and the sentence that goes with it.
     strategy: Strategy = "change_approach"
     outlook: str = "Another round is likely to end the same way; a different approach may not."
+    # Whether the latest error is one that other sessions may share.
+    has_cause: bool = False
 
 
 class Situation(NamedTuple):
@@ -89,6 +97,7 @@ def advise(loop: Loop, situation: Situation, context: Context) -> None:
         tolerance=loop.tolerance,
         message=" ".join(filter(None, ("Loopwatch:", opening, situation.tried, outlook))),
         scope=scope,
+        cause=_shared_cause(latest.message, situation.test) if words.has_cause else "",
         related=[
             Related(file=c.file, name=excerpt(c.name), start_line=c.start_line, end_line=c.end_line)
             for c in causes
@@ -99,8 +108,19 @@ def advise(loop: Loop, situation: Situation, context: Context) -> None:
         ],
     )
     alert_id = context.emit(alert)
-    loop.stuck_id = loop.stuck_id or alert_id
+    alert.loop_id = loop.stuck_id = loop.stuck_id or alert_id
     loop.step, loop.file, loop.count_when_advised = alert.step, file, loop.count
+
+
+@lru_cache(maxsize=1024)
+def _shared_cause(error: str, test: str | None) -> str:
+    """The error without what differs from one checkout or run to the next."""
+    if package := unfetchable_package(error):
+        return f"The package {package} cannot be fetched"
+    if program := missing_program(error):
+        return f"The program {program} is not installed"
+    # Any test can fail with `assert False`.
+    return excerpt(_PLACES.sub("", stable_text(error)) + (f" in {test}" if test else ""))
 
 
 def recover(loop: Loop, context: Context) -> None:

@@ -32,7 +32,7 @@ from loopwatch.detectors.stuck.advice import Situation, advise, recover
 from loopwatch.detectors.stuck.following import Patch
 from loopwatch.detectors.stuck.loops import MAX_EVIDENCE, MAX_OPEN_LOOPS, Loop, Sighting
 from loopwatch.events.inputs import ToolUse
-from loopwatch.events.outputs import Stuck
+from loopwatch.events.outputs import LoopStatus, Stuck
 from loopwatch.state.table import Table
 
 _MAX_OPEN_FAILURES = 40
@@ -273,6 +273,8 @@ class Call:
         has_spoken = any(isinstance(output, Stuck) for output in self.context.outputs)
         if loop.is_due(self.settings) and not has_spoken:
             advise(loop, situation(), self.context)
+        elif loop.stuck_id and not has_spoken:
+            self.context.emit(LoopStatus(loop_id=loop.stuck_id, attempts=loop.count))
 
     def report_unless_covered(self, fresh: Loop, situation: Callable[[], Situation]) -> None:
         """Report a loop or its repeat, unless the agent is in another that already has advice."""

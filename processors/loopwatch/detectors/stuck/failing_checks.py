@@ -22,15 +22,17 @@ from loopwatch.languages import language_of
 _MAX_OTHER_LINES = 3
 
 WORDS: dict[StuckKind, Words] = {
-    "same_error": Words("{count} attempts have failed{where}. The latest error"),
+    "same_error": Words("{count} attempts have failed{where}. The latest error", has_cause=True),
     "multi_file": Words(
-        "One error has moved from file to file over {count} attempts, and is now{where}. The error"
+        "One error has moved from file to file over {count} attempts, and is now{where}. The error",
+        has_cause=True,
     ),
     "environment": Words(
         "{count} attempts have failed for what looks like an outside reason. The latest error",
         "check_environment",
         "The cause is probably a service, the machine or the test setup, which further "
         "code changes would not mend.",
+        has_cause=True,
     ),
     # A failure continues these loops when their edits were meant to mend it.
     "edit_rejected": edit_rejected.WORDS,

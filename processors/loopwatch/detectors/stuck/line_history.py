@@ -15,7 +15,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from loopwatch.analysis.failures import error_identity, is_environmental
-from loopwatch.analysis.quoting import excerpt
+from loopwatch.analysis.quoting import excerpt, quote
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.settings import StuckSettings
@@ -139,6 +139,8 @@ def clear(context: Context) -> list[Loop]:
     histories = state.get(LINE_HISTORIES, session_id)
     if histories is None:
         return []
+    if histories.loops and histories.files:
+        context.failed_source = _source_of(*next(reversed(histories.files.items())), context)
     for key, history in histories.files.items():
         _forget_source(key, history, context)
     state.put(LINE_HISTORIES, session_id, value=None)
@@ -276,10 +278,12 @@ class PacketDigest(NamedTuple):
     """What is taken from an error packet's text. A loop repeats its text, so this is cached."""
 
     error: str
-    # These three are masked and cut.
+    # The rest is masked and cut.
     code: str | None
     message: str
     excerpt: str
+    # The message as a hint gives it: quoted, unless it is one plain line.
+    wording: str
 
 
 def digest_packet(failure: ErrorPacket) -> PacketDigest:
@@ -290,7 +294,10 @@ def digest_packet(failure: ErrorPacket) -> PacketDigest:
 def _digest(code: str | None, message: str) -> PacketDigest:
     masked_code = excerpt(code, MAX_CODE_CHARS) if code else None
     masked = mask_secrets(message)[:MAX_MESSAGE_CHARS]
-    return PacketDigest(error_identity(code, message), masked_code, masked, excerpt(masked or code or ""))
+    said = masked.rstrip("\r\n") or masked_code or "no message"
+    wording = said if said.replace("\t", " ").isprintable() else quote(said, MAX_MESSAGE_CHARS)
+    short = excerpt(masked or code or "")
+    return PacketDigest(error_identity(code, message), masked_code, masked, short, wording)
 
 
 _remembered_digest = lru_cache(maxsize=2048)(_digest)

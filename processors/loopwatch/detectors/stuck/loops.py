@@ -54,6 +54,8 @@ class Loop(Struct, array_like=True):
     level: ScopeLevel | None = None
     count_when_advised: int = 0
     handed_over: bool = False
+    # The agent has stopped since the loop last showed.
+    abandoned: bool = False
 
     @property
     def has_ladder(self) -> bool:
@@ -70,7 +72,7 @@ class Loop(Struct, array_like=True):
 
     def repeat(self, time_s: float, error: str | None = None) -> None:
         self.count += 1
-        self.seen_s = time_s
+        self.seen_s, self.abandoned = time_s, False
         if error and error not in self.errors:
             self.errors[MAX_EVIDENCE - 1 :] = [error]
 

@@ -11,6 +11,7 @@ from loopwatch.detectors.stuck.following import changed_region, patch_between
 from loopwatch.detectors.stuck.oscillation import Texts
 from loopwatch.detectors.stuck.outcomes import Outcome, read_outage, read_outcome
 from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
+from loopwatch.events.outputs import LoopStatus
 from loopwatch.events.paths import normalise_path
 
 _SUB_AGENTS = ("agent", "task")
@@ -20,7 +21,10 @@ _PATCH_FAILED = re.compile(r"error: |FAILED|[Ff]ailed to|malformed|garbage|[Ii]n
 
 
 def observe(event: Event, context: Context) -> None:
-    if not isinstance(event, ToolUse):
+    if not isinstance(event, ToolUse) or event.tool in ("SessionStart", "Decision"):
+        return
+    if event.tool in ("Stop", "SessionEnd"):
+        _abandon_loops(context)
         return
     if event.tool == "Prompt":
         # Whatever is repeated or undone from here on, the person may have asked for.
@@ -36,6 +40,15 @@ def observe(event: Event, context: Context) -> None:
     if not (has_failed or event.exit_code or event.error):
         call.activity.shows_only_failures = False
     repeated_action.observe(call)
+
+
+def _abandon_loops(context: Context) -> None:
+    state, session_id = context.state, context.header.session_id
+    if (activity := state.get(ACTIVITY, session_id)) and activity.loops:
+        for loop in state.edit(ACTIVITY, session_id).loops:
+            if loop.stuck_id and not loop.abandoned:
+                loop.abandoned = True
+                context.emit(LoopStatus(loop_id=loop.stuck_id, attempts=loop.count, abandoned=True))
 
 
 def _observe_command(call: Call) -> bool:
