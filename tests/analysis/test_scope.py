@@ -38,6 +38,18 @@ def not_code():'''
     "tsx": TYPESCRIPT.replace("return 0", "return <b>0</b>"),
     "java": JAVA,
     "cpp": JAVA.replace("public class", "struct").removesuffix("\n") + ";\n",
+    "csharp": JAVA.replace("void add", "public async Task<int> add"),
+    "kotlin": JAVA.replace("void add(int row)", "override fun add(row: Boolean)").replace(
+        "int size()", "fun size(): Int"
+    ),
+    "php": JAVA.replace("public", "final")
+    .replace("void add(int ", "public function add(int $")
+    .replace("int size", "function size"),
+    "ruby": JAVASCRIPT.replace("export ", "")
+    .replace("async", "def")
+    .replace("size()", "def size")
+    .replace(" {", "")
+    .replace("}", "end"),
     "go": """type Cart struct{}
 func (c *Cart) add(row bool) {
 \tif row {
@@ -83,7 +95,7 @@ def test_method_class_and_module_whether_or_not_the_line_parses(language, statem
     ]
 
 
-@pytest.mark.parametrize("language", [language for language in SOURCES if language != "python"])
+@pytest.mark.parametrize("language", [language for language in SOURCES if language not in ("python", "ruby")])
 def test_a_missing_brace_does_not_swallow_the_next_method_and_is_named_as_the_cause(language):
     lines = SOURCES[language].split("\n")
     source = "\n".join([*lines[:4], "", *lines[5:]])
@@ -114,6 +126,17 @@ def test_c_with_the_type_above_the_name(source):
         ("javascript", "function a() {\n  b();\n\n", 4, [("a", 1, 2)]),
         ("javascript", "function a() {\n}\n\nb(;\n", 3, []),
         ("javascript", "class A {\n  b (c) {\n    d(c\n  }\n  e () {}\n}\n", 3, [("b", 2, 4), ("A", 1, 6)]),
+        (
+            "csharp",
+            "class A\n{\n  void B()\n  {\n    C();\n\n  void D()\n  {\n  }\n}\n",
+            5,
+            [("B", 3, 5), ("A", 1, 10)],
+        ),
+        ("kotlin", "class A {\n  init {\n    b()\n  }\n}\n", 3, [("init", 2, 4), ("A", 1, 5)]),
+        ("kotlin", "fun `sums the rows`() {\n  b(\n}\n", 2, [("sums the rows", 1, 3)]),
+        ("php", "<ul>\n<?php\nfunction a() {\n  b();\n}\n?>\n</ul>\n", 4, [("a", 3, 5)]),
+        ("ruby", "def a?\n  if b\n    c\nrescue D\n  e\nend\n\ndef f\nend\n", 3, [("a?", 1, 6)]),
+        ("ruby", "def a\n  <<~B\ndef not_code\n  B\n  c(\nend\n", 5, [("a", 1, 6)]),
         ("typescript", "interface A {\n  b: number;\n}\n", 2, [("A", 1, 3)]),
         ("cpp", "int A::b() {\n  return 1;\n}\nA::~A() {}\n", 2, [("b", 1, 3), ("A", 1, 4)]),
         ("go", "func a() {\n\tb(`x\ny`, 1)\n\tc(\n}\n", 4, [("a", 1, 5)]),

@@ -30,15 +30,18 @@ def test_its_files_lead_to_it(language):
 def test_no_required_part_is_empty(language):
     for part in (language.definitions, language.nodes):
         assert [
-            name for name in part._fields if name not in part._field_defaults and not getattr(part, name)
+            name
+            for name in part._fields
+            if name not in part._field_defaults and not getattr(part, name) and name != "imports"
         ] == []
+    assert language.definitions.imports or language.definitions.imports_by_line
     assert language.constructors and language.idioms.debug_calls and language.idioms.test_lines
     assert language.errors.no_member and language.errors.undefined and language.errors.syntax
 
 
 @each_language
 def test_every_node_type_is_in_the_grammar(language):
-    named = set(language.definitions.name_fields).union(*language.nodes.bindings.values())
+    named = set(language.definitions.named_by).union(*language.nodes.bindings.values())
     for part in (language.definitions, language.nodes):
         for name, value in part._asdict().items():
             if isinstance(value, frozenset) and value != Nodes._field_defaults.get(name):

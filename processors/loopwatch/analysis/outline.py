@@ -13,7 +13,7 @@ from tree_sitter import Node
 
 from loopwatch.analysis.lines import indent_of, split_lines
 from loopwatch.analysis.parsing import parse_or_give_up
-from loopwatch.analysis.tokens import code_of
+from loopwatch.analysis.tokens import code_of, split_tokens
 from loopwatch.languages import Language
 from loopwatch.languages.language import Definitions, Words
 
@@ -26,13 +26,10 @@ _MINIFIED_CHARS_PER_LINE = 500
 _MAX_BASES = 4
 _MAX_DEPTH = 100
 _NAMING_FIELDS = ("name", "left", "key", "property", "pattern", "declarator")
-_NAME = re.compile(r"[#~]?[\w$]+|operator\W{1,3}")
+_NAME = re.compile(r"[#~]?[\w$]+[?!=]?|operator\W{1,3}|`[^`]+`")
 _MAX_HEAD_CHARS = 200
 _MAX_FLAT_LINES = 200
-# Lines that belong to a block although they are not indented under it.
-_CONTINUES = re.compile(r"[)\]{>#:]|\}.*[{(]$|where\b|throws\b|\w+(?: slots)?:$(?<!else:)(?<!try:)")
 _BARE_CALL = re.compile(r"(?!(?:if|for|while|switch|return)\b)[\w:~]+ ?\(")
-_CLOSES_BRACKET = re.compile(r"[)\]}]")
 
 
 class Definition(NamedTuple):
@@ -126,7 +123,9 @@ def _reconciled(
         if twin:
             del by_line[twin.start_line]
             is_longer = twin.end_line > definition.end_line
-            if closed or has_error or is_longer:
+            # Where functions may nest, one that has lost its last brace takes in those that follow.
+            following = range(twin.end_line + 1, min(twin.end_line + 8, definition.end_line))
+            if closed or has_error or is_longer or any(line in by_line for line in following):
                 definition = definition._replace(end_line=twin.end_line)
         elif has_error and definition.start_line in by_line:
             continue
@@ -168,6 +167,8 @@ def _from_tree(root: Node, source: bytes, syntax: Definitions) -> Iterator[tuple
         (_, grandparent, parent), depth, in_function = pending.pop()
         for node in parent.named_children:
             kind = kinds.get(node.type)
+            if node.type in syntax.imports_by_line and re.match(syntax.import_line, _text(node, source)):
+                kind = "import"
             if kind and not (in_function and kind == "value"):
                 definition = _definition(kind, node, parent, grandparent, source, syntax)
                 if definition:
@@ -204,14 +205,16 @@ def _definition(
 
 
 def _fields_naming(node: Node, kind: Kind, syntax: Definitions) -> tuple[str, ...]:
-    if node.type in syntax.name_fields:
-        return (syntax.name_fields[node.type],)
+    if node.type in syntax.named_by:
+        return (syntax.named_by[node.type],)
     return _NAMING_FIELDS if kind == "value" else ("name", "declarator")
 
 
 def _name(node: Node, fields: tuple[str, ...], source: bytes) -> tuple[str | None, str | None]:
     """Return the qualifier and the bare name."""
     named = next(filter(None, map(node.child_by_field_name, fields)), None)
+    if named is None and len(fields) == 1:
+        named = next((child for child in node.children if child.type == fields[0]), None)
     # C wraps a name in declarators: `*(*name)(int)`.
     while named and named.type.endswith("declarator"):
         if named.type.startswith("abstract"):
@@ -223,7 +226,7 @@ def _name(node: Node, fields: tuple[str, ...], source: bytes) -> tuple[str | Non
     name = name.rpartition(".")[2]
     if not _NAME.fullmatch(name):
         return None, None
-    return qualifiers[-1] if qualifiers else None, name[:MAX_NAME_CHARS]
+    return qualifiers[-1] if qualifiers else None, name.strip("`")[:MAX_NAME_CHARS]
 
 
 def _text(node: Node, source: bytes) -> str:
@@ -231,9 +234,9 @@ def _text(node: Node, source: bytes) -> str:
 
 
 def _from_layout(code_lines: list[str], syntax: Definitions) -> list[tuple[Definition, bool]]:
-    """Return each definition, and whether a brace at its own indentation closes it."""
+    """Return each definition, and whether a closer at its own indentation ends it."""
     has_braces = syntax.closer == "}"
-    continues = _CONTINUES if has_braces else _CLOSES_BRACKET
+    continues = re.compile(syntax.continues)
     found: list[tuple[Definition, bool]] = []
     opened: list[tuple[int, Definition]] = []
     heads: dict[Kind, re.Pattern[str]] = {
@@ -246,7 +249,7 @@ def _from_layout(code_lines: list[str], syntax: Definitions) -> list[tuple[Defin
         if opened and indent <= opened[-1][0] and not continues.match(text):
             while opened and indent <= opened[-1][0]:
                 own_indent, definition = opened.pop()
-                closes = has_braces and indent == own_indent and text[0] == "}"
+                closes = indent == own_indent and split_tokens(text)[0][:3] == syntax.closer
                 found.append((definition._replace(end_line=number if closes else last), closes))
         # In C a function's type may stand on the line above its name.
         typed = f"int {text}" if syntax.type_above_name and not indent and _BARE_CALL.match(text) else text

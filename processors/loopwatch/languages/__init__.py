@@ -1,6 +1,6 @@
 """All that Loopwatch knows about programming languages. A new one is a module here and a line in `_ALL`."""
 
-from loopwatch.languages import c, formats, go, java, javascript, python, rust
+from loopwatch.languages import c, csharp, formats, go, java, javascript, kotlin, php, python, ruby, rust
 from loopwatch.languages.language import Dialect, Errors, Idioms, Language, patterns, words
 
 __all__ = ["Dialect", "Language", "patterns", "words"]
@@ -12,6 +12,10 @@ _ALL = (
     rust.RUST,
     java.JAVA,
     *(c.C, c.CPP),
+    csharp.CSHARP,
+    kotlin.KOTLIN,
+    php.PHP,
+    ruby.RUBY,
 )
 LANGUAGES = {language.name: language for language in _ALL}
 _BY_SPELLING = {word: language for language in _ALL for word in (language.name, *language.spellings.split())}

@@ -22,10 +22,10 @@ _CONFIG = replace(_SHELL, kind="data", free_quotes=True)
 _STYLESHEET = Dialect("data", SLASH_BLOCK, QUOTED, free_quotes=True, has_selectors=True)
 _UNKNOWN = Dialect("data", rf"{SPACED_HASH}|(?<!\S)//.*", QUOTED)
 _SPELLINGS = {
-    "cs kt kts swift scala dart groovy gradle php zig proto sol m mm": Dialect(),
+    "swift scala dart groovy gradle zig proto sol m mm": Dialect(),
     "vue svelte astro": JAVASCRIPT.dialect,
-    "rb ex exs pl r jl nix tf hcl cmake ps1": Dialect(comment=SPACED_HASH),
-    "pyx bzl star gd nim coffee": PYTHON.dialect,
+    "ex exs pl r jl nix tf hcl cmake ps1": Dialect(comment=SPACED_HASH),
+    "ipynb pyx bzl star gd nim coffee": PYTHON.dialect,
     "hs elm fs": Dialect(comment=r"--.*", string=DOUBLE, indentation="nesting", optional_commas=False),
     "sql lua": Dialect(comment=rf"--.*|{SLASH_BLOCK}", optional_commas=False),
     "sh bash zsh fish dockerfile containerfile": _SHELL,
@@ -33,7 +33,7 @@ _SPELLINGS = {
     "yaml yml": replace(_CONFIG, indentation="nesting"),
     "env gitignore dockerignore csv tsv": _CONFIG,
     "toml ini cfg conf properties": Dialect("data", SPACED_HASH, free_quotes=True),
-    "json jsonl ipynb": Dialect("data", r"(?!)", DOUBLE, optional_commas=False),
+    "json jsonl": Dialect("data", r"(?!)", DOUBLE, optional_commas=False),
     "jsonc json5": Dialect("data"),
     "css": _STYLESHEET,
     "scss less": replace(_STYLESHEET, comment=rf"(?<!:)//.*|{SLASH_BLOCK}"),
@@ -49,12 +49,14 @@ _BY_SPELLING = {word: dialect for spellings, dialect in _SPELLINGS.items() for w
 DOCUMENTS = (".md", ".rst", ".adoc")
 
 BOOLEANS = words("True False true false")
+OWN_OBJECT = words("self this $this")
+MEMBER_ACCESS = words(". :: -> ?. ?-> &.")
 LOOPS = words("for while loop do")
 BRANCHES = words("if elif elsif unless")
 CATCHES = words("except catch rescue")
 HANDLERS = CATCHES | words("try finally")
 JUMPS = words("return continue break goto")
-MUTABILITY = words("var let const final mut")
+MUTABILITY = words("var val let const final mut")
 VISIBILITY = words("public private protected pub export readonly static")
 DATA_PREFIXES = words("const let var static final export pub self")
 OUTPUT_WORD = re.compile(
@@ -69,7 +71,9 @@ KEYWORDS |= words("and or not in is else raise throw return break continue await
 KEYWORDS |= words("import from then do")
 IMPORT_LINE = re.compile(r"\s*(?:import\s|from\s+\S+\s+import\s|#include\b|using\s+[\w.]+;|use\s|require\s)")
 FUNCTION_LINE = re.compile(r"\b(?:def|fn|fun|function|func(?: \([^()]{0,80}\))?)\s+(\w+)|^(\w+)\(\)\s*\{")
-CLAUSE_LINE = re.compile(r"[\s}]*+(?:catch|except|finally|else|elif)\b")
+# A line that goes on with the statement above it, at the same indentation.
+GOES_ON = r"(?:else|elif|elsif|elseif|except|finally|catch|rescue|ensure|where|end)\b|when (?!\(|\{)"
+CLAUSE_LINE = re.compile(r"[\s}]*+(?:catch|except|rescue|finally|else|elif)\b")
 
 IDIOMS = Idioms(
     raises="throw exit",
@@ -79,7 +83,7 @@ IDIOMS = Idioms(
     debug_calls=r"(?:self\.)?_?(?:log|logger|logging|LOG|LOGGER)\.(?:debug|trace|info|warning)",
 )
 ERRORS = Errors(
-    unset=r"uninitiali[sz]ed",
+    unset=r"uninitiali[sz]ed(?! constant)",
     closure=r"closure|captur",
     syntax=r"""syntax ?error|unexpected (?:token|end|EOF)|unclosed|unmatched|end of (?:file|input)
         expected ['`][^\w\s]|[^\w\s]' expected""",

@@ -17,8 +17,9 @@ import tree_sitter
 SLASH_BLOCK = r"/\*(?s:.*?)(?:\*/|\Z)"
 SLASHES = rf"//.*|{SLASH_BLOCK}"
 SPACED_HASH = r"(?<!\S)#.*"
-DOUBLE = r'"(?:[^"\\\n]++|\\(?s:.))*+"'
-SINGLE = r"'(?:[^'\\\n]++|\\(?s:.))*+'"
+# An escaped quote opens no string. If it did, each one would scan an unclosed string again.
+DOUBLE = r'(?<!\\)"(?:[^"\\\n]++|\\(?s:.))*+"'
+SINGLE = r"(?<!\\)'(?:[^'\\\n]++|\\(?s:.))*+'"
 QUOTED = f"{DOUBLE}|{SINGLE}"
 TRIPLE = "|".join(rf"{q * 3}(?:[^{q}\\]++|\\(?s:.)?|{q}(?!{q * 2}))*+(?:{q * 3}|\Z)" for q in "\"'")
 LONG_DOUBLE = r'"(?:[^"\\]++|\\(?s:.)?)*+(?:"|\Z)'
@@ -52,6 +53,8 @@ class Dialect:
     optional_commas: bool = True
     # 'a' and "a" are the same value.
     free_quotes: bool = False
+    # Unless the string holds this, which only one kind of quotes gives a meaning.
+    interpolation: str = ""
     # `a .b` and `a.b` select different elements.
     has_selectors: bool = False
 
@@ -77,12 +80,15 @@ class Definitions(NamedTuple):
     assignments: Words = frozenset()
     # They begin above a definition, and are part of it.
     wrappers: Words = frozenset()
-    # The field that holds the name, for node types where that is not `name` or `declarator`.
-    name_fields: Mapping[str, str] = {}
-    # A value that begins like this is an import.
+    # The field or the type of the child that holds the name, where that is not the field `name`.
+    named_by: Mapping[str, str] = {}
+    # These nodes import if `import_line` matches them, and so does a value that begins like these calls.
+    imports_by_line: Words = frozenset()
     import_calls: tuple[str, ...] = ()
     # What closes a block; nothing where indentation does.
     closer: str = "}"
+    # Lines that belong to a block although they are not indented under it.
+    continues: str = r"[)\]{>#:]|\}.*[{(]$|where\b|throws\b|\w+(?: slots)?:$(?<!else:)(?<!try:)"
     # A function's type may stand on the line above its name.
     type_above_name: bool = False
 
@@ -101,9 +107,17 @@ class Nodes(NamedTuple):
     # Literal lists and maps.
     collections: Words
     comments: Words = words("comment")
+    # Blocks that are part of the statement around them while they stand on one line.
+    lambda_bodies: Words = frozenset()
+    # Children of a block that are no statements.
+    headers: Words = frozenset()
+    # Statements that end with their condition: `return if done`.
+    trailing_conditions: Words = frozenset()
+    # Keywords, each with the one that most languages have for it.
+    synonyms: Mapping[str, str] = {}
     # Statements that import, besides those of the outline.
     imports: Words = frozenset()
-    # Leaves that are names, besides those with `identifier` in their type.
+    # Names, besides those with `identifier` in their type.
     names: Words = frozenset()
     # Leaves that hold several words, of prose or of code.
     running_text: Words = frozenset()
@@ -118,6 +132,8 @@ class Nodes(NamedTuple):
     # By field, the node types whose child in it declares a name. "" is no field, and "none" no child.
     # In all others, the fields `name`, `pattern`, `declarator` and `parameter` do.
     bindings: Mapping[str, Words] = {}
+    # The name after this keyword is declared, where no field shows it.
+    binding_keyword: str = ""
     # They pass a declaration on to the names in them.
     destructuring: Words = frozenset()
     # A formatter may add or drop the commas and semicolons of these, and the last comma of those.
@@ -175,6 +191,8 @@ class Language:
     errors: Errors = field(repr=False)
     # Names of the functions that set up a type, whose name is put for {}.
     constructors: str
+    # Patterns for bytes that would crash the grammar's native code. It is never parsed.
+    fatal: str = ""
     # What must stay above the imports.
     preamble: str = r"#!"
     # A folder's files see each other without imports.

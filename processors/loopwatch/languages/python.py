@@ -26,6 +26,7 @@ PYTHON = Language(
         class_line=r"class (?P<name>\w+)",
         import_line=r"import \w|from [\w.]+ import\b",
         closer="",
+        continues=r"[)\]}]",
     ),
     nodes=Nodes(
         blocks=words("module block decorated_definition"),

@@ -13,6 +13,8 @@ FRAMES = {
     "c": "#include <stdio.h>\n\nint total(struct item *items, int limit) {{\n{}\n}}\n",
     "cpp": "#include <vector>\n\nint total(const std::vector<Item>& items, int limit) {{\n{}\n}}\n",
     "rb": "def total(items, limit)\n{}\nend\n",
+    "cs": "using System;\n\nclass Cart\n{{\n  int Total(List<Item> items, int limit)\n  {{\n{}\n  }}\n}}\n",
+    "php": "<?php\n\nuse Shop\\Item;\n\nfunction total(array $items, int $limit): int\n{{\n{}\n}}\n",
     "kt": "fun total(items: List<Item>, limit: Int): Int {{\n{}\n}}\n",
 }
 

@@ -7,6 +7,11 @@ from loopwatch.analysis.lines import diff_lines, split_lines
 from tests.analysis.changes.cases import files
 
 LAYOUT = [
+    ("rb", "f(a, b)", "f(\n  a,\n  b,\n)"),
+    ("rb", "items.each { |i| use(i) }", "items.each { |i|\n  use(i)\n}"),
+    ("php", "f($a, $b);", "f(\n  $a,\n  $b,\n);"),
+    ("kt", "items.forEach { use(it) }", "items.forEach {\n  use(it)\n}"),
+    ("cs", "if (a) {\n  Go();\n}", "if (a)\n{\n  Go();\n}"),
     ("py", "x=f( a,b )", "x = f(a, b)"),
     ("py", "x = f(a, b)", "x = f(\n    a,\n    b,\n)"),
     ("py", "x = a + b", "x = (\n    a\n    + b\n)"),
@@ -52,6 +57,11 @@ LAYOUT = [
     ("a.html", "<p><b>a</b></p>", "<p>\n  <b>a</b>\n</p>"),
 ]
 MEANING = [
+    ("rb", "a = <<~B\n  c d\nB", "a = <<~B\n  c  d\nB"),
+    ("rb", "return a", "return\na"),
+    ("php", "$a = <<<B\n  c d\n  B;", "$a = <<<B\n  c  d\n  B;"),
+    ("kt", 'val a = """b c"""', 'val a = """b  c"""'),
+    ("cs", "#if A\nB();\n#else\nC(1,\n  2);\n#endif", "#if A\nB();\n#else\nC(1,\n  3);\n#endif"),
     ("py", "if a:\n    b()\n    c()", "if a:\n    b()\nc()"),
     ("py", "if a:\n    b()\nc()", "if a:\n    b()\n    c()"),
     ("py", "a()\nb()", "a()\n  b()"),

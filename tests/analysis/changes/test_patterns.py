@@ -4,6 +4,16 @@ from loopwatch.analysis.changes import analyse_change
 from tests.analysis.changes.cases import files
 
 RENAMES = [
+    ("rb", "@n = 1\n@n + 1", "@count = 1\n@count + 1"),
+    ("rb", "items.each { |i| use(i) }", "items.each { |item| use(item) }"),
+    ("php", '$n = count($items);\nreturn "$n" . $n;', '$size = count($items);\nreturn "$size" . $size;'),
+    ("php", "foreach ($items as $i) {\n  add($i);\n}", "foreach ($items as $item) {\n  add($item);\n}"),
+    (
+        "kt",
+        'val n = items.size\nprintln("$n")\nreturn n',
+        'val size = items.size\nprintln("$size")\nreturn size',
+    ),
+    ("cs", "var n = items.Count;\nreturn n;", "var count = items.Count;\nreturn count;"),
     ("py", "total = 0\nreturn total", "subtotal = 0\nreturn subtotal"),
     ("js", "const d = 1;\nreturn { d };", "const days = 1;\nreturn { d: days };"),
     (
@@ -41,6 +51,15 @@ RENAMES = [
     ("rb", "n = items.size\nn + 1", "count = items.size\ncount + 1"),
 ]
 ERROR_HANDLING = [
+    ("rb", "save(items)", "begin\n  save(items)\nrescue IOError => e\n  log e\nend"),
+    ("rb", "items.sum", "return 0 if items.empty?\nitems.sum"),
+    ("rb", "user.name", "user&.name"),
+    ("php", "save($items);", "try {\n  save($items);\n} catch (IOException $e) {\n  return 0;\n}"),
+    ("php", "return $user->age;", "return $user?->age;"),
+    ("kt", "return user!!.age", "return user?.age ?: 0"),
+    ("kt", "return 1", "if (items.isEmpty()) return 0\nreturn 1"),
+    ("cs", "Save(items);", "try\n{\n  Save(items);\n}\ncatch (IOException e)\n{\n  return 0;\n}"),
+    ("cs", "return 1;", "ArgumentNullException.ThrowIfNull(items);\nreturn 1;"),
     ("rs", "let a = g().unwrap();", "let Some(a) = g() else { return 0; };"),
     ("c", "fclose(f);", 'if (fclose(f) != 0) {\n  perror("x");\n}'),
     (
@@ -89,6 +108,11 @@ ERROR_HANDLING = [
     ("kt", "save(items)", "try {\n  save(items)\n} catch (e: IOException) {\n  return 0\n}"),
 ]
 BUG_FIXES = [
+    ("rb", "if a < limit\n  go\nend", "if a <= limit\n  go\nend"),
+    ("php", "return $a == $b;", "return $a === $b;"),
+    ("php", "foreach ($items as $i) {\n  add($i);\n}", "foreach ($rest as $i) {\n  add($i);\n}"),
+    ("kt", "return a is B", "return a !is B"),
+    ("cs", "Console.WriteLine(a);", "_log.LogInformation(a);"),
     ("py", "a = 1\nuse(a)\nreturn a", "b = 1\nuse(b)\nreturn a"),
     ("py", "x = fetch(a)\ny = fetch(b)", "x = load(a)\ny = load(b)"),
     ("go", "if a {\n\tx := 2\n}", "if a {\n\tx = 2\n}"),
@@ -126,6 +150,16 @@ BUG_FIXES = [
     ("rb", "go if limit >= 0", "go if limit > 0"),
 ]
 STYLE = [
+    ("rb", "puts 'a'", 'puts "a"'),
+    ("rb", "puts(a)", "puts a"),
+    ("php", "echo 'a';", 'echo "a";'),
+    ("kt", "go();", "go()"),
+    ("cs", "if (a) Go();", "if (a) { Go(); }"),
+    (
+        "a.cs",
+        "/// <summary>A cart.</summary>\nclass A { }",
+        "/// <summary>A full cart.</summary>\nclass A { }",
+    ),
     ("js", "return x => x;", "return (x) => x;"),
     ("py", "x = 1000000", "x = 1_000_000"),
     ("js", "x = {'a': 1};", "x = {a: 1};"),
@@ -149,6 +183,10 @@ STYLE = [
     ("a.yml", "a: 1", "# why\na: 1"),
 ]
 REFACTORS = [
+    ("rb", "return f(items)", "f(items)"),
+    ("php", "$r = f($a);\nreturn $r;", "return f($a);"),
+    ("kt", "var a = 1\nreturn a", "val a = 1\nreturn a"),
+    ("cs", "for (var i = 0; i < items.Count; i++) Use(items[i]);", "foreach (var item in items) Use(item);"),
     ("py", "f = open(p)\nd = f.read()\nf.close()", "with open(p) as f:\n    d = f.read()"),
     ("js", "return get().then(r => r.id);", "const r = await get();\nreturn r.id;"),
     ("ts", "items.forEach(i => { use(i); });", "for (const i of items) {\n  use(i);\n}"),
@@ -204,6 +242,10 @@ REFACTORS = [
     ),
 ]
 MODIFICATIONS = [
+    ("rb", "puts '#{a}'", 'puts "#{a}"'),
+    ("php", "echo '$a';", 'echo "$a";'),
+    ("a.php", "class A { private $b; }", "class A { private ?B $b; }"),
+    ("kt", "val a = f()\nreturn a", "val a: Int = f()\nreturn a"),
     ("py", "print('Done')", "print('All done')"),
     ("py", "raise ValueError('bad')", "raise ValueError('limit is too low')"),
     ("py", "return get(items, timeout=30)", "return get(items, timeout=60)"),

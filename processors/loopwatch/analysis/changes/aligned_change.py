@@ -17,6 +17,7 @@ from loopwatch.analysis.changes.masked_source import MaskedSource
 from loopwatch.analysis.changes.tokens import CLOSERS, OPENERS, Statement, Token
 from loopwatch.analysis.lines import Hunk, diff_lines
 from loopwatch.analysis.secrets import secret_values
+from loopwatch.languages.formats import MEMBER_ACCESS
 
 _ALIKE_IN_PLACE = 0.55
 _ALIKE_ELSEWHERE = 0.75
@@ -27,7 +28,6 @@ _MAX_COMPARISONS = 2_500
 # Shorter statements are alike by chance.
 _MIN_MOVED_WORDS = 3
 _MAX_DEPTH = 12
-_JOINERS = (".", "::", "->", "?.")
 
 
 class Pair(NamedTuple):
@@ -198,7 +198,7 @@ def name_ending_at(tokens: Sequence[Token], end: int) -> Sequence[Token]:
     start = end - 1 - (end > 1 and tokens[end - 1].text == "!")
     if start < 0 or tokens[start].kind != "name":
         return []
-    while start >= 2 and tokens[start - 1].text in _JOINERS and tokens[start - 2].kind == "name":
+    while start >= 2 and tokens[start - 1].text in MEMBER_ACCESS and tokens[start - 2].kind == "name":
         start -= 2
     return tokens[start:end]
 
@@ -298,7 +298,7 @@ class AlignedChange:
 
         read = [side.lines[index] for side in (old, new) for index in side.excerpt]
         secrets = secret_values("\n".join(read))
-        self.old, self.new = MaskedSource(old, secrets), MaskedSource(new, secrets)
+        self.old, self.new = (MaskedSource(side, secrets, comparison.language) for side in (old, new))
 
         alignment = align(statements_of(old.tokens), statements_of(new.tokens))
         self.counterpart = alignment.counterpart

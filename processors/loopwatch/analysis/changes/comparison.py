@@ -16,7 +16,8 @@ from loopwatch.analysis.changes.syntax import read_syntax
 from loopwatch.analysis.changes.tokens import Token, lex, mark_trailing_commas
 from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
 from loopwatch.analysis.tokens import split_tokens
-from loopwatch.languages import Dialect, Language, dialect_of, language_of
+from loopwatch.languages import Dialect, Language, dialect_of, formats, language_of
+from loopwatch.languages.notebooks import is_notebook
 
 MAX_EXCERPT_CHARS = 150_000
 MAX_EXCERPT_TOKENS = 30_000
@@ -24,9 +25,7 @@ MAX_LINE_CHARS = 5_000
 _LINE = attrgetter("line")
 Reading = Literal["syntax", "tokens", "binary", "oversize"]
 _MARGIN_LINES = 3
-_STARTS_STATEMENT = re.compile(
-    r"(?!(?:else|elif|except|finally|catch|where)\b)(?:[\w@\"'$*(\[]|- |\.\w[^(]*\{|\{.*\},$|<\w)"
-)
+_STARTS_STATEMENT = re.compile(rf"(?!{formats.GOES_ON})" r"(?:[\w@\"'$*(\[]|- |\.\w[^(]*\{|\{.*\},$|<\w)")
 _CONDITIONAL_COMPILATION = re.compile(r"#(?:if|el|endif)")
 
 
@@ -60,7 +59,11 @@ class Comparison:
 @lru_cache(maxsize=1)
 def compare(path: str, before: str, after: str) -> Comparison:
     old, new = split_lines(before.removeprefix("\ufeff")), split_lines(after.removeprefix("\ufeff"))
-    language, dialect, hunks = language_of(path), dialect_of(path, after), diff_lines(old, new)
+    language, dialect, hunks = (
+        language_of(path, "python" if is_notebook(path) else None),
+        dialect_of(path, after),
+        diff_lines(old, new),
+    )
 
     def unread(reading: Reading) -> Comparison:
         return Comparison(path, language, dialect, reading, Version(old, [], []), Version(new, [], []), hunks)

@@ -8,6 +8,7 @@ from loopwatch.analysis.changes.comparison import Version
 from loopwatch.analysis.changes.tokens import CLOSERS, CONSTANTS, OPENERS, Statement, Token
 from loopwatch.analysis.quoting import MAX_QUOTE_CHARS, common_ends
 from loopwatch.analysis.secrets import mask_secrets
+from loopwatch.languages import Language
 
 _MAX_QUOTED_TOKENS = 400
 # Lines are masked a block at a time, with enough round them to see where a private key begins and ends.
@@ -18,10 +19,11 @@ _BLANKS = re.compile(r"…(?:(?:\.|, |->)…|\((?:…(?:, …)*)?\))+")
 class MaskedSource:
     """One version of a file, as it may be shown."""
 
-    def __init__(self, version: Version, secrets: Sequence[str]) -> None:
+    def __init__(self, version: Version, secrets: Sequence[str], language: Language | None) -> None:
         self._lines = version.lines
         self._read = set(version.excerpt)
         self._secrets = secrets
+        self._has_end = language is not None and language.definitions.closer == "end"
         self._blocks: dict[int, list[str]] = {}
 
     def line(self, index: int) -> str:
@@ -44,7 +46,16 @@ class MaskedSource:
         for run in runs:
             first = run[0]
             if last:
-                text += " … " if self._skips_code(last, first) else _separator(last, first)
+                is_new_line = self._has_end and (
+                    last.statement is not first.statement or first.filler == "block"
+                )
+                text += (
+                    " … "
+                    if self._skips_code(last, first)
+                    else "; "
+                    if is_new_line and last.kind != "comment"
+                    else _separator(last, first)
+                )
             last = run[-1]
             text += self._cut(first.line, first.column, last.column + len(last.text))
         return text + "…" * (len(tokens) > _MAX_QUOTED_TOKENS)

@@ -61,6 +61,8 @@ def is_output(statement: Statement) -> bool:
 
 def is_guard(statement: Statement) -> bool:
     """A branch that leaves early or tests for a missing value."""
+    if statement.ends_with_condition:
+        return exits(statement)
     if not is_branch(statement):
         return False
     body = statement.children
@@ -105,5 +107,5 @@ def _head(statement: Statement) -> list[str]:
     for token in statement.code[:_MAX_HEAD_WORDS]:
         if token.text in ("(", "=", ":=") or token.kind == "string":
             return [] if token.text in ("=", ":=") else head
-        head.append(token.text)
+        head.append(token.value)
     return head

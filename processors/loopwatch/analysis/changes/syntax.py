@@ -1,7 +1,7 @@
 """Tokens and statements from a tree-sitter parse. The walk keeps its own stack, so any depth is safe."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 from zlib import crc32
 
@@ -18,10 +18,10 @@ from loopwatch.analysis.changes.tokens import (
 )
 from loopwatch.analysis.parsing import parse_or_give_up
 from loopwatch.analysis.tokens import code_of
-from loopwatch.languages import Language
+from loopwatch.languages import Language, formats
 from loopwatch.languages.language import Nodes
 
-_WORD = re.compile(r'"(?:[^"\\\n]|\\.)*+"|\w+|[^\s\\]')
+_WORD = re.compile(r'(?<!\\)"(?:[^"\\\n]|\\.)*+"|\w+|[^\s\\]')
 _USUAL_BINDING_FIELDS = ("name", "pattern", "declarator", "parameter")
 _HEADER_FIELDS = ("init", "initializer", "condition", "update", "increment")
 
@@ -85,7 +85,11 @@ class _Reader:
         self._binding_fields = {
             kind: (field,) for field, kinds in language.nodes.bindings.items() for kind in kinds
         }
+        self._never_statements = (
+            (self._types.blocks - self._types.clauses) | self._types.comments | self._types.headers
+        )
         self._is_indented = language.dialect.indentation == "nesting"
+        self._read_bytes = 0
         # Both wait for the next token that has meaning.
         self._shape = 0
         self._indent: int | None = None
@@ -96,20 +100,28 @@ class _Reader:
     def read(self, visit: _Visit) -> list[_Visit]:
         """Take the node's tokens, or return its children."""
         node, kind, types = visit.node, visit.node.type, self._types
-        if kind in types.comments or self._is_docstring(node, visit.parent):
+        is_comment = kind in types.comments or self._is_docstring(node, visit.parent)
+        is_string = kind in types.strings and node.is_named
+        if node.child_count and not (is_comment or is_string or kind in types.names):
+            return self._children(visit)
+        if self.source[self._read_bytes : node.start_byte].strip(b" \t\r\n\\"):
+            self._add_hidden(visit)
+        self._read_bytes = node.end_byte
+        if is_comment:
             for word in comment_words(*self._located(node), visit.statement):
                 word.place = "" if kind in types.comments else "doc"
                 self.tokens.append(word)
-        elif kind in types.strings and node.is_named:
-            pieces = string_lines(*self._located(node), visit.statement, self._language.dialect.free_quotes)
+        elif is_string:
+            pieces = string_lines(*self._located(node), visit.statement, self._language.dialect)
             joined = visit.parent.type == "concatenated_string"
             pieces[0].continues = joined and node.start_byte > visit.parent.start_byte
             for piece in pieces:
                 self._add(piece, visit)
-        elif node.child_count:
-            return self._children(visit)
         elif kind in types.running_text or kind in types.running_code:
-            self._add_words(visit)
+            for word in _words(
+                *self._located(node), "string" if kind in types.running_text else "name", visit
+            ):
+                self._add(word, visit)
         elif kind != "line_continuation":
             self._add_leaf(visit)
         return []
@@ -121,7 +133,7 @@ class _Reader:
             self._shape = crc32(shape.encode(), self._shape)
         if kind in types.functions and (name := self._function_name(node, visit.parent)):
             visit.statement.function = Function(name, *self.line_range(node))
-        is_block = kind in types.blocks and not _only_wraps(node, types)
+        is_block = _is_block(node, types)
         binding_fields = self._binding_fields.get(kind, _USUAL_BINDING_FIELDS)
         inherits = visit.binds and kind in types.destructuring
         if visit.binds and kind == "qualified_identifier":
@@ -131,15 +143,18 @@ class _Reader:
         owner = visit.statement
         for index, child in enumerate(node.children):
             field, child_kind = node.field_name_for_child(index) or "", child.type
-            if child_kind == "else" and kind == "if_statement":
-                # Go and Java have no node for the clause.
+            if child_kind == "else" and (
+                kind == "if_statement" or (kind == "if_expression" and _spans_lines(node))
+            ):
+                # Some grammars have no node for the clause.
                 owner = owner.add_child()
             statement, place = owner, visit.place
-            if child_kind in types.blocks or child_kind in types.comments:
+            if child_kind in self._never_statements:
                 pass
             elif child.is_named and (is_block or _is_statement(child_kind, field, types)):
                 statement, place = owner.add_child(), ""
-                statement.is_import = child_kind in self._imports
+                statement.is_import = child_kind in self._imports or self._begins_import(child)
+                statement.ends_with_condition = child_kind in types.trailing_conditions
             elif field == "condition" or child_kind in types.comparisons:
                 place = "condition"
             elif child_kind in types.types:
@@ -150,6 +165,11 @@ class _Reader:
         if self._is_indented and visit.parent.type in ("block", "module") and node != visit.parent:
             self._indent = 2 * visit.depth + self._is_misaligned(node, visit.parent)
         return visits
+
+    def _begins_import(self, node: Node) -> bool:
+        syntax = self._language.definitions
+        head = self.source[node.start_byte : node.start_byte + 40].decode(errors="replace")
+        return node.type in syntax.imports_by_line and bool(re.match(syntax.import_line, head))
 
     def _is_misaligned(self, node: Node, block: Node) -> bool:
         """The grammar accepts indentation that Python refuses."""
@@ -169,20 +189,28 @@ class _Reader:
             kind = "name"
         token = Token(kind, text, line, column, visit.statement, text)
         if kind == "name":
-            own_attribute = [previous.text for previous in self.tokens[-2:]] in (["self", "."], ["this", "."])
-            token.binds = visit.binds or (own_attribute and self._is_assigned(node))
-        elif kind == "symbol":
+            before = [previous.text for previous in self.tokens[-2:]]
+            own_attribute = len(before) == 2 and before[0] in formats.OWN_OBJECT and before[1] in (".", "->")
+            token.binds = (
+                visit.binds
+                or before[-1:] == [self._types.binding_keyword]
+                or (own_attribute and self._is_assigned(node))
+            )
+        else:
+            token.value = self._types.synonyms.get(text, text)
             token.filler = _filler_of(text, node, parent, self._language)
         self._add(token, visit)
 
-    def _add_words(self, visit: _Visit) -> None:
-        text, line, column = self._located(visit.node)
-        kind: Kind = "string" if visit.node.type in self._types.running_text else "name"
-        for offset, piece in enumerate(text.split("\n")):
-            for word in _WORD.finditer(piece):
-                start = word.start() + (0 if offset else column)
-                own_kind = "number" if word[0].isdigit() else "string" if word[0][0] == '"' else kind
-                self._add(Token(own_kind, word[0], line + offset, start, visit.statement, word[0]), visit)
+    def _add_hidden(self, visit: _Visit) -> None:
+        """Add the text before a leaf that the tree has no node for, such as Kotlin's `!is` and `;`."""
+        start, end = self._read_bytes, visit.node.start_byte
+        row = visit.node.start_point[0] - self.source.count(b"\n", start, end)
+        column = len(self.source[self.source.rfind(b"\n", 0, start) + 1 : start].decode(errors="replace"))
+        for token in _words(self.source[start:end].decode(errors="replace"), row, column, "symbol", visit):
+            token.line = self._numbers[token.line]
+            if token.text == ";" and self.tokens:
+                token.statement, token.filler = self.tokens[-1].statement, "end"
+            self._add(token, visit)
 
     def _add(self, token: Token, visit: _Visit) -> None:
         token.place = visit.place
@@ -222,8 +250,14 @@ class _Reader:
 def _filler_of(text: str, node: Node, parent: Node, language: Language) -> Filler:
     types = language.nodes
     if text in ("(", ")") and parent.type in types.optional_parentheses and parent.named_child_count:
-        return "wrap" if parent.start_point[0] < parent.end_point[0] else "group"
-    if text in ("{", "}") and parent.type in types.blocks:
+        return "wrap" if _spans_lines(parent) else "group"
+    if text == "end" == language.definitions.closer:
+        return "block"
+    if (
+        text in ("{", "}")
+        and parent.type in types.blocks
+        and (parent.type not in types.lambda_bodies or _spans_lines(parent))
+    ):
         return "wrap" if _only_wraps(parent, types) else "block"
     # Formatters add these separators when they wrap a type, a clause or a match arm.
     if text == "|" and parent.type == "union_type" and node.start_byte == parent.start_byte:
@@ -236,6 +270,16 @@ def _filler_of(text: str, node: Node, parent: Node, language: Language) -> Fille
     return "end" if text == ";" and is_last and language.optional_semicolons else ""
 
 
+def _is_block(node: Node, types: Nodes) -> bool:
+    if node.type in types.lambda_bodies:
+        return _spans_lines(node)
+    return node.type in types.blocks and not _only_wraps(node, types)
+
+
+def _spans_lines(node: Node) -> bool:
+    return node.start_point[0] < node.end_point[0]
+
+
 def _only_wraps(node: Node, types: Nodes) -> bool:
     """Braces that a formatter puts around the one expression of a closure or a match arm."""
     if not types.braced_when_wrapped or node.type != "block" or node.named_child_count != 1:
@@ -243,3 +287,11 @@ def _only_wraps(node: Node, types: Nodes) -> bool:
     parent, body = node.parent, node.named_children[0]
     is_expression = not body.type.endswith(("_statement", "_declaration", "_item", "comment"))
     return is_expression and parent is not None and parent.type in types.braced_when_wrapped
+
+
+def _words(text: str, line: int, column: int, kind: Kind, visit: _Visit) -> Iterator[Token]:
+    for offset, piece in enumerate(text.split("\n")):
+        for word in _WORD.finditer(piece):
+            start = word.start() + (0 if offset else column)
+            own_kind = "number" if word[0].isdigit() else "string" if word[0][0] == '"' else kind
+            yield Token(own_kind, word[0], line + offset, start, visit.statement, word[0])

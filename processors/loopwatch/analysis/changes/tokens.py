@@ -32,6 +32,7 @@ class Statement:
     tokens: "list[Token]" = field(default_factory=list)
     children: "list[Statement]" = field(default_factory=list)
     is_import: bool = False
+    ends_with_condition: bool = False
 
     def add_child(self) -> "Statement":
         self.children.append(Statement(self, self.function))
@@ -111,9 +112,9 @@ def joined(tokens: Sequence[Token]) -> list[tuple[Token, str]]:
     return [(token, "".join(pieces)) for token, pieces in found]
 
 
-def string_value(text: str, free_quotes: bool) -> str:
-    match = _STRING.fullmatch(text) if free_quotes else None
-    if not match:
+def string_value(text: str, dialect: Dialect) -> str:
+    match = _STRING.fullmatch(text) if dialect.free_quotes else None
+    if not match or (dialect.interpolation and re.search(dialect.interpolation, text)):
         return text
     prefix, quote, content = match[1].lower(), match[2], match[3]
     if "r" in prefix:
@@ -125,10 +126,10 @@ def string_value(text: str, free_quotes: bool) -> str:
     return f'{"b" * ("b" in prefix)}"{content}"'
 
 
-def string_lines(text: str, line: int, column: int, statement: Statement, free_quotes: bool) -> list[Token]:
+def string_lines(text: str, line: int, column: int, statement: Statement, dialect: Dialect) -> list[Token]:
     if "\n" not in text:
-        return [Token("string", text, line, column, statement, string_value(text, free_quotes))]
-    plain = text.replace("'''", '"""') if free_quotes else text
+        return [Token("string", text, line, column, statement, string_value(text, dialect))]
+    plain = text.replace("'''", '"""') if dialect.free_quotes else text
     return [
         Token("string", piece, line + offset, 0 if offset else column, statement, value + "\n")
         for offset, (piece, value) in enumerate(zip(text.split("\n"), plain.split("\n"), strict=True))
@@ -210,7 +211,7 @@ def _read(
 ) -> list[Token]:
     word = match[0]
     if match.lastgroup == "string":
-        return string_lines(word, line, column, statement, dialect.free_quotes)
+        return string_lines(word, line, column, statement, dialect)
     kind: Kind = "name" if match["name"] else "number" if match["number"] else "symbol"
     if dialect.kind == "code" and word in formats.KEYWORDS:
         kind = "keyword"

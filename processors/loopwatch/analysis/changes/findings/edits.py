@@ -233,7 +233,9 @@ def adds_handling(edit: Edit) -> bool:
     added, removed = ({token.text for token in side} for side in (edit.added, edit.removed))
     if (added - removed) & _HANDLING or removed & _UNCHECKED:
         return True
-    if "?" in added and ":" not in values(edit.new):
+    if any(token.text == "?" and token.place != "type" for token in edit.added) and ":" not in values(
+        edit.new
+    ):
         return True
     # `x is not None and …`, `x && …`: a test put in front of the use of a value.
     joins = added & {"and", "&&", "or", "||"}

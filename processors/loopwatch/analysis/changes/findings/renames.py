@@ -13,7 +13,7 @@ from loopwatch.languages.formats import CATCHES, LOOPS
 
 # Each costs a search of its scope, which may be the file.
 _MAX_RENAMES = 20
-_NAME = re.compile(r"\w+")
+_NAME = re.compile(r"([$@]{0,2})(\w+)")
 _CASES = {
     "snake_case": re.compile(r"[a-z][a-z\d]*_[a-z\d_]+"),
     "UPPER_CASE": re.compile(r"[A-Z][A-Z\d_]+"),
@@ -45,9 +45,13 @@ def is_renaming(edit: Edit, renames: Renames) -> bool:
     """Whether the renames explain the whole edit, also where a name stands inside a string."""
 
     def renamed(token: Token) -> str:
-        return _NAME.sub(
-            lambda name: renames[name[0]][1].text if name[0] in renames else name[0], token.value
-        )
+        return _NAME.sub(new_name, token.value)
+
+    def new_name(match: re.Match[str]) -> str:
+        # The sigil is part of the name in PHP and Ruby, and marks an interpolation in Kotlin.
+        if match[0] in renames:
+            return renames[match[0]][1].text
+        return match[1] + renames[match[2]][1].text if match[2] in renames else match[0]
 
     # JavaScript's `{name}` has to become `{name: renamed}`.
     if len(edit.old) == 1 and values(edit.new) == (edit.old[0].value, ":", renamed(edit.old[0])):
@@ -85,7 +89,8 @@ def _respelling(old: str, new: str) -> Lesson | None:
     if old.replace("_", "").lower() != new.replace("_", "").lower():
         return None
     was, now = (
-        next((case for case, form in _CASES.items() if form.fullmatch(name)), "") for name in (old, new)
+        next((case for case, form in _CASES.items() if form.fullmatch(name.lstrip("$@"))), "")
+        for name in (old, new)
     )
     text = f"write names such as {quote_code(new)} in {now}, not in {was}"
     return Lesson("naming", was, now, text) if was and now and was != now else None
@@ -101,14 +106,14 @@ def _is_seen(name: str, declaration: Token, lines: Sequence[str], dialect: Diale
     """Whether `name` is used in the scope of `declaration`."""
     statement = declaration.statement
     index = statement.tokens.index(declaration)
-    is_attribute = index > 0 and statement.tokens[index - 1].text == "."
+    is_attribute = index > 0 and statement.tokens[index - 1].text in (".", "->")
     scope = None if is_attribute or names_function(declaration) else _local_scope(statement)
     text = "\n".join(lines[scope] if scope else lines)
     if name not in text:
         return False
     # `x.name`, `f(name=…)` and `{name: …}` are not the variable.
     word = re.escape(name)
-    use = rf"\.{word}\b" if is_attribute else rf"(?<![\w.]){word}\b(?!=[^=\s]|: )"
+    use = rf"(?:\.|->){word}\b" if is_attribute else rf"(?<![\w.]){word}\b(?!=[^=\s]|: )"
     if scope:
         # Nor is the function itself, or another that it calls.
         use += r"(?!\()"

@@ -58,7 +58,8 @@ def _is_new_try(change: AlignedChange, statement: Statement | None) -> bool:
 
 
 def _is_handling_block(statement: Statement) -> bool:
-    return roles.is_handler(statement) or (roles.is_branch(statement) and is_handling(statement))
+    is_conditional = roles.is_branch(statement) or statement.ends_with_condition
+    return roles.is_handler(statement) or (is_conditional and is_handling(statement))
 
 
 def _wrapped(change: AlignedChange, statement: Statement) -> list[Statement]:
