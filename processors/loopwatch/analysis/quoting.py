@@ -24,6 +24,12 @@ def quote(text: str, limit: int = MAX_EXCERPT_CHARS) -> str:
     return orjson.dumps(excerpt(text, limit)).decode()
 
 
+def quote_lines(text: str, limit: int) -> str:
+    """Return a Markdown quotation. Each line is marked, so none can pass for a line of the message."""
+    lines = cut(mask_secrets(text[:_MAX_MASKED_CHARS]), limit).strip("\r\n").splitlines()
+    return "\n".join("> " + "".join(c if c.isprintable() or c == "\t" else " " for c in x) for x in lines)
+
+
 def cut(text: str, limit: int) -> str:
     """Shorten text that is masked already."""
     return text if len(text) <= limit else text[: limit - 1] + "…"

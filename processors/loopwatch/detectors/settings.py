@@ -33,7 +33,7 @@ class StuckSettings:
 
 @dataclass(frozen=True)
 class CorrectionSettings:
-    ownership_s: float = setting(24 * 3600.0, "How long an agent's lines stay its own.", minimum=1)
+    ownership_s: float = setting(30 * 24 * 3600.0, "How long an agent's lines stay its own.", minimum=1)
     lesson_after: int = setting(3, "Times a correction is made before it becomes a lesson.", minimum=1)
 
 

@@ -1,5 +1,6 @@
 """Events round one small file."""
 
+from loopwatch.state.transaction import State
 from tests.driver import edit
 
 CART = """\
@@ -36,3 +37,7 @@ def standing(driver):
     """The corrections that a consumer ends up with."""
     latest = {output["divergence_id"]: output for output in driver.of_type("correction")}
     return [output for output in latest.values() if not output["retracted"]]
+
+
+def state_of(driver):
+    return State(driver.store, driver.pipeline.retention, "shop", driver.arrival_s)

@@ -89,8 +89,8 @@ def test_an_agent_does_not_own_what_it_only_laid_out(driver):
     assert driver.send(edit("agent", OWN, wide), edit("user", wide, wide.replace("3", "4"))) == []
 
 
-@pytest.mark.parametrize(("age_s", "count"), [(DAY_S - 1, 1), (DAY_S + 1, 0)])
-def test_ownership_lasts_a_day_of_event_time_across_sessions(driver, age_s, count):
+@pytest.mark.parametrize(("age_s", "count"), [(30 * DAY_S - 1, 1), (30 * DAY_S + 1, 0)])
+def test_ownership_lasts_thirty_days_of_event_time_across_sessions(driver, age_s, count):
     driver.send(write(timestamp=1000), read(CART, timestamp=2000))
     assert len(driver.send(edit("user", CART, FIXED, timestamp=1000 + age_s, session_id="s2"))) == count
 

@@ -2,7 +2,8 @@
 
 An event can show two changes to a file: from the last known content to the event's `before`, which no event
 explains, and from `before` to `after`, which is its actor's. The first is taken for a person's only if no
-command has run in the workspace since the file was last seen.
+command has run in the workspace since the file was last seen, and for an agent's if its command named
+the file.
 
 A person's first save that corrects an agent adds a row to the table, a `Draft`, which keeps the file as it
 was: the baseline. Each later save of the turn is judged against the baseline, and revises or retracts the
@@ -14,6 +15,7 @@ published is settled: it stays in every later revision.
 import re
 from bisect import bisect_left
 from collections.abc import Callable
+from typing import Any
 from zlib import crc32
 
 from msgspec import Struct
@@ -22,10 +24,10 @@ from msgspec.structs import replace
 from loopwatch.analysis.lines import Hunk
 from loopwatch.analysis.replacements import Replacement, apply_replacements
 from loopwatch.detectors.context import Context, stable_id
-from loopwatch.detectors.corrections import explanations, overwrites, silent
+from loopwatch.detectors.corrections import explanations, lost_work, overwrites, silent
 from loopwatch.detectors.memory import lessons
 from loopwatch.detectors.sessions import SESSIONS
-from loopwatch.detectors.workspace import partial_file
+from loopwatch.detectors.workspace import agent_lines, partial_file
 from loopwatch.detectors.workspace.authorship import (
     Author,
     Ownership,
@@ -35,8 +37,17 @@ from loopwatch.detectors.workspace.authorship import (
     patched,
     text_of,
 )
-from loopwatch.detectors.workspace.files import FileChange, is_trackable
-from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
+from loopwatch.detectors.workspace.files import (
+    FILES,
+    FileChange,
+    KnownFile,
+    edit_contents,
+    file_content,
+    is_trackable,
+    known_paths,
+)
+from loopwatch.detectors.workspace.shell_writes import ShellWrite, shell_writes
+from loopwatch.events.inputs import EDIT_TOOLS, Event, Proposal, ToolUse
 from loopwatch.events.outputs import Correction
 from loopwatch.state.table import Table
 
@@ -46,6 +57,9 @@ _MAX_TYPED_LINE_CHARS = 5000
 _COMMAND_TOOLS = frozenset({"Bash", "Agent", "Task"})
 # So can tools of other makers, such as `apply_patch` and `run_shell_command`, that come without a path.
 _CHANGING_TOOL = re.compile(r"(?<!dis)patch|edit|(?<!todo)write(?!_todo)|shell|terminal|exec", re.IGNORECASE)
+# No turn lasts longer. And to lines older than this, a change that no event explains is likely git's.
+_DAY_S = 24 * 3600
+_MAX_MOVED_FILES = 50
 _EMPTY = Version("", Ownership())
 
 
@@ -54,6 +68,18 @@ class Activity(Struct):
 
     commands: int = 0
     prompts: int = 0
+    # Commands that put another tree in place, and the count of commands when all files were last restored.
+    switches: int = 0
+    restored_at: int = 0
+
+
+class Claim(Struct, frozen=True, array_like=True):
+    """An agent's command named the file as one that it changes. This lapses when the tree is switched."""
+
+    # None if the command only restored committed text, which does not become the agent's.
+    author: Author | None
+    switches: int
+    is_guarded: bool = False
 
 
 class Authorship(Struct):
@@ -67,6 +93,9 @@ class Authorship(Struct):
     seen_at_commands: int | None = None
     # The checksum and ownership of the text that a tool replaced: `git stash pop` may bring it back.
     displaced: tuple[int, list[Span]] | None = None
+    claim: Claim | None = None
+    # The name under which `agent_lines` keeps this working file.
+    lineage: str = ""
 
 
 class Turn(Struct, frozen=True):
@@ -108,20 +137,129 @@ EDIT_TABLE = Table("correction-drafts", Draft)
 
 
 def observe(event: Event, context: Context) -> None:
+    if isinstance(event, Proposal):
+        _judge_proposal(event.call, context)
     if not isinstance(event, ToolUse):
         return
     state, workspace = context.state, context.header.workspace
     is_pathless = event.path is None and event.tool not in EDIT_TOOLS
     if event.tool in _COMMAND_TOOLS or (is_pathless and _CHANGING_TOOL.search(event.tool)):
         state.edit(ACTIVITY, workspace).commands += 1
+        if event.actor == "agent" and not event.changes_reported:
+            for write in shell_writes(event.command, context.header.root):
+                _claim(write, event, context)
     elif event.tool == "Prompt":
         state.edit(ACTIVITY, workspace).prompts += 1
-    is_other_tool = event.tool not in ("Read", *EDIT_TOOLS)
-    if context.change:
-        _FileEvent(event, context, context.change).follow()
-    elif event.path and is_other_tool and state.get(AUTHORSHIP, workspace, event.path):
+    if event.path is None:
+        return
+    change = context.change
+    if event.renamed_from:
+        known = _rename(context, event.renamed_from, event.path)
+        change = change and replace(change, known=known)
+    if event.commit:
+        _judge_commit(event, event.path, context)
+    elif change:
+        _FileEvent(event, context, change).follow()
+    elif event.tool not in ("Read", *EDIT_TOOLS) and state.get(AUTHORSHIP, workspace, event.path) is not None:
         # That tool may have changed the file.
         state.edit(AUTHORSHIP, workspace, event.path).seen_at_commands = None
+    if event.tool == "Read" and event.actor == "agent":
+        lost_work.note_read(context, event.path)
+
+
+def _guard(
+    context: Context, call: ToolUse, path: str, before: str | None, after: str, proposed: bool = False
+) -> None:
+    """Tell the agent what its change does to people's work."""
+    overwrites.check(context, path, before, after, proposed)
+    if before is not None:
+        lost_work.check(context, call, path, before, after, proposed)
+
+
+def _judge_proposal(call: ToolUse, context: Context) -> None:
+    state, header = context.state, context.header
+    if call.tool in EDIT_TOOLS and call.path and overwrites.guards_file(state, header.workspace, call.path):
+        known = file_content(state, header.workspace, call.path)
+        before, after = edit_contents(call, known)
+        if call.creates_file:
+            before = known
+        if after is None and call.old_string and call.new_string is not None:
+            before, after = call.old_string, call.new_string
+        if after is not None and is_trackable(after) and is_trackable(before or ""):
+            _guard(context, call, call.path, before, after, proposed=True)
+    for write in shell_writes(call.command, header.root):
+        _guard_shell_write(write, call, context, proposed=True)
+
+
+def _guard_shell_write(write: ShellWrite, call: ToolUse, context: Context, proposed: bool = False) -> bool:
+    """Return whether the command shows what the file becomes."""
+    known = file_content(context.state, context.header.workspace, write.path)
+    after = None if known is None and write.appends else write.result(known or "")
+    if after is None or not is_trackable(after):
+        return False
+    _guard(context, call, write.path, known, after, proposed)
+    return True
+
+
+def _claim(write: ShellWrite, event: ToolUse, context: Context) -> None:
+    """Note that the next change seen in a file is the work of the agent's command."""
+    state, header = context.state, context.header
+    activity = state.edit(ACTIVITY, header.workspace)
+    known = state.get(AUTHORSHIP, header.workspace, write.path)
+    author = Author.of(header.session_id, context.turn, header.timestamp_s)
+    if write.kind == "switch":
+        activity.switches, activity.restored_at = activity.switches + 1, 0
+    elif write.kind == "restore" and write.path == ".":
+        activity.restored_at = activity.commands
+    elif write.kind == "move" and not known and not event.exit_code:
+        inside = [x for x in known_paths(state, header.workspace) if x.startswith(f"{write.source}/")]
+        for old in [write.source, *inside[-_MAX_MOVED_FILES:]]:
+            new = write.path + old.removeprefix(write.source)
+            if (content := _rename(context, old, new)) is not None:
+                state.put(FILES, header.workspace, new, value=KnownFile(content))
+    elif known or write.here_document:
+        file = state.edit(AUTHORSHIP, header.workspace, write.path)
+        is_guarded = _guard_shell_write(write, event, context)
+        file.claim = Claim(None if write.kind == "restore" else author, activity.switches, is_guarded)
+        file.agent = header.session_id
+        if is_guarded and file_content(state, header.workspace, write.path) is None:
+            # The shell may have expanded parts of it, so the text only stands in for the file.
+            file.sketch = write.here_document
+            file.ownership = Version(write.here_document, Ownership()).all_by(author).ownership
+
+
+def _rename(context: Context, old: str, new: str) -> str | None:
+    """Take all that is known of a file to its new path. Return its last known content."""
+    state, workspace = context.state, context.header.workspace
+    content = file_content(state, workspace, old)
+    if old != new:
+        tables: tuple[Table[Any], ...] = (AUTHORSHIP, EDIT_TABLE, lost_work.PERSONS_LINES)
+        for table in tables:
+            state.put(table, workspace, new, value=state.get(table, workspace, old))
+        for table in (*tables, FILES):
+            state.put(table, workspace, old, value=None)
+        agent_lines.copy(state, old, new)
+        overwrites.follow_rename(state, old, new)
+    return content
+
+
+def _judge_commit(event: ToolUse, path: str, context: Context) -> None:
+    """A commit has no turn and no working file. It is judged by itself, against the agents' lines."""
+    state, header = context.state, context.header
+    before, after = event.content_before or "", event.content_after or ""
+    if event.actor != "user" or not all(text and is_trackable(text) for text in (before, after)):
+        return
+    diff = diff_of(before, after)
+    overwrites.release_undone(context, path, diff)
+    owned = agent_lines.recalled(state, path, Version(before, Ownership())).ownership
+    owned = owned.since(header.timestamp_s - context.settings.corrections.ownership_s)
+    corrected = list(silent.corrected_hunks(path, diff, owned)) if owned.spans else []
+    if hunks := agent_lines.unseen_hunks(state, path, diff, corrected):
+        correction = silent.correction(path, diff, hunks, owned, context.turn, inferred=False, late=True)
+        correction.divergence_id = stable_id(header.project, event.commit, path)
+        lessons.publish(context, correction)
+        overwrites.protect(context, correction, diff, hunks, adds=False)
+        agent_lines.note_judged(state, path, diff, hunks)
 
 
 class _FileEvent:
@@ -136,6 +274,7 @@ class _FileEvent:
         self.author = Author.of(header.session_id, context.turn, header.timestamp_s)
         text = self.file.sketch if change.known is None else change.known
         self.version = _EMPTY if text is None else Version(text, self.file.ownership)
+        self.claim, self.is_authored = self._take_claim(), False
 
     def follow(self) -> None:
         before, after, event = self.change.before, self.change.after, self.event
@@ -147,6 +286,19 @@ class _FileEvent:
             self._forget()
         self.file.ownership = self.version.ownership
         self.file.seen_by, self.file.seen_at_commands = self.header.session_id, self.activity.commands
+        is_whole = self.file.sketch is None and self.version is not _EMPTY
+        if self.is_authored and is_whole and (self.file.ownership.spans or self.file.lineage):
+            self.file.lineage = (
+                self.file.lineage or stable_id(self.header.session_id, self.header.event_id)[:8]
+            )
+            agent_lines.remember(self.context, self.path, self.file.lineage, self.version)
+
+    def _take_claim(self) -> Claim | None:
+        claim, self.file.claim = self.file.claim, None
+        if claim and claim.switches == self.activity.switches:
+            return claim
+        seen_at = self.file.seen_at_commands
+        return Claim(None, 0) if seen_at is not None and seen_at < self.activity.restored_at else None
 
     def _follow_whole(self, before: str | None, after: str) -> None:
         known, creates_file = self.change.known, self.event.tool in EDIT_TOOLS and self.event.creates_file
@@ -158,6 +310,7 @@ class _FileEvent:
         else:
             if known is None:
                 self._rebase(before, partial_file.relocated)
+                self.claim, self.is_authored = None, True
             self._follow_from(before, after)
         self.file.sketch = None
 
@@ -170,7 +323,8 @@ class _FileEvent:
         self.file.agent = self.header.session_id
         version = _EMPTY.edited_by(self.author, self.path, after)
         self.version = Version(after, Ownership(version.ownership.spans)) if before is None else version
-        overwrites.check_unseen(self.context, self.path, after)
+        self.is_authored = True
+        _guard(self.context, self.event, self.path, None, after)
 
     def _follow_from(self, before: str, after: str) -> None:
         event = self.event
@@ -182,6 +336,8 @@ class _FileEvent:
         if event.before_is_agents:
             self._agent_edit(before)
             self.version = self.version.all_by(self.author)
+        elif before != self.version.text and self.claim:
+            self._claimed_edit(before, self.claim)
         elif before != self.version.text and not self._only_a_person_could_have(before):
             self._foreign_edit(before)
         elif before != self.version.text and not is_save:
@@ -200,9 +356,16 @@ class _FileEvent:
         self.file.sketch = after
 
     def _actors_edit(self, after: str) -> None:
-        if edit := {"user": self._save, "agent": self._agent_edit}.get(self.event.actor):
+        if self.event.actor in ("user", "agent"):
             self.file.displaced = None
-        (edit or self._foreign_edit)(after)
+        if self.event.actor == "user":
+            self._save(after)
+        elif self.event.actor == "agent":
+            self._agent_edit(after)
+        elif self.claim:
+            self._claimed_edit(after, self.claim)
+        else:
+            self._foreign_edit(after)
 
     def _only_a_person_could_have(self, text: str) -> bool:
         return (
@@ -216,8 +379,23 @@ class _FileEvent:
             self.file.agent = self.file.agent or self.header.session_id
             return
         self.file.agent = self.header.session_id
-        overwrites.check(self.context, self.path, diff_of(self.version.text, text))
-        self._rebase(text, lambda version, to: version.edited_by(self.author, self.path, to))
+        kinds = {write.kind for write in shell_writes(self.event.command, None)}
+        only_restores = bool(kinds) and kinds <= {"restore", "switch"}
+        self._claimed_edit(text, Claim(None if only_restores else self.author, 0))
+
+    def _claimed_edit(self, text: str, claim: Claim) -> None:
+        self.claim, author = None, claim.author
+        if not claim.is_guarded:
+            _guard(self.context, self.event, self.path, self.version.text, text)
+        if author is None:
+            self._foreign_edit(text)
+            return
+        if not self.file.lineage:
+            self.version = agent_lines.recalled(
+                self.context.state, self.path, self.version, self.header.workspace
+            )
+        self.is_authored = True
+        self._rebase(text, lambda version, to: version.edited_by(author, self.path, to))
 
     def _foreign_edit(self, text: str) -> None:
         old = self.version
@@ -227,6 +405,9 @@ class _FileEvent:
             self.version, self.file.displaced = Version(text, Ownership(spans)), None
         elif spans and text != old.text:
             self.file.displaced = checksum, spans
+        if 2 * self.version.ownership.line_count < old.ownership.line_count:
+            # This is likely another branch, so what is remembered of the last one stays.
+            self.file.lineage = ""
 
     def _forget(self) -> None:
         self._put_draft(None)
@@ -235,20 +416,35 @@ class _FileEvent:
     def _save(self, text: str, inferred: bool = False) -> None:
         """Judge a person's save against the baseline of its turn."""
         context, path, current = self.context, self.path, self.version
-        overwrites.release_undone(context, path, diff_of(current.text, text))
-        draft, turn = self._open_draft(), self._turn()
+        saved = diff_of(current.text, text)
+        overwrites.release_undone(context, path, saved)
+        draft, turn, self.is_authored = self._open_draft(), self._turn(), True
+        if not (draft or inferred):
+            current = agent_lines.recalled(context.state, path, current, self.header.workspace)
         owned = current.ownership.since(turn.time_s - context.settings.corrections.ownership_s)
         baseline = draft.baseline if draft else Version(current.text, owned)
         diff = diff_of(baseline.text, text)
         authors = silent.corrected_hunks(path, diff, baseline.ownership)
+        if inferred and not draft:
+            authors = {
+                hunk: author for hunk, author in authors.items() if turn.time_s - author.time_s <= _DAY_S
+            }
+        said = None
         if hunks := list(authors):
+            agent_lines.note_judged(context.state, path, diff, hunks)
             inferred = inferred or (draft is not None and draft.inferred)
             late = all(map(turn.is_late_for, authors.values()))
             found = silent.correction(path, diff, hunks, baseline.ownership, context.turn, inferred, late)
             if draft is None:
-                terms = explanations.terms_of_edit(path, diff, hunks)
-                said_id = explanations.note_edit(context, self.file.agent, terms, authors.values())
-                draft = Draft(turn, baseline, self._first_revision(found, said_id))
+                header = self.header
+                own_id = stable_id(header.project, header.session_id, header.event_id, path, context.turn)
+                edit = explanations.Mention(
+                    context.turn, explanations.terms_of_edit(path, diff, hunks), own_id
+                )
+                said = explanations.note_edit(context, self.file.agent, edit, authors.values())
+                found.divergence_id, found.revision = (said.divergence_id, 2) if said else (own_id, 1)
+                lessons.publish(context, found)
+                draft = Draft(turn, baseline, found)
             else:
                 self._revise(draft, silent.joined(draft.settled, found) if draft.settled else found)
             draft.inferred = inferred
@@ -256,6 +452,9 @@ class _FileEvent:
             self._revise(draft, draft.settled or replace(draft.published, retracted=True, rules=[]))
         if draft:
             overwrites.protect(context, draft.published, diff, hunks, adds=draft.settled is not None)
+        if said:
+            overwrites.explain(context.state, said.divergence_id, said.text)
+        lost_work.note_save(context, path, saved, hunks)
         self._put_draft(draft)
         self.version = baseline.changed(text, hunks)
 
@@ -273,13 +472,6 @@ class _FileEvent:
                 draft.settled = None if draft.published.retracted else draft.published
         self._put_draft(draft)
 
-    def _first_revision(self, correction: Correction, said_id: str | None) -> Correction:
-        header = self.header
-        own_id = stable_id(header.project, header.session_id, header.event_id, self.path, self.context.turn)
-        correction.divergence_id, correction.revision = (said_id, 2) if said_id else (own_id, 1)
-        lessons.publish(self.context, correction)
-        return correction
-
     def _revise(self, draft: Draft, correction: Correction) -> None:
         last = draft.published
         shown = ("retracted", "ai_content", "user_content", "diff_summary", "pattern", "diff_analysis")
@@ -294,9 +486,7 @@ class _FileEvent:
         if draft is None:
             return None
         session = self.context.state.get(SESSIONS, draft.turn.session_id)
-        is_recent = (
-            self.header.timestamp_s - draft.turn.time_s <= self.context.settings.corrections.ownership_s
-        )
+        is_recent = self.header.timestamp_s - draft.turn.time_s <= _DAY_S
         return draft if is_recent and session and session.turn == draft.turn.number else None
 
     def _open_draft(self) -> Draft | None:

@@ -1,7 +1,7 @@
 """An edit that the person also explains counts once, whichever of the two comes first.
 
 The two are about the same thing when the prompt uses a word of the changed lines or names the file, says
-"I changed …", or has no subject of its own ("no, that is wrong"). Only checksums of words are stored.
+"I changed …", or has no subject of its own ("no, that is wrong"). Of an edit, only checksums are stored.
 """
 
 import re
@@ -11,6 +11,7 @@ from posixpath import basename
 from zlib import crc32
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from loopwatch.analysis.lines import Hunk
 from loopwatch.detectors.context import Context
@@ -19,6 +20,7 @@ from loopwatch.detectors.workspace.authorship import (
     Author,
     Diff,
 )
+from loopwatch.events.outputs import Correction
 from loopwatch.state.table import Table
 
 _MAX_TERMS = 200
@@ -48,6 +50,8 @@ class Mention(Struct, frozen=True):
     turn: int
     terms: list[int]
     divergence_id: str = ""
+    # Of a prompt, masked: it becomes the reason for the edit that it explains.
+    text: str = ""
 
 
 class Mentions(Struct):
@@ -69,33 +73,34 @@ def terms_of_edit(path: str, diff: Diff, hunks: list[Hunk]) -> list[int]:
     return _terms([basename(path).lower(), *words])
 
 
-def note_edit(context: Context, agent: str, terms: list[int], authors: Collection[Author]) -> str | None:
-    """Remember a silent correction. Return the id of the verbal one that announced it, if there is one."""
-    said_id = None
+def note_edit(context: Context, agent: str, edit: Mention, authors: Collection[Author]) -> Mention | None:
+    """Remember a silent correction. Return the verbal one that announced it, if there is one."""
+    announced = None
     for session_id in dict.fromkeys([context.header.session_id, agent]):
         if session := context.state.get(SESSIONS, session_id):
             mentions = context.state.edit(MENTIONS, session_id)
-            mentions.edits = [*mentions.edits[1 - _MAX_EDITS :], Mention(session.turn, terms)]
+            mentions.edits = [*mentions.edits[1 - _MAX_EDITS :], replace(edit, turn=session.turn)]
             said = mentions.said
-            if said_id or not said or said.turn != session.turn:
+            if announced or not said or said.turn != session.turn:
                 continue
             # A prompt cannot be about lines that the agent wrote in answer to it.
             is_answer = any(author.is_of(session_id) and author.turn >= said.turn for author in authors)
-            if not is_answer and _is_about(said.terms, terms):
-                said_id, mentions.said = said.divergence_id, None
-    return said_id
+            if not is_answer and _is_about(said.terms, edit.terms):
+                announced, mentions.said = said, None
+    return announced
 
 
-def explains_edit(context: Context, prompt: str) -> bool:
-    """Whether the prompt is about an edit made in its own turn or the one before."""
+def explained_edits(context: Context, prompt: str) -> list[str]:
+    """The ids of the corrections, made in the prompt's turn or the one before, that it is about."""
     mentions = context.state.get(MENTIONS, context.header.session_id)
     edits = [edit for edit in mentions.edits if edit.turn >= context.turn - 1] if mentions else []
-    terms = _terms_of_prompt(prompt)
-    return any(_is_about(terms, edit.terms) for edit in edits)
+    terms = _terms_of_prompt(prompt) if edits else []
+    return [edit.divergence_id for edit in edits if _is_about(terms, edit.terms)]
 
 
-def note_prompt(context: Context, prompt: str, divergence_id: str) -> None:
-    said = Mention(context.turn, _terms_of_prompt(prompt), divergence_id)
+def note_prompt(context: Context, correction: Correction) -> None:
+    terms = _terms_of_prompt(correction.user_content)
+    said = Mention(context.turn, terms, correction.divergence_id, correction.diff_summary)
     context.state.edit(MENTIONS, context.header.session_id).said = said
 
 

@@ -7,17 +7,17 @@ above and the indentation relative to it.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import cached_property
 from hashlib import blake2b
 from itertools import islice
 
 from msgspec import Struct
 from rapidfuzz import fuzz, process
-from rapidfuzz.distance import Postfix, Prefix
 
-from loopwatch.analysis.lines import Hunk, indent_of, map_line
+from loopwatch.analysis.lines import Hunk, diff_lines, indent_of, map_line
 from loopwatch.analysis.secrets import mask_secrets
+from loopwatch.analysis.tokens import split_tokens
 from loopwatch.detectors.workspace.authorship import Diff
 
 MAX_PHRASE_CHARS = 300
@@ -25,7 +25,6 @@ WORD = re.compile(r"\w+")
 _MAX_BLANK_RUN = 5
 # At most this many changed lines are read on each side of an edit.
 _MAX_READ_LINES = 20_000
-_TOKEN = re.compile(r"\w+|[-+*/%=<>!&|^~?]+|\S")
 
 LinesByKey = dict[bytes, list[int]]
 MAX_FINGERPRINTS = 32
@@ -33,7 +32,8 @@ _MAX_LINES = 24
 _MAX_COMPARED_LINES = 500
 _SIMILAR_PERCENT = 70
 # Deleted lines with this many words are recognised wherever they come back; others only in their place.
-_TELLING_WORDS = 3
+_DISTINCTIVE_WORDS = 3
+_MAX_CHANGES_IN_LINE = 3
 
 
 class KeyedDiff:
@@ -59,6 +59,13 @@ class KeyedDiff:
     def gained_phrases(self) -> dict[int, str]:
         return {index: phrase_of(self.diff.new[index]) for at in self.gained.values() for index in at}
 
+    def rewords(self, index: int, but_for: Collection[bytes] = ()) -> bool:
+        """Whether a gained line, other than those with the given keys, is much like this old one."""
+        gained = islice(self.gained.items(), _MAX_COMPARED_LINES)
+        others = [self.gained_phrases[at[0]] for key, at in gained if key not in but_for]
+        phrase = phrase_of(self.diff.old[index])
+        return bool(process.extractOne(phrase, others, scorer=fuzz.ratio, score_cutoff=_SIMILAR_PERCENT))
+
     def _changed(self, lines: Sequence[str], ranges: Iterable[tuple[int, int]]) -> LinesByKey:
         if self.placed:
             # The line after a hunk gets another line above it.
@@ -83,7 +90,7 @@ def neighbours_of(lines: Sequence[str], start: int, end: int) -> list[bytes]:
 
 
 def tokens_of(line: str) -> list[str]:
-    return _TOKEN.findall(line[:MAX_PHRASE_CHARS].replace("'", '"'))
+    return split_tokens(line[:MAX_PHRASE_CHARS].replace("'", '"'))
 
 
 def phrase_of(line: str) -> str:
@@ -129,8 +136,10 @@ def fingerprints_of(diff: Diff, hunks: Sequence[Hunk]) -> list[Fingerprint]:
             wanted = [key for key in own.gained if key in edit.gained][:_MAX_LINES]
             if rejected or wanted:
                 neighbours = neighbours_of(diff.new, hunk.new_start, hunk.new_end)
-                phrases = None if edit.placed else _phrases(diff, hunk)
-                fingerprints.append(Fingerprint(edit.placed, rejected, wanted, neighbours, phrases))
+                phrases: Sequence[tuple[str, str] | None] = [] if edit.placed else _phrases(diff, hunk)
+                fingerprints += [
+                    Fingerprint(edit.placed, rejected, wanted, neighbours, each) for each in phrases or [None]
+                ]
                 break
     return fingerprints
 
@@ -151,13 +160,14 @@ def undone_at(fingerprint: Fingerprint, edit: KeyedDiff) -> list[int]:
         return _removed_at(fingerprint, edit)
     if not fingerprint.wanted:
         is_most = 2 * sum(key in edit.gained for key in fingerprint.rejected) > len(fingerprint.rejected)
-        is_telling = sum(len(WORD.findall(new[index])) for index in back) >= _TELLING_WORDS
-        return back if is_most and (in_place or is_telling) else []
+        return back if is_most and (in_place or _is_distinctive(new, back)) else []
     if back and lost:
         return in_place if len(fingerprint.rejected) == 1 and in_place else back
     # The wanted lines went in an earlier edit, or the line is no longer quite as the person left it.
     found = in_place or _rephrased_at(fingerprint, edit)
-    return found if found and (lost or not _at(fingerprint.wanted, edit.result)) else []
+    if found and (lost or not _at(fingerprint.wanted, edit.result)):
+        return found
+    return _partly_undone_at(fingerprint, edit, back, lost)
 
 
 def missing_at(fingerprint: Fingerprint, edit: KeyedDiff) -> list[int]:
@@ -187,18 +197,31 @@ def _in_place(fingerprint: Fingerprint, lines: Sequence[str], indexes: list[int]
 def _removed_at(fingerprint: Fingerprint, edit: KeyedDiff) -> list[int]:
     """Lines that a person added are gone: not reworded, and not together with the code round them."""
     lost = [edit.lost[key][0] for key in fingerprint.wanted if key in edit.lost]
-    if 2 * len(lost) <= len(fingerprint.wanted):
+    if 2 * len(lost) <= len(fingerprint.wanted) - len(fingerprint.rejected):
         return []
     if fingerprint.neighbours and all(key in edit.lost for key in fingerprint.neighbours):
         return []
-    others = list(islice(edit.gained_phrases.values(), _MAX_COMPARED_LINES))
-    phrases = [phrase_of(edit.diff.old[index]) for index in lost]
-    similar = (
-        process.extractOne(p, others, scorer=fuzz.ratio, score_cutoff=_SIMILAR_PERCENT) for p in phrases
-    )
-    if 2 * sum(map(bool, similar)) >= len(lost):
+    if 2 * sum(map(edit.rewords, lost)) >= len(lost):
         return []
     return [max(min(map_line(edit.diff.hunks, lost[0] + 1), len(edit.diff.new)) - 1, 0)]
+
+
+def _partly_undone_at(
+    fingerprint: Fingerprint, edit: KeyedDiff, back: list[int], lost: list[int]
+) -> list[int]:
+    """The person replaced some lines, and deleted or added others next to them. Only the latter is undone."""
+    surplus = len(fingerprint.wanted) - len(fingerprint.rejected)
+    if surplus < 0 and 2 * len(back) > -surplus:
+        new, beside = edit.diff.new, {*fingerprint.neighbours, *fingerprint.wanted}
+        is_in_place = any(not beside.isdisjoint(neighbours_of(new, index, index + 1)) for index in back)
+        return back if is_in_place and _is_distinctive(new, back) else []
+    deletions = [hunk for hunk in edit.diff.hunks if hunk.new_start == hunk.new_end] if surplus > 0 else []
+    is_deleted = any(hunk.old_start <= lost[0] < hunk.old_end for hunk in deletions if lost)
+    return _removed_at(fingerprint, edit) if is_deleted and len(lost) < len(fingerprint.wanted) else []
+
+
+def _is_distinctive(lines: Sequence[str], indexes: list[int]) -> bool:
+    return sum(len(WORD.findall(lines[index])) for index in indexes) >= _DISTINCTIVE_WORDS
 
 
 def _rephrased_at(fingerprint: Fingerprint, edit: KeyedDiff) -> list[int]:
@@ -216,16 +239,25 @@ def _times(phrase: str, other: str, text: str) -> int:
     return (text.replace(other, " ") if phrase in other else text).count(phrase)
 
 
-def _phrases(diff: Diff, hunk: Hunk) -> tuple[str, str] | None:
+def _phrases(diff: Diff, hunk: Hunk) -> list[tuple[str, str]]:
+    """For a change within one line: all that changed, and then each separate change in it."""
     if (hunk.old_end - hunk.old_start, hunk.new_end - hunk.new_start) != (1, 1):
-        return None
+        return []
     lines = diff.old[hunk.old_start], diff.new[hunk.new_start]
     if any(len(line) > MAX_PHRASE_CHARS or mask_secrets(line) != line for line in lines):
-        return None
+        return []
     old, new = map(tokens_of, lines)
-    head = Prefix.similarity(old, new)
-    tail = Postfix.similarity(old[head:], new[head:])
-    # From the word before the difference to the token after it.
-    start = max((index for index in range(head) if WORD.match(old[index])), default=0)
-    rejected, wanted = (" ".join(side[start : len(side) - tail + 1]).rstrip(",;:") for side in (old, new))
-    return (phrase_of(rejected), phrase_of(wanted)) if rejected and wanted and rejected != wanted else None
+    parts = diff_lines(old, new)
+    whole = (
+        [Hunk(parts[0].old_start, parts[-1].old_end, parts[0].new_start, parts[-1].new_end)] if parts else []
+    )
+    phrases = []
+    for part in whole + parts * (1 < len(parts) <= _MAX_CHANGES_IN_LINE):
+        # From the word before the difference to the token after it.
+        start = max((index for index in range(part.old_start) if WORD.match(old[index])), default=0)
+        new_start = max(part.new_start - (part.old_start - start), 0)
+        sides = old[start : part.old_end + 1], new[new_start : part.new_end + 1]
+        rejected, wanted = (" ".join(side).rstrip(",;:") for side in sides)
+        if rejected and wanted and rejected != wanted:
+            phrases.append((phrase_of(rejected), phrase_of(wanted)))
+    return phrases

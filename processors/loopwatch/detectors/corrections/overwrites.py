@@ -1,4 +1,4 @@
-"""Warns an agent that undoes a person's correction.
+"""Warns an agent that undoes a person's correction, before the edit runs if it is proposed first.
 
 Corrections are protected per project and path, apart from the file's own state, which they outlive.
 """
@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterator
 from functools import cache
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from loopwatch.analysis.lines import Hunk
-from loopwatch.analysis.quoting import cut
+from loopwatch.analysis.quoting import excerpt, quote, quote_lines
 from loopwatch.detectors.context import Context, stable_id
 from loopwatch.detectors.corrections.fingerprints import (
     MAX_FINGERPRINTS,
@@ -19,11 +20,9 @@ from loopwatch.detectors.corrections.fingerprints import (
     missing_at,
     undone_at,
 )
-from loopwatch.detectors.workspace.authorship import (
-    Diff,
-    diff_of,
-)
-from loopwatch.events.outputs import Correction, Overwrite
+from loopwatch.detectors.corrections.lost_work import PERSONS_LINES
+from loopwatch.detectors.workspace.authorship import Diff, diff_of
+from loopwatch.events.outputs import Correction, MemoryItem, Overwrite
 from loopwatch.state.retention import Lifetime
 from loopwatch.state.table import Table
 from loopwatch.state.transaction import State
@@ -33,14 +32,23 @@ MAX_PER_FILE = 32
 _MAX_WARNINGS_PER_EVENT = 5
 _MAX_WARNED_TURNS = 16
 _MAX_QUOTED_CHARS = 800
+_MAX_SENTENCE_CHARS = 400
 
 
 class Protected(Struct):
+    # Empty once a person has had it forgotten.
     fingerprints: list[Fingerprint] = field(default_factory=list, name="marks")
     user_content: str = ""
     summary: str = ""
-    # Digests of each session and turn in which an agent was told.
+    # Digests of each session and turn in which an agent was told: after its edit, and before.
     warned: list[str] = []
+    forewarned: list[str] = []
+    path: str = ""
+    # What the person said about the edit.
+    reason: str = ""
+    told: int = 0
+    heeded: int = 0
+    pinned: bool = False
 
 
 class FileIndex(Struct):
@@ -60,97 +68,176 @@ BY_PROJECT = Table("protected-by-project", ProjectIndex, Lifetime.PROJECT)
 
 def protect(context: Context, correction: Correction, diff: Diff, hunks: list[Hunk], adds: bool) -> None:
     """Protect `hunks` in place of the correction's earlier ones or, with `adds`, beside them."""
-    state, divergence_id, file = context.state, correction.divergence_id, stable_id(correction.file_path)
-    earlier = state.get(PROTECTED, divergence_id) or Protected()
+    state, divergence_id, path = context.state, correction.divergence_id, correction.file_path or ""
+    earlier = state.get(PROTECTED, divergence_id)
+    if earlier and not earlier.fingerprints:
+        return
     fingerprints = fingerprints_of(diff, hunks)
-    fingerprints += [each for each in earlier.fingerprints if adds and each not in fingerprints]
+    fingerprints += (
+        [each for each in earlier.fingerprints if each not in fingerprints] if earlier and adds else []
+    )
     if not fingerprints:
         _release(state, divergence_id)
         return
     # The same correction made again takes over, so that one undoing brings one warning.
-    for other_id, other in list(_protected_in(state, file)):
+    same = [(each.rejected, each.wanted) for each in fingerprints]
+    for other_id, other in list(_protected_in(state, path)):
         if other_id != divergence_id:
-            same = [(each.rejected, each.wanted) for each in fingerprints]
-            _keep(
-                state,
-                other_id,
-                [each for each in other.fingerprints if (each.rejected, each.wanted) not in same],
-            )
-    protected = Protected(fingerprints[:MAX_FINGERPRINTS], correction.user_content, correction.diff_summary)
+            _keep(state, other_id, [x for x in other.fingerprints if (x.rejected, x.wanted) not in same])
+    texts = {"user_content": correction.user_content, "summary": correction.diff_summary, "path": path}
+    protected = replace(
+        earlier or Protected(), fingerprints=fingerprints[:MAX_FINGERPRINTS], warned=[], **texts
+    )
     state.put(PROTECTED, divergence_id, value=protected)
-    in_file, in_project = state.edit(BY_FILE, file).divergence_ids, state.edit(BY_PROJECT).files
-    if divergence_id not in in_file:
-        in_file.append(divergence_id)
-    in_project[divergence_id] = file
-    if len(in_file) > MAX_PER_FILE:
-        _release(state, in_file[0])
-    if len(in_project) > MAX_PER_PROJECT:
-        _release(state, next(iter(in_project)))
+    _index(state, divergence_id, path)
 
 
-def check(context: Context, path: str, diff: Diff) -> None:
-    _warn(context, path, lambda: diff, undone_at)
+def explain(state: State, divergence_id: str, reason: str) -> None:
+    if (protected := state.get(PROTECTED, divergence_id)) and not protected.pinned:
+        state.edit(PROTECTED, divergence_id).reason = reason
 
 
-def check_unseen(context: Context, path: str, content: str) -> None:
-    """Check a whole file that an agent wrote over one whose content is not known."""
-    _warn(context, path, lambda: diff_of("", content), missing_at)
+def follow_rename(state: State, old_path: str, new_path: str) -> None:
+    """The old path stays protected too: other checkouts may still have the file there."""
+    for divergence_id, _ in reversed(list(_protected_in(state, old_path))):
+        state.edit(PROTECTED, divergence_id).path = new_path
+        _index(state, divergence_id, new_path)
+
+
+def guards_file(state: State, workspace: str, path: str) -> bool:
+    """Whether an edit of the file could undo a correction or drop a person's lines."""
+    return bool(state.get(BY_FILE, stable_id(path)) or state.get(PERSONS_LINES, workspace, path))
+
+
+def check(context: Context, path: str, before: str | None, after: str, proposed: bool = False) -> None:
+    """`before` is None where a whole file is written over one whose content is not known."""
+    edit = _keyed(before or "", after)
+    locate = missing_at if before is None else undone_at
+    turn = stable_id(context.header.session_id, context.turn)
+    warnings = 0
+    for divergence_id, protected in _protected_in(context.state, path):
+        if protected.pinned:
+            # Editing a value renews it.
+            context.state.edit(PROTECTED, divergence_id), context.state.edit(BY_FILE, stable_id(path))
+        if turn in protected.warned and not proposed:
+            redo = _keyed(after, before or "")
+            if protected.heeded < protected.told and _lines(protected, undone_at, redo):
+                context.state.edit(PROTECTED, divergence_id).heeded += 1
+        elif warnings < _MAX_WARNINGS_PER_EVENT and (lines := _lines(protected, locate, edit)):
+            warnings += 1
+            context.emit(
+                Overwrite(
+                    divergence_id=divergence_id,
+                    file=path,
+                    start_line=min(lines),
+                    end_line=max(lines),
+                    user_content=protected.user_content,
+                    message=_message(protected, path, min(lines), max(lines), proposed),
+                    proposed=proposed,
+                )
+            )
+            _count_warning(context.state.edit(PROTECTED, divergence_id), turn, proposed)
 
 
 def release_undone(context: Context, path: str, diff: Diff) -> None:
     """What a person undoes needs no protection."""
-    edit = cache(lambda placed: KeyedDiff(diff, diff.hunks, placed))
-    for divergence_id, protected in list(_protected_in(context.state, stable_id(path))):
-        _keep(
-            context.state,
-            divergence_id,
-            [m for m in protected.fingerprints if not undone_at(m, edit(m.placed))],
+    edit = _keyed(diff.before, diff.after)
+    for divergence_id, protected in list(_protected_in(context.state, path)):
+        kept = [each for each in protected.fingerprints if not undone_at(each, edit(each.placed))]
+        _keep(context.state, divergence_id, kept)
+
+
+def list_protected(state: State) -> list[MemoryItem]:
+    """Newest first."""
+    index = state.get(BY_PROJECT) or ProjectIndex()
+    return [
+        MemoryItem(
+            id=divergence_id,
+            kind="correction",
+            text=f"{each.path}: {each.summary}" if each.path else each.summary,
+            evidence=list(filter(None, [each.reason, each.user_content])),
+            told=each.told,
+            heeded=each.heeded,
+            pinned=each.pinned,
         )
+        for divergence_id in reversed(index.files)
+        if (each := state.get(PROTECTED, divergence_id))
+    ]
 
 
-def _warn(
-    context: Context,
-    path: str,
-    diff: Callable[[], Diff],
+def forget_protected(state: State, divergence_id: str) -> bool:
+    """Return whether it was protected. A later revision of the correction does not bring it back."""
+    protected = state.get(PROTECTED, divergence_id)
+    if is_known := bool(protected and protected.fingerprints):
+        _release(state, divergence_id)
+        state.put(PROTECTED, divergence_id, value=Protected())
+    return is_known
+
+
+def pin_protected(state: State, divergence_id: str, text: str | None = None) -> bool:
+    """Newer corrections no longer push it out. `text` is given to agents as the person's reason."""
+    protected = state.get(PROTECTED, divergence_id)
+    if not (protected and protected.fingerprints):
+        return False
+    state.put(
+        PROTECTED, divergence_id, value=replace(protected, pinned=True, reason=text or protected.reason)
+    )
+    state.edit(BY_PROJECT)
+    return True
+
+
+def _keyed(before: str, after: str) -> Callable[[bool], KeyedDiff]:
+    """Most files have nothing protected, so the diff is made only when asked for."""
+    return cache(lambda placed: KeyedDiff(diff := diff_of(before, after), diff.hunks, placed))
+
+
+def _lines(
+    protected: Protected,
     locate: Callable[[Fingerprint, KeyedDiff], list[int]],
-) -> None:
-    edit = cache(lambda placed: KeyedDiff(diff(), diff().hunks, placed))
-    turn = stable_id(context.header.session_id, context.turn)
-    warnings = 0
-    for divergence_id, protected in _protected_in(context.state, stable_id(path)):
-        if turn in protected.warned or warnings == _MAX_WARNINGS_PER_EVENT:
-            continue
-        if lines := [
-            index + 1 for each in protected.fingerprints for index in locate(each, edit(each.placed))
-        ]:
-            warnings += 1
-            warned = [*protected.warned[1 - _MAX_WARNED_TURNS :], turn]
-            context.state.edit(PROTECTED, divergence_id).warned = warned
-            context.emit(_overwrite(divergence_id, protected, path, min(lines), max(lines)))
+    edit: Callable[[bool], KeyedDiff],
+) -> list[int]:
+    return [index + 1 for each in protected.fingerprints for index in locate(each, edit(each.placed))]
 
 
-def _overwrite(divergence_id: str, protected: Protected, path: str, start: int, end: int) -> Overwrite:
+def _count_warning(protected: Protected, turn: str, proposed: bool) -> None:
+    """A warning beforehand counts as heeded until the edit runs."""
+    if turn not in protected.forewarned:
+        protected.told += 1
+        protected.heeded += proposed
+    elif not proposed:
+        protected.heeded = max(protected.heeded - 1, 0)
+    turns = protected.forewarned if proposed else protected.warned
+    turns[:] = [*(other for other in turns if other != turn), turn][-_MAX_WARNED_TURNS:]
+
+
+def _message(protected: Protected, path: str, start: int, end: int, proposed: bool) -> str:
     place = f"line {start}" if start == end else f"lines {start} to {end}"
-    message = (
-        f"This edit undoes a correction that a person made in {path}, at {place}. "
-        f"Their change: {protected.summary.rstrip('.')}. "
-        f"Their version was:\n{cut(protected.user_content, _MAX_QUOTED_CHARS)}"
-    )
-    return Overwrite(
-        divergence_id=divergence_id,
-        file=path,
-        start_line=start,
-        end_line=end,
-        user_content=protected.user_content,
-        message=message,
+    reason = f"They said: {quote(protected.reason, _MAX_SENTENCE_CHARS)}. " if protected.reason else ""
+    verb, remedy = ("would undo", "Keep it") if proposed else ("undoes", "Put it back")
+    return (
+        f"This edit {verb} a correction that a person made in {quote(path)}, at {place}. "
+        f"Their change: {excerpt(protected.summary, _MAX_SENTENCE_CHARS).rstrip('.')}. {reason}"
+        f"Their version:\n{quote_lines(protected.user_content, _MAX_QUOTED_CHARS)}\n"
+        f"{remedy}, unless they asked for this."
     )
 
 
-def _protected_in(state: State, file: str) -> Iterator[tuple[str, Protected]]:
-    index = state.get(BY_FILE, file)
+def _protected_in(state: State, path: str) -> Iterator[tuple[str, Protected]]:
+    index = state.get(BY_FILE, stable_id(path))
     for divergence_id in reversed(index.divergence_ids if index else []):
-        if protected := state.get(PROTECTED, divergence_id):
+        if (protected := state.get(PROTECTED, divergence_id)) and protected.fingerprints:
             yield divergence_id, protected
+
+
+def _index(state: State, divergence_id: str, path: str) -> None:
+    in_file, in_project = state.edit(BY_FILE, stable_id(path)).divergence_ids, state.edit(BY_PROJECT).files
+    # An id is left behind under the old path of a renamed file.
+    in_file[:] = [other for other in dict.fromkeys([*in_file, divergence_id]) if state.get(PROTECTED, other)]
+    in_project[divergence_id] = stable_id(path)
+    for ids, most in ((in_file, MAX_PER_FILE), (in_project, MAX_PER_PROJECT)):
+        if len(ids) > most:
+            unpinned = (other for other in ids if not (state.get(PROTECTED, other) or Protected()).pinned)
+            _release(state, next(unpinned, divergence_id))
 
 
 def _keep(state: State, divergence_id: str, fingerprints: list[Fingerprint]) -> None:

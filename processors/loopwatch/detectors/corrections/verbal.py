@@ -14,7 +14,7 @@ from loopwatch.analysis.quoting import cut
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.analysis.secrets.spoken import spoken_secrets
 from loopwatch.detectors.context import Context, stable_id
-from loopwatch.detectors.corrections import explanations
+from loopwatch.detectors.corrections import explanations, overwrites
 from loopwatch.detectors.corrections.explanations import subject_words
 from loopwatch.detectors.corrections.silent import MAX_CONTENT_CHARS, MAX_RESPONSE_CHARS
 from loopwatch.detectors.memory import lessons
@@ -232,9 +232,12 @@ def _hear(prompt: str, context: Context) -> None:
     if phrasing is None and request in conversation.requests:
         phrasing = Phrasing("repeat", prompt)
     prompt = cut(prompt, MAX_CONTENT_CHARS)
-    if phrasing and not explanations.explains_edit(context, prompt):
+    explained = explanations.explained_edits(context, prompt) if phrasing else []
+    for divergence_id in explained:
+        overwrites.explain(context.state, divergence_id, cut(prompt, _MAX_ADVICE_CHARS))
+    if phrasing and not explained:
         correction = _correction(prompt, phrasing, conversation, context)
-        explanations.note_prompt(context, prompt, correction.divergence_id)
+        explanations.note_prompt(context, correction)
         lessons.publish(context, correction)
 
 

@@ -59,6 +59,10 @@ class Ownership(Struct, frozen=True):
     # Newest first.
     steps: list[Step] = []
 
+    @property
+    def line_count(self) -> int:
+        return sum(span.end - span.start for span in self.spans)
+
     def authors(self, line_count: int) -> Authors:
         authors: Authors = [None] * line_count
         for span in self.spans:

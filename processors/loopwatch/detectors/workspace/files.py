@@ -43,7 +43,7 @@ def track_file(event: ToolUse, state: State) -> FileChange | None:
         return None
     workspace = event.header.workspace
     known = file_content(state, workspace, event.path)
-    before, after = _edit_contents(event, known) if is_edit else (event.content_after, event.content_after)
+    before, after = edit_contents(event, known) if is_edit else (event.content_after, event.content_after)
     if after is None or not is_trackable(after):
         state.put(FILES, workspace, event.path, value=None)
     else:
@@ -71,7 +71,8 @@ def known_paths(state: State, workspace: str) -> list[str]:
     return listed.paths if listed else []
 
 
-def _edit_contents(event: ToolUse, known: str | None) -> tuple[str | None, str | None]:
+def edit_contents(event: ToolUse, known: str | None) -> tuple[str | None, str | None]:
+    """The file before and after an edit, as far as the event and the last known content show them."""
     before = "" if event.creates_file else known if event.content_before is None else event.content_before
     old, new = event.old_string, event.new_string
     after = event.content_after
