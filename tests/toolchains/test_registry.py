@@ -50,3 +50,31 @@ def test_a_test_runner_is_also_known_when_it_is_missing(command):
     [check] = read_command(command).checks
     assert check.runs_tests
     assert is_environmental(f"bash: {check.program.split()[0]}: command not found")
+
+
+@pytest.mark.parametrize(
+    ("path", "is_test"),
+    [
+        ("a/cart_test.go", True),
+        ("Shop.Tests/Cart.cs", True),
+        ("tests/cart.rs", True),
+        ("src/latest.rs", False),
+        ("cart.py", False),
+    ],
+)
+def test_test_files(path, is_test):
+    assert toolchains.is_test_file(path) == is_test
+
+
+@pytest.mark.parametrize(
+    ("code", "suppresses"),
+    [
+        ("f.Close() //nolint:errcheck", True),
+        ("// @ts-ignore", True),
+        ("a\n  skip 'later'", True),
+        ("skip = 1", False),
+        ("f()", False),
+    ],
+)
+def test_suppressions(code, suppresses):
+    assert toolchains.suppresses(code) == suppresses

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from hashlib import blake2b
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ _NOT_CHECKS = re.compile(
     r"|cat|tac|nl|bat|less|more|head|tail|[ef]?grep|rg|ag|find|fd|ls|tree|wc|sed|awk|cut|sort|uniq|tr|jq|diff|cmp"
     r"|echo|printf|tee|cd|pushd|popd|pwd|which|type|command|file|stat|du|df|ps|pgrep|date|export|set|unset|source"
     r"|\.|true|false|exit|\[\[?|for|done|fi|sleep|wait|mkdir|touch|chmod|rm|cp|mv|ln|patch|apply_patch|kill|xxd|od"
-    r"|git(?! (?:push|pull|fetch|clone|commit|merge|rebase)).*|conda activate"
+    r"|git(?! (?:push|pull|fetch|clone|commit|merge|rebase)(?!-)).*|conda activate"
 )
 _WAITS = re.compile(r"\b(?:sleep|wait|watch|Start-Sleep)\b(?![./_-])", re.IGNORECASE)
 _DELETES_LINES = re.compile(r"\d++(?:,\d++)?d")
@@ -98,7 +99,7 @@ class Command:
     formats: bool = False
     # It deletes lines by number, so its text does not show what they were.
     only_deletes: bool = False
-    # The files it is seen to repair, and the probe script that it writes.
+    # The files it is seen to write, and the probe script among them.
     paths: list[str] = field(default_factory=list)
     probe_file: str | None = None
     # What `sed` replaces in the last of `paths`, and with what.
@@ -111,6 +112,8 @@ class Command:
     folder: str = ""
 
 
+# Several detectors ask about each event. They share the answer, so none may change it.
+@lru_cache(maxsize=4)
 def read_command(text: str, root: str | None = None) -> Command:
     if root := (root or "").rstrip("/"):
         # A check is the same one whether its targets are named in full or not.
@@ -165,7 +168,11 @@ def _take(step: Step, command: Command) -> None:
 def _is_formatter(step: Step) -> bool:
     named = " ".join([step.program, *[word for word in step.arguments if word != "run"][:1]])
     is_known = any(map(toolchains.FORMATTER.fullmatch, (step.program, named)))
-    return "--fix" in step.arguments or (is_known and "--check" not in step.arguments)
+    return (
+        "--fix" in step.arguments
+        or "--write" in step.arguments
+        or (is_known and "--check" not in step.arguments)
+    )
 
 
 def _is_check(program: str, opening: str, step: Step) -> bool:
@@ -188,13 +195,13 @@ def _located(command: Command, named: list[str]) -> list[str]:
 
 def _note_change(command: Command, named: list[str], is_debug_output: bool) -> None:
     paths = _located(command, named)
+    command.paths += paths
     if is_debug_output:
         command.probes = True
     elif paths and all(map(is_probe_file, paths)):
         command.probes, command.probe_file = True, paths[-1]
     else:
         command.repairs = True
-        command.paths += paths
 
 
 def _check_of(program: str, arguments: list[str], script: str, folder: str) -> Check:
@@ -204,10 +211,10 @@ def _check_of(program: str, arguments: list[str], script: str, folder: str) -> C
             target = word.removeprefix("./").removesuffix("/...").rstrip("/")
             if target not in _EVERYTHING or (target == "check" and program != "ruff"):
                 targets.append(target)
+    if targets and toolchains.INTERPRETER.fullmatch(program) and not script:
+        program = targets.pop(0).rpartition("/")[2]
     if targets and toolchains.HAS_SUBCOMMANDS.fullmatch(program):
         program = f"{program} {targets.pop(0)}"
-    elif targets and program in ("python", "bash", "sh", "node") and not script:
-        program = targets.pop(0).rpartition("/")[2]
     if script:
         targets = [script]
     if len(targets) > _MAX_TARGETS:

@@ -3,15 +3,42 @@
 import re
 from collections.abc import Iterable
 
-from loopwatch.toolchains import c, general, go, java, javascript, python, rust
+from loopwatch.toolchains import (
+    biome,
+    bun,
+    c,
+    deno,
+    dotnet,
+    elixir,
+    general,
+    go,
+    java,
+    javascript,
+    kotlin,
+    php,
+    python,
+    ruby,
+    rust,
+    terraform,
+)
+from loopwatch.toolchains.toolchain import Suite
 
 # Of two readers that open on one line, the earlier wins.
 TOOLCHAINS = (
     python.TOOLCHAIN,
     javascript.TOOLCHAIN,
+    bun.TOOLCHAIN,
+    deno.TOOLCHAIN,
+    biome.TOOLCHAIN,
     go.TOOLCHAIN,
     rust.TOOLCHAIN,
     java.TOOLCHAIN,
+    kotlin.TOOLCHAIN,
+    dotnet.TOOLCHAIN,
+    ruby.TOOLCHAIN,
+    php.TOOLCHAIN,
+    elixir.TOOLCHAIN,
+    terraform.TOOLCHAIN,
     c.TOOLCHAIN,
     general.TOOLCHAIN,
 )
@@ -24,16 +51,42 @@ def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
 READERS = tuple(reader for each in TOOLCHAINS for reader in each.readers)
 FALLBACK_READERS = tuple(reader for each in TOOLCHAINS for reader in each.fallback_readers)
 PASSING_VERDICT = re.compile(rf"\n(?:{_any_of(each.passing_verdict for each in TOOLCHAINS).pattern})")
+LINE_PREFIX = re.compile(
+    rf"\n({_any_of(p for each in TOOLCHAINS for p in each.line_prefixes).pattern})(?: |(?=\n))(.*+)"
+)
 BROKEN_SETUP = tuple(phrase for each in TOOLCHAINS for phrase in each.broken_setup)
 
 TEST_COMMAND = _any_of(command for each in TOOLCHAINS for command in each.tests)
 CHECK_COMMAND = _any_of(command for each in TOOLCHAINS for command in each.tests + each.checks)
 FORMATTER = _any_of(command for each in TOOLCHAINS for command in each.formatters)
 LAUNCHER = _any_of(command for each in TOOLCHAINS for command in each.launchers)
-_COMMANDS = [command for each in TOOLCHAINS for command in each.tests + each.checks + each.other_commands]
+INTERPRETER = _any_of(command for each in TOOLCHAINS for command in each.interpreters)
+_COMMANDS = [
+    c for each in TOOLCHAINS for c in each.tests + each.checks + each.interpreters + each.other_commands
+]
 HAS_SUBCOMMANDS = _any_of(command.split()[0] for command in _COMMANDS if " " in command)
 PROGRAM = _any_of(command.split()[0] for command in _COMMANDS)
 
 LIBRARY_FOLDERS = frozenset(folder for each in TOOLCHAINS for folder in each.library_folders)
 LIBRARY_PATH = _any_of(path for each in TOOLCHAINS for path in each.library_paths)
 RUNNER_PATH = _any_of(path for each in TOOLCHAINS for path in each.runner_paths)
+
+_SUITES = [each.suite for each in TOOLCHAINS if each.suite]
+_ABOUT_TESTS = re.compile(r"(?<![a-z])(?:test|tftest|spec(?![a-z]))|Test|Spec|IT\.")
+LEAVES_OUT = _any_of(suite.leaves_out for suite in _SUITES)
+_SUPPRESSION = _any_of([*(each.suppression for each in TOOLCHAINS), *(suite.skip for suite in _SUITES)])
+
+
+def suite_of(path: str) -> Suite | None:
+    """How tests are written in this file, if it may hold any."""
+    return next((suite for suite in _SUITES if re.search(suite.files, path[-400:])), None)
+
+
+def is_test_file(path: str) -> bool:
+    """Some languages allow tests in any file, so the path must speak of tests too."""
+    return bool(suite_of(path) and _ABOUT_TESTS.search(path))
+
+
+def suppresses(code: str) -> bool:
+    """Whether the code skips a test, or tells a linter or compiler to overlook something."""
+    return any(map(_SUPPRESSION.search, code.splitlines()))

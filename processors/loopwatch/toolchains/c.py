@@ -1,4 +1,4 @@
-"""C and C++: gcc, clang, linkers, AddressSanitizer and aborted programs."""
+"""C and C++: gcc, clang, linkers, GoogleTest, AddressSanitizer and aborted programs."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from loopwatch.toolchains.toolchain import (
     Lines,
     Printed,
     Reader,
+    Suite,
     Toolchain,
     frame_of,
 )
@@ -22,6 +23,7 @@ _USED_ABOVE = re.compile(rf"{_PLACE}:   required (?:from|by)")
 _USED_BELOW = re.compile(rf"{_PLACE}: note: in instantiation of")
 _NOTE_OR_SOURCE = re.compile(rf"\s|{_PLACE}: note: ")
 _SANITIZER_FRAME = re.compile(rf" ++#\d++ 0x\w++ in (?:.{{1,400}}\)(?: const)?|\S++) {PATH}:{LINE}")
+_FAILED = re.compile(r"\[  FAILED  \] (?P<test>[\w./]++)")
 _SECTION = r"\([^)\n]{1,400}+\)"
 _REFERENCE = re.compile(rf">>> (?:referenced by|defined at) {_PLACE}")
 
@@ -51,12 +53,20 @@ def _sanitizer(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     yield Printed(Error("AddressSanitizer", opening["message"]), own)
 
 
+def _google_test(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
+    said = list(lines.until(lambda line: line.startswith("[  ") or line.endswith(": Failure"), limit=40))
+    verdict = _FAILED.match(lines.peek() or "")
+    error = Error("AssertionError", " ".join(said[:6]))
+    yield Printed(error, [frame_of(opening)], verdict["test"] if verdict else None)
+
+
 TOOLCHAIN = Toolchain(
     tests=("ctest",),
     checks=(),
     formatters=("clang-format",),
     other_commands=(r"gcc|g\+\+|cc|clang|cmake",),
     readers=(
+        Reader("googletest", (": Failure\n",), rf"{_PLACE}: Failure$", _google_test),
         Reader(
             "asan", ("AddressSanitizer",), r"==\d++==ERROR: AddressSanitizer: (?P<message>\S++)", _sanitizer
         ),
@@ -86,4 +96,12 @@ TOOLCHAIN = Toolchain(
         ),
     ),
     library_paths=("^/usr/(?:local/)?include/",),
+    suppression=r"NOLINT|#pragma (?:GCC|clang) diagnostic ignored",
+    suite=Suite(
+        files=r"\.(?:c|cc|cpp|cxx)$",
+        declaration=r"TEST(?:_[FP])?\(\w++, *+(?:DISABLED_)?(?P<name>\w++)",
+        skip=r"GTEST_SKIP|\bDISABLED_",
+        assertion=r"\b(?:EXPECT_|ASSERT_|assert\()",
+        leaves_out=r"--gtest_filter=\S{0,200}-|ctest .{0,200}(?:-E|--exclude-regex)|\bDISABLED\b",
+    ),
 )

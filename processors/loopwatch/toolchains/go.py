@@ -14,6 +14,7 @@ from loopwatch.toolchains.toolchain import (
     Lines,
     Printed,
     Reader,
+    Suite,
     Toolchain,
     frame_of,
     headline,
@@ -90,17 +91,32 @@ def _test_run(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
 
 
 TOOLCHAIN = Toolchain(
-    tests=("go test",),
-    checks=("go (?:build|vet)",),
+    tests=("go test", "gotestsum"),
+    checks=("go (?:build|vet)", "golangci-lint", "staticcheck"),
     formatters=("gofmt", "goimports", "gofumpt", "go fmt"),
     readers=(
         Reader("go test", ("--- FAIL",), r"=== RUN ++\S| {0,40}+--- FAIL: (?P<test>\S++)", _test_run),
         Reader("go", ("panic: ", "fatal error: "), _PANIC, _panic),
+        Reader(
+            "golangci-lint",
+            (".go:",),
+            rf"{_PLACE}(?::{COLUMN})?: (?P<message>\S.{{0,2000}}) \((?!typecheck|compile)(?P<code>\w++)\)$",
+            codes="lint",
+        ),
         Reader("go", (".go:",), rf"(?:vet: )?{_PLACE}:{COLUMN}: (?=\S){MESSAGE}"),
     ),
     library_folders=("vendor",),
     library_paths=(
         r"(?:^|/)pkg/mod/|^/usr/(?:local/)?go/|^_testmain\.go",
         r"/go(?:-?[\d.]++)?/src/(?:runtime|testing|reflect|sync|net|internal)/",
+    ),
+    broken_setup=("unknown revision",),
+    suppression=r"// ?(?:nolint|lint:ignore|#nosec)",
+    suite=Suite(
+        files=r"_test\.go$",
+        declaration=r"func (?:\([^()]*+\) )?(?P<name>Test\w*+)",
+        skip=r"\.Skip(?:f|Now)?\(|//go:build ignore",
+        assertion=r"\bt\.(?:Error|Fatal|Fail)|\b(?:assert|require)\w*+[.(]",
+        leaves_out=r"(?<![\w-])-skip\b",
     ),
 )

@@ -14,6 +14,7 @@ from loopwatch.toolchains.toolchain import (
     Lines,
     Printed,
     Reader,
+    Suite,
     Toolchain,
     frame_of,
     headline,
@@ -21,13 +22,13 @@ from loopwatch.toolchains.toolchain import (
 
 _SOURCE = rf"{PATH}(?<=\.java)"
 _SYMBOL = re.compile(r"(?:\[ERROR\])? ++symbol: ++(?P<symbol>.++)")
-_THROWABLE = rf"(?P<code>(?:[a-z]\w*+\.)++[A-Z][\w$]*+|[A-Z][\w$]*+(?<=Exception))(?:: ?{MESSAGE}|$)"
-_THROWN = re.compile(_THROWABLE)
-_CAUSE = re.compile(rf"Caused by: {_THROWABLE}")
+THROWABLE = rf"(?P<code>(?:[a-z]\w*+\.)++[A-Z][\w$]*+|[A-Z][\w$]*+(?<=Exception))(?:: ?{MESSAGE}|$)"
+_THROWN = re.compile(THROWABLE)
+_CAUSE = re.compile(rf"Caused by: {THROWABLE}")
 _FRAME = re.compile(
-    rf"\s++at (?:[\w.@-]*+/){{0,2}}+(?P<method>[\w.$<>]++)\((?P<file>[\w$-]++\.\w++):{LINE}\)"
+    rf"\s++at (?:[\w.@-]*+/){{0,2}}+(?P<method>[\w.$<> -]++)\((?P<file>[\w$-]++\.\w++):{LINE}\)"
 )
-_STACK_LINE = re.compile(r"\s++(?:at [\w.$<>/@-]++\(|\.\.\. \d|Suppressed: |Caused by: )")
+_STACK_LINE = re.compile(r"\s++(?:at [\w.$<>/@ -]++\(|\.\.\. \d|Suppressed: |Caused by: )")
 _RUNTIME = re.compile(
     r"(?:java|javax|jakarta|jdk|sun|com\.sun|kotlin|scala|junit|worker|io\.netty|reactor"
     r"|org\.(?:junit|testng|opentest4j|assertj|hamcrest|mockito|gradle|springframework|eclipse\.jetty"
@@ -57,7 +58,7 @@ def _frame(match: re.Match[str]) -> Frame:
     return Frame("/".join([*package[1:], match["file"]]), int(match["line"]), function=function)
 
 
-def _read_trace(thrown: re.Match[str], lines: Lines) -> Printed | None:
+def read_trace(thrown: re.Match[str], lines: Lines) -> Printed | None:
     """Read a chain as one failure: its first cause, since Java code wraps exceptions as a habit."""
     printed: Printed | None = None
     organisation: list[str] | None = None
@@ -83,7 +84,7 @@ def _read_trace(thrown: re.Match[str], lines: Lines) -> Printed | None:
 
 def _trace(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     start = lines.position
-    printed = _read_trace(opening, lines)
+    printed = read_trace(opening, lines)
     if printed:
         printed.may_be_logged = not opening["thread"]
         yield printed
@@ -93,7 +94,7 @@ def _trace(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
 
 def _surefire(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     name, _, owner = opening["test"].removesuffix(")").partition("(")
-    if (thrown := lines.take(_THROWN)) and (printed := _read_trace(thrown, lines)):
+    if (thrown := lines.take(_THROWN)) and (printed := read_trace(thrown, lines)):
         # Surefire 2 prints method(package.Class), and 3 package.Class.method(Parameters).
         whole = f"{owner}.{name}" if "." not in name and owner else name
         printed.subject = ".".join(whole.split(".")[-2:])
@@ -109,8 +110,8 @@ def _summary(opening: re.Match[str], _lines: Lines) -> Iterator[Printed]:
 
 
 TOOLCHAIN = Toolchain(
-    tests=(r"(?:mvnw?|gradlew?) test\S*",),
-    checks=("mvnw?|gradlew?", f"(?:mvnw?|gradlew?) {CHECKING_TASK}"),
+    tests=(r"mvnw? test\S*",),
+    checks=("mvnw?", f"mvnw? {CHECKING_TASK}"),
     formatters=("mvnw? spotless:apply", "google-java-format"),
     other_commands=("javac?",),
     readers=(
@@ -137,7 +138,7 @@ TOOLCHAIN = Toolchain(
         Reader(
             "java",
             ("\tat ", ".java:"),
-            rf'(?:(?P<thread>Exception in thread "[^"\n]{{0,200}}+") |Caused by: )?{_THROWABLE}',
+            rf'(?:(?P<thread>Exception in thread "[^"\n]{{0,200}}+") |Caused by: )?{THROWABLE}',
             _trace,
         ),
     ),
@@ -145,5 +146,18 @@ TOOLCHAIN = Toolchain(
         Reader("maven", ("[ERROR] Failed",), rf"\[ERROR\] (?=Failed to execute goal ){MESSAGE}"),
     ),
     passing_verdict=r"(?:\[\w++\] )?Tests run: \d++, Failures: 0, Errors: 0",
-    broken_setup=("java_home environment variable", "java_home is not set", "java_home is set to an invalid"),
+    broken_setup=(
+        "java_home environment variable",
+        "java_home is not set",
+        "java_home is set to an invalid",
+        "could not resolve dependencies",
+    ),
+    suppression=r"@SuppressWarnings|NOPMD|NOSONAR|CHECKSTYLE:OFF",
+    suite=Suite(
+        files=r"(?:Tests?|IT|(?:^|/)Test\w++)\.java$",
+        declaration=r"(?:@Test )?(?:public )?void (?P<name>\w++)\(",
+        skip=r"@(?:Disabled|Ignore)|\bassume(?:True|False)\(|enabled ?= ?false",
+        assertion=r"\b(?:assert|verify|fail\()",
+        leaves_out=r"<exclude>|-Dtest=.{0,200}!",
+    ),
 )

@@ -14,6 +14,7 @@ from loopwatch.toolchains.toolchain import (
     Lines,
     Printed,
     Reader,
+    Suite,
     Toolchain,
     frame_of,
     headline,
@@ -31,13 +32,14 @@ _BABEL = re.compile(rf"(?P<path>.{{1,400}}?\.\w{{2,4}}): (?P<message>.{{1,300}})
 _ESBUILD = re.compile(rf"(?P<path>.{{1,400}}?):{LINE}:{COLUMN}: ERROR: {MESSAGE}")
 # Quoted source, and frames that have no place.
 _NOT_MESSAGE = re.compile(r">? *+\d*+ ?\||at .*\)$")
-_COMPARED = re.compile(r"(?:Expected|Received)[\w ]{0,30}+:|[-+] (?!Expected|Received)")
+COMPARED = re.compile(r"(?:Expected|Received)[\w ]{0,30}+:|[-+] (?!Expected|Received)")
 _REPORT_END = re.compile(r"\s*+(?:[●✖✔▶\u2139⎯]|FAIL |PASS |Test Suites:|Test Files |Node\.js v|test at )")
 _TAP_FIELD = re.compile(r"(?P<name>\w++):(?: (?P<value>.*+))?$")
 _VITEST_TITLE = r" FAIL  (?:\|[^|\n]{1,80}+\| )?(?P<path>\S++) (?:> (?P<test>.{1,400}+)|\[ .*+)"
 _NEXT_VITEST_TITLE = re.compile(_VITEST_TITLE)
 _ESLINT_PROBLEM = re.compile(rf" ++{LINE}:{COLUMN} ++(?P<severity>error|warning) ++{MESSAGE}")
 _MAX_MESSAGE_LINES = 40
+_TASK_RUNNERS = "(?:npm|pnpm|yarn|turbo|nx)"
 
 
 def _frame(text: str) -> Frame | None:
@@ -61,25 +63,25 @@ def _printed(said: list[str], innermost_first: list[Frame]) -> Printed:
         message, frames = place["message"], [*frames, frame_of(place)]
     elif first.startswith("expect("):
         # Jest's first line names only the matcher.
-        message = " ".join([first.partition(" //")[0], *list(filter(_COMPARED.match, said))[:8]])
+        message = " ".join([first.partition(" //")[0], *list(filter(COMPARED.match, said))[:8]])
     return Printed(Error(error["code"] if error else None, message), frames)
 
 
-def _stack_frame(line: str) -> Frame | None:
+def stack_frame(line: str) -> Frame | None:
     at = _AT.match(line)
     return _frame(line[at.end() :]) if at else None
 
 
 def _read_error(lines: Lines, above: Iterable[str] = ()) -> Printed:
     """Read the rest of a message, then its stack, then the properties and causes in braces."""
-    texts = (line.strip() for line in lines.until(lambda line: _REPORT_END.match(line) or _stack_frame(line)))
+    texts = (line.strip() for line in lines.until(lambda line: _REPORT_END.match(line) or stack_frame(line)))
     said = [text for text in (*above, *texts) if text and not _NOT_MESSAGE.match(text)][:_MAX_MESSAGE_LINES]
     stack: list[str] = []
     for line in lines.until(lambda line: not line.startswith(" ") or _REPORT_END.match(line)):
         stack.append(line)
         if _AT.match(line) and line.endswith("{"):
             break
-    printed = _printed(said or [""], list(filter(None, map(_stack_frame, stack))))
+    printed = _printed(said or [""], list(filter(None, map(stack_frame, stack))))
     properties = lines.until(lambda line: not line.startswith(" ") or _REPORT_END.match(line))
     printed.causes = "\n".join(line for line in properties if _ERROR.match(line.lstrip()))
     return printed
@@ -94,12 +96,12 @@ def _uncaught(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
 
 
 def _printed_stack(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
-    if not _stack_frame(opening["frame"].rstrip()):
+    if not stack_frame(opening["frame"].rstrip()):
         return
     above = [line.strip() for line in lines.before(opening, _MAX_MESSAGE_LINES)]
     said: list[str] = []
     for text in above:
-        if _stack_frame(text) or text.startswith(("Trace", "(node:")):
+        if stack_frame(text) or text.startswith(("Trace", "(node:")):
             break
         said.insert(0, text)
         if _ERROR.match(text) or text.startswith("expect("):
@@ -160,30 +162,32 @@ def _eslint(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
 
 
 TOOLCHAIN = Toolchain(
-    tests=("jest", "vitest", "mocha", r"(?:npm|pnpm|yarn) test\S*", "(?:deno|bun) test"),
-    checks=(
-        "tsc",
-        "eslint",
-        "npm|pnpm|yarn",
-        f"(?:npm|pnpm|yarn) {CHECKING_TASK}",
-        "(?:deno|bun) (?:build|check)",
-    ),
-    formatters=("prettier", r"(?:npm|pnpm|yarn) (?:format|fmt|lint:fix)\S*"),
-    launchers=("npx", "bunx", "(?:npm|pnpm|yarn) exec"),
-    other_commands=("node", "npx"),
+    tests=("jest", "vitest", "mocha", "playwright test", rf"{_TASK_RUNNERS} test\S*"),
+    checks=("(?:vue-)?tsc", "eslint", "npm|pnpm|yarn", f"{_TASK_RUNNERS} {CHECKING_TASK}"),
+    formatters=("prettier", rf"{_TASK_RUNNERS} (?:format|fmt|lint:fix)\S*"),
+    launchers=("npx", "(?:npm|pnpm|yarn) (?:exec|dlx)"),
+    interpreters=("node",),
+    other_commands=("npx",),
     readers=(
         Reader(
             "eslint",
             ("  error  ",),
             r"(?P<path>\S.{0,400}+)(?=\n ++\d++:\d++ ++(?:error|warning)  )",
             _eslint,
+            codes="lint",
         ),
         Reader(
             "tsc",
             ("error TS",),
             rf"(?P<path>[^\s(][^\n]{{0,400}}?)\({LINE},{COLUMN}\): error (?P<code>TS\d++): {MESSAGE}",
+            codes="compiler",
         ),
-        Reader("tsc", ("error TS",), rf"(?:{PATH}:{LINE}:{COLUMN} - )?error (?P<code>TS\d++): {MESSAGE}"),
+        Reader(
+            "tsc",
+            ("error TS",),
+            rf"(?:{PATH}:{LINE}:{COLUMN} - )?error (?P<code>TS\d++): {MESSAGE}",
+            codes="compiler",
+        ),
         Reader("jest", ("●",), r"  ● (?!Console$|Deprecation|Validation Warning)(?P<test>.{1,400}+)", _test),
         Reader("vitest", ("FAIL",), _VITEST_TITLE, _vitest),
         Reader(
@@ -206,8 +210,23 @@ TOOLCHAIN = Toolchain(
         ),
         Reader("node", ("  at ", "\u276f"), r"(?P<frame>(?: {2,40}+at| \u276f) .{1,600}+)$", _printed_stack),
     ),
+    line_prefixes=(
+        # turbo: the package and the task.
+        r"(?:@[\w.-]++/)?[a-z][\w-]*+(?::[a-z][\w-]*+)++:",
+        # pnpm: the package's folder and the script.
+        r"[\w.-]++(?:(?:/[\w.-]++)++ [a-z]| (?:test|build|lint|typecheck|check))[\w-]*+(?::[\w-]++)*+:",
+    ),
     passing_verdict=r"[#\u2139] fail 0| *+Tests:? ++(?:\d++ skipped, )?\d++ passed| ++\d++ passing",
     library_folders=("node_modules", ".yarn"),
     library_paths=("^(?:node:|evalmachine)",),
-    broken_setup=("missing script:",),
+    broken_setup=("missing script:", "code e404", "code etarget", "no matching version found"),
+    suppression=r"eslint-disable|@ts-(?:ignore|nocheck|expect-error)",
+    suite=Suite(
+        files=r"(?:[._](?:test|spec)|(?:^|/)(?:tests?|__tests__)/.*)\.[cm]?[jt]sx?$",
+        declaration=r"""(?:x?it|x?test|Deno\.test)(?:\.\w++)*+\(["'`](?P<title>.+?)["'`][,)]""",
+        skip=r"\b(?:it|test|describe|suite|this|t)\.(?:skip|todo|fixme|fail|ignore)|\bx(?:it|test|describe)\("
+        r"|\b(?:skip|ignore|todo): true",
+        assertion=r"\b(?:expect|assert)|\.should\b|throw new ",
+        leaves_out=r"[Ii]gnorePatterns|--(?:exclude|ignore|invert|grep-invert|test-skip-pattern)|\bexclude\W{0,2}:",
+    ),
 )

@@ -13,6 +13,7 @@ from loopwatch.toolchains.toolchain import (
     Lines,
     Printed,
     Reader,
+    Suite,
     Toolchain,
     frame_of,
     headline,
@@ -20,6 +21,7 @@ from loopwatch.toolchains.toolchain import (
     one_line,
 )
 
+_MODULES = ("pytest", "tox", "nose", "pip", "flake8", "ruff", "mypy")
 _LAUNCHER = (
     r"(?:^|/)(?:bin|Scripts)/(?:py\.?test|tox|nox|nosetests|flake8|mypy|pylint|coverage)(?:\.exe/.*)?$"
 )
@@ -354,10 +356,11 @@ def _unless_example(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
 
 TOOLCHAIN = Toolchain(
     tests=(r"py\.?test", "unittest", "tox", "nox"),
-    checks=("ruff", "flake8", "pylint", "mypy", "pyright"),
+    checks=("ruff", "flake8", "pylint", "mypy", "pyright", "ty check"),
     formatters=("ruff format", "black", "isort", "autopep8", "yapf"),
     launchers=("(?:uv|poetry|pipenv|pdm|hatch|conda|mamba|micromamba|coverage) run", "uvx"),
-    other_commands=(r"python[\d.]{0,5}", r"pip3? \w+", "nose", "uv|poetry|conda"),
+    interpreters=(r"python[\d.]{0,5}",),
+    other_commands=(r"pip3? \w+", "nose", "uv|poetry|conda"),
     readers=(
         Reader(
             "doctest",
@@ -391,23 +394,37 @@ TOOLCHAIN = Toolchain(
         ),
         Reader("pytest", ("\nFAILED ", "\nERROR "), _SUMMARY, _summary),
         Reader(
-            "mypy", (": error: ",), rf"{_PYTHON_PLACE}(?::{COLUMN}(?::\d++:\d++)?)?: error: {MESSAGE}", _mypy
+            "mypy",
+            (": error: ",),
+            rf"{_PYTHON_PLACE}(?::{COLUMN}(?::\d++:\d++)?)?: error: {MESSAGE}",
+            _mypy,
+            codes="compiler",
         ),
-        Reader("pyright", (" - error: ",), rf"  {_PYTHON_PLACE}:{COLUMN} - error: {MESSAGE}", _pyright),
-        Reader("ty", ("error[",), rf"{_TY_ERROR}: {MESSAGE}\n *+--> {_PYTHON_PLACE}:{COLUMN}"),
-        Reader("ty", (": error[",), rf"{_PYTHON_PLACE}:{COLUMN}: {_TY_ERROR} {MESSAGE}"),
+        Reader(
+            "pyright",
+            (" - error: ",),
+            rf"  {_PYTHON_PLACE}:{COLUMN} - error: {MESSAGE}",
+            _pyright,
+            codes="compiler",
+        ),
+        Reader(
+            "ty", ("error[",), rf"{_TY_ERROR}: {MESSAGE}\n *+--> {_PYTHON_PLACE}:{COLUMN}", codes="compiler"
+        ),
+        Reader("ty", (": error[",), rf"{_PYTHON_PLACE}:{COLUMN}: {_TY_ERROR} {MESSAGE}", codes="compiler"),
         # Ruff's concise format and Pylint's are flake8's.
         Reader(
             "flake8",
             (".py:", ".pyi:"),
             rf"{_PYTHON_PLACE}:{COLUMN}: "
             rf"(?P<code>[A-Z]{{1,5}}+\d{{3,4}}+|SyntaxError|invalid-syntax):? (?:\[\*\] )?{MESSAGE}",
+            codes="lint",
         ),
         Reader(
             "ruff",
             ("-->",),
             rf"(?P<code>[A-Z]{{1,5}}+\d{{3,4}}+|(?!error|warning|note|help)[a-z-]++(?=:)):? "
             rf"(?:\[\*\] )?{MESSAGE}\n *+--> {_PYTHON_PLACE}:{COLUMN}",
+            codes="lint",
         ),
     ),
     fallback_readers=(
@@ -433,5 +450,17 @@ TOOLCHAIN = Toolchain(
         "environmentlocationnotfound",
         "could not find conda environment",
         "pytest: error: unrecognized arguments",
+        "no matching distribution found",
+        "could not find a version that satisfies",
+        *(f"no module named {name}\n" for tool in _MODULES for name in (tool, f"'{tool}'")),
+    ),
+    suppression=r"# ?(?:noqa|nosec|(?:type|pyright|ty): ?ignore|pylint: ?disable|ruff: ?noqa)",
+    suite=Suite(
+        files=r"(?:(?:^|/)(?:test\w*+|\w*_tests?)|(?:^|/)tests?/.*)\.py$",
+        declaration=r"(?:async )?def (?P<name>test\w*+)",
+        skip=r"\bmark\.(?:skip|xfail)|pytest\.(?:skip|xfail|importorskip)\(|@(?:\w++\.)?(?:skip|expectedFailure|XFAIL)"
+        r"|\.skipTest\(|raise (?:\w++\.)?SkipTest|__test__ = False",
+        assertion=r"\bassert|\.(?:raises|warns|fail)\(",
+        leaves_out=r"--deselect|--ignore|-[km][ =]?.{0,200}\bnot |collect_ignore|norecursedirs",
     ),
 )

@@ -12,6 +12,7 @@ from loopwatch.toolchains.toolchain import (
     Lines,
     Printed,
     Reader,
+    Suite,
     Toolchain,
     frame_of,
     named_only,
@@ -22,17 +23,20 @@ _ERROR = r"error(?:\[(?P<code>E\d++)\])?: "
 _LABEL = re.compile(r" *+\|[ |_-]*+\^++[ -]*+(?P<label>.++)")
 _FRAME = re.compile(rf" ++at {_PLACE}")
 _MESSAGE_END = re.compile(r"$|note: |stack backtrace:|---- |test |thread '|error: |FAILED|ok$")
+_CLIPPY_RULE = re.compile(r"rust-clippy/[\w.-]++/index\.html#(\w++)")
 _BACKTRACE = re.compile(r"stack backtrace:")
 
 
 def _compile_error(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     message = opening["message"]
-    snippet = lines.until(lambda line: not line or line[0].isalpha())
+    snippet = list(lines.until(lambda line: not line or line[0].isalpha()))
     labels = [match["label"] for line in snippet if (match := _LABEL.match(line))]
     # "mismatched types" alone would make all type errors one.
     if labels and "`" not in message:
         message = f"{message}: {labels[0]}"
-    yield Printed(Error(opening["code"], message), [frame_of(opening)])
+    lint = next(filter(None, map(_CLIPPY_RULE.search, snippet)), None)
+    code = f"clippy::{lint[1]}" if lint else opening["code"]
+    yield Printed(Error(code, message), [frame_of(opening)], is_lint=bool(lint))
 
 
 def _panic(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
@@ -56,13 +60,13 @@ def _summary(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
 
 
 TOOLCHAIN = Toolchain(
-    tests=("cargo test",),
+    tests=("cargo (?:test|nextest)",),
     checks=("cargo (?:build|check|clippy)",),
     formatters=("rustfmt", "cargo (?:fmt|fix)"),
     other_commands=("rustc",),
     readers=(
-        Reader("cargo", ("-->",), rf"{_ERROR}{MESSAGE}\n *+--> {_PLACE}", _compile_error),
-        Reader("cargo", (".rs:",), rf"{PATH}(?<=\.rs):{LINE}:{COLUMN}: {_ERROR}{MESSAGE}"),
+        Reader("cargo", ("-->",), rf"{_ERROR}{MESSAGE}\n *+--> {_PLACE}", _compile_error, codes="compiler"),
+        Reader("cargo", (".rs:",), rf"{PATH}(?<=\.rs):{LINE}:{COLUMN}: {_ERROR}{MESSAGE}", codes="compiler"),
         Reader(
             "cargo",
             ("panicked at",),
@@ -93,4 +97,13 @@ TOOLCHAIN = Toolchain(
     passing_verdict="test result: ok",
     library_folders=(".rustup",),
     library_paths=(r"(?:^|/)\.cargo/(?:registry|git)/|^/rustc/",),
+    broken_setup=("no matching package named",),
+    suppression=r"#!?\[(?:allow|expect)\(",
+    suite=Suite(
+        files=r"\.rs$",
+        declaration=r"(?:pub )?(?:async )?fn (?P<name>\w++)",
+        skip=r"#\[(?:ignore|should_panic)",
+        assertion=r"\b(?:assert\w*+|panic)!",
+        leaves_out=r"--skip\b",
+    ),
 )

@@ -8,7 +8,7 @@ pattern is: use possessive or bounded repeats, and let no repeat cross a line's 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 MAX_LINE_CHARS = 2000
 
@@ -18,6 +18,20 @@ COLUMN = r"(?P<column>[0-9]{1,9}+)"
 MESSAGE = rf"(?P<message>.{{0,{MAX_LINE_CHARS}}}+)"
 # What projects call the tasks and scripts that check their code.
 CHECKING_TASK = r"(?:build|check|lint|typecheck|compile|verify|all)\S*"
+
+
+class Suite(NamedTuple):
+    """Patterns for how tests are written."""
+
+    files: str
+    """The paths that may hold tests."""
+    declaration: str
+    """The start of a test's first line, without indentation. The group `name` or `title` names the test."""
+    skip: str
+    """What keeps a test from running, or from counting."""
+    assertion: str
+    leaves_out: str = ""
+    """The options and settings that leave named tests out of a run."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,10 +45,14 @@ class Toolchain:
     formatters: tuple[str, ...] = ()
     launchers: tuple[str, ...] = ()
     """Commands that only start the command after them."""
+    interpreters: tuple[str, ...] = ()
+    """Programs whose first argument is the script that they run."""
     other_commands: tuple[str, ...] = ()
     readers: tuple["Reader", ...]
     fallback_readers: tuple["Reader", ...] = ()
     """Tried only when the `readers` of every toolchain find nothing."""
+    line_prefixes: tuple[str, ...] = ()
+    """What a runner of several tasks puts in front of each line of theirs."""
     passing_verdict: str = ""
     """The start of the line with which a test runner says that all passed."""
     library_folders: tuple[str, ...] = ()
@@ -44,7 +62,10 @@ class Toolchain:
     runner_paths: tuple[str, ...] = ()
     """Patterns for the test runner's own files."""
     broken_setup: tuple[str, ...] = ()
-    """Phrases, in lower case, with which a tool says that it is not set up."""
+    """Phrases, in lower case, with which a tool says that it is not set up or cannot get a package."""
+    suppression: str = ""
+    """What tells a linter or compiler to overlook a line."""
+    suite: Suite | None = None
 
 
 class Frame(NamedTuple):
@@ -68,6 +89,11 @@ def frame_of(match: re.Match[str]) -> Frame:
     )
 
 
+def frames_in(innermost_first: Iterable[str], pattern: re.Pattern[str]) -> list[Frame]:
+    """Return the frames on those lines of a stack that match, outermost first."""
+    return [frame_of(match) for line in innermost_first if (match := pattern.match(line))][::-1]
+
+
 class Error(NamedTuple):
     code: str | None
     message: str
@@ -89,6 +115,8 @@ class Printed:
     """Dropped if the same subject was also printed in detail."""
     may_be_logged: bool = False
     """A stack that nothing marks as fatal. A test runner's verdict overrules it."""
+    is_lint: bool = False
+    """Its code is a linter's rule, though the reader's other codes are not."""
 
 
 def named_only(test: str) -> Printed:
@@ -157,12 +185,15 @@ class Reader:
         cues: tuple[str, ...],
         opening: str,
         read: Callable[[re.Match[str], Lines], Iterable[Printed]] = one_line,
+        codes: Literal["exception", "compiler", "lint"] = "exception",
     ) -> None:
         self.name = name
         self.cues = cues
         """`opening` is looked for only in output that holds one of these."""
         self.opening = re.compile(rf"\n(?:{opening})", re.MULTILINE)
         self.read = read
+        self.codes = codes
+        """What the codes of its errors name: a class of exception, or a compiler's or linter's rule."""
 
 
 def headline(lines: Iterable[str]) -> str:

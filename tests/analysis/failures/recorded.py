@@ -1,4 +1,7 @@
-"""What real tools printed for small broken programs, and what must be read from it."""
+"""What real tools printed for small broken programs, and what must be read from it.
+
+The files named `written_*` are not recordings: they were written in the tool's known format.
+"""
 
 from pathlib import Path
 
@@ -36,6 +39,16 @@ _CARGO = [
     ("src/lib.rs:9", "E0308: mismatched types: expected `i32`, found `&str`", None),
 ]
 _NOT_A_NUMBER = 'NumberFormatException: For input string: "x"'
+_BUN = "TypeError: undefined is not an object"
+_SUMM = "NoMethodError: undefined method `summ'"
+_BOUNDS = "Enum.OutOfBoundsError: out of bounds"
+_ARRAY_TOTAL = "Error: Call to undefined function array_total()"
+_TERRAFORM = [
+    ("main.tf:6", 'Reference to undeclared input variable: An input variable with the name "zone"', None),
+    ("main.tf:10", 'Call to unknown function: There is no function named "lenght"', None),
+]
+_KOTLIN = [("src/main/kotlin/shop/Cart.kt:3", "", None), ("src/main/kotlin/shop/Cart.kt:5", "", None)]
+_WORKSPACE = [("apps/api/main.js:2", _UNDEFINED, None), ("src/cart.ts:1", "TS2322", None)]
 
 # Per output: each failure's place, the start of its code and message, and its test.
 EXPECTED = {
@@ -158,6 +171,88 @@ EXPECTED = {
     "ld_gold": [("link.c:None", "undefined reference to 'tax'", None)],
     "asan": [("san.c:2", "AddressSanitizer: stack-buffer-overflow", None)],
     "cpp_uncaught": [("None:None", "std::runtime_error: no price", None)],
+    "biome": [
+        ("broken.ts:1", "SyntaxError: Expected an expression", None),
+        ("broken.ts:None", "format: Code formatting aborted", None),
+        ("cart.ts:3", "lint/suspicious/noDoubleEquals: Using ==", None),
+        ("cart.ts:None", "format: Formatter would have printed", None),
+    ],
+    "bun": [("cart.ts:2", _BUN, None)],
+    "bun_syntax": [("broken.ts:1", "Unexpected ;", None)],
+    "bun_test": [
+        ("cart.test.ts:6", "expect(received).toBe(expected) Expected: 5 Received: 2", "cart > sums prices"),
+        ("cart.ts:2", _BUN, "cart > is empty"),
+    ],
+    "deno": [("cart.ts:2", _UNDEFINED, None)],
+    "deno_check": _TSC,
+    "deno_lint": [("bad.ts:1", "no-unused-vars: `a` is never used", None)],
+    "deno_test": [
+        ("cart_test.ts:4", "Error: wrong total", "sums prices"),
+        ("cart.ts:2", _UNDEFINED, "is empty"),
+    ],
+    "dotnet_build": [
+        ("Cart.cs:7", "CS1061: 'string' does not", None),
+        ("Cart.cs:7", "CS0103: The name 'tax'", None),
+    ],
+    "dotnet_run": [("Cart.cs:7", "FormatException: The input string 'x'", None)],
+    "written_dotnet_test": [
+        (
+            "CartTests.cs:9",
+            "AssertionError: Assert.Equal() Failure: Values differ Expected: 5",
+            "Shop.CartTests.Sums",
+        ),
+        ("Cart.cs:7", "FormatException: The input", 'Shop.CartTests.Parses(price: "x")'),
+    ],
+    "written_dotnet_platform": [("CartTests.cs:9", "AssertionError: Assert.AreEqual failed", "Sums")],
+    "elixir": [("lib/cart.ex:3", _BOUNDS, None)],
+    "elixir_compile": [("lib/tax.ex:2", "CompileError: undefined function percent/1", None)],
+    "elixir_syntax": [("lib/tax.ex:2", "SyntaxError: unexpected token", None)],
+    "written_elixir_pointer": [("lib/tax.ex:2", 'undefined variable "rate"', None)],
+    "exunit": [
+        ("test/cart_test.exs:5", "AssertionError: Assertion with == failed code: assert", "sums prices"),
+        ("lib/cart.ex:3", _BOUNDS, "takes the first"),
+    ],
+    "kotlinc": _KOTLIN,
+    "gradle_kotlin": _KOTLIN,
+    "gradle_script": [("build.gradle:5", "A problem occurred evaluating root project", None)],
+    "minitest": [
+        ("test/cart_test.rb:9", "AssertionError: Expected: 1 Actual: 2", "CartTest#test_count"),
+        ("lib/cart.rb:3", _SUMM, "CartTest#test_total"),
+    ],
+    "rspec": [
+        ("lib/cart.rb:3", _SUMM, "Cart sums prices"),
+        ("spec/cart_spec.rb:8", "AssertionError: expected: 1 got: 2", "Cart counts"),
+    ],
+    "rspec_load": [("other/tax_spec.rb:1", "LoadError: cannot load such file -- tax", None)],
+    "rubocop": [
+        ("lint.rb:3", "Lint/UselessAssignment", None),
+        ("lint.rb:4", "Style/StringLiterals: Prefer", None),
+    ],
+    "ruby": [("lib/cart.rb:3", _SUMM, None)],
+    "ruby_syntax": [("broken.rb:3", "syntax error", None)],
+    "php": [("src/cart.php:4", _ARRAY_TOTAL, None)],
+    "php_syntax": [("broken.php:2", "SyntaxError: syntax error", None)],
+    "phpunit": [
+        ("src/cart.php:4", _ARRAY_TOTAL, "CartTest::testTotal"),
+        (
+            "tests/CartTest.php:15",
+            "AssertionError: Failed asserting that 2",
+            "CartTest::testCount with data set #0 (2)",
+        ),
+    ],
+    "terraform": _TERRAFORM,
+    "terraform_plain": _TERRAFORM,
+    "terraform_test": [("main.tftest.hcl:4", "Test assertion failed: Wrong region.", "region")],
+    "googletest": [("cart_test.cc:3", "AssertionError: Expected equality", "Cart.Counts")],
+    "clippy": [("src/lib.rs:2", "clippy::needless_return: unneeded `return`", None)],
+    "perl": [("a.pl:1", "syntax error at a.pl", None)],
+    "pnpm": _WORKSPACE,
+    "turbo": _WORKSPACE[::-1],
+    "written_compose": [("app.py:3", "KeyError: 'PORT'", None)],
+    "written_golangci_mise": [
+        ("cart.go:12", "errcheck: Error return value", None),
+        ("tax.go:3", "undefined: rate", None),
+    ],
     "lld": [("link.c:3", "undefined symbol: tax", None)],
 }
 

@@ -89,7 +89,7 @@ def test_failures_are_bounded_in_number():
 @settings(derandomize=True, max_examples=400, deadline=None, database=None)
 @given(
     st.lists(
-        st.sampled_from(LINES)
+        st.integers(0, len(LINES) - 1).map(LINES.__getitem__)
         | st.text(max_size=8)
         | st.builds(
             lambda name, start, length: OUTPUTS[name][start % len(OUTPUTS[name]) :][:length],

@@ -35,6 +35,7 @@ def test_passing_runs_with_warnings_and_logged_errors(name):
         "lint.py:3: note: Revealed type is 'int'\nSuccess: no issues found in 1 source file\n",
         '>>> total(None)\nTraceback (most recent call last):\n  File "<stdin>", line 1\nTypeError: no\n',
         '  File "a.py", line 3, in <module>\n    show()\n  File "a.py", line 1, in show\n    stack()\nok\n',
+        "cart.zig:4:9: warning: unused\ncart.lua:3: returns the total\nListening at shop.example.com:8080\n",
         "a1b2c3d Fix TypeError: bad price\n",
         "not ok 1 - later # TODO\n  ---\n  error: 'not yet'\n  ...\n",
     ],

@@ -100,3 +100,41 @@ def test_the_stack_holds_paths_as_printed_and_the_quoted_line(name):
     assert frame.path in OUTPUTS[name]
     assert frame.source
     assert frame.source in OUTPUTS[name]
+
+
+@pytest.mark.parametrize("prefix", ["@shop/web:test:unit: ", "apps/web test: ", "api-1  | ", "[test] "])
+@pytest.mark.parametrize(
+    "name", ["pytest_long", "jest", "go_test", "rspec", "tsc", "cargo_build", "healthy_jest"]
+)
+def test_a_task_runners_prefix_changes_nothing(name, prefix):
+    output = "".join(f"{prefix}{line}\n[other] working\n" for line in OUTPUTS[name].splitlines())
+    assert described(output) == described(OUTPUTS[name])
+
+
+@pytest.mark.parametrize(
+    ("output", "place"),
+    [
+        ("lib/cart.zig:4:9: expected type 'u8'\n", "lib/cart.zig:4"),
+        ("cart.lua:12: syntax error near 'end'\n", "cart.lua:12"),
+        ("src/cart.nim(7, 3): Error: undeclared identifier\n", "src/cart.nim:7"),
+        ("error: Unknown variable\n  ┌─ src/cart.gleam:5:3\n", "src/cart.gleam:5"),
+        ("ERROR: no such column in db/cart.sql:8\n", "db/cart.sql:8"),
+    ],
+)
+def test_a_tool_that_is_not_known(output, place):
+    assert places(output) == [place]
+    assert places(output + OUTPUTS["healthy_pytest"]) == []
+
+
+@pytest.mark.parametrize(
+    ("name", "rules"),
+    [
+        ("written_golangci_mise", [("errcheck", True), (None, False)]),
+        ("clippy", [("clippy::needless_return", True)]),
+        ("eslint", [(None, False), ("no-undef", True)]),
+        ("tsc", [("TS2322", False), ("TS2304", False)]),
+        ("python", [(None, False)]),
+    ],
+)
+def test_rules_of_linters_and_compilers(name, rules):
+    assert [(failure.rule, failure.is_lint) for failure in read_failures(OUTPUTS[name], ROOT)] == rules

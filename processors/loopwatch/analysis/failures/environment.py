@@ -13,7 +13,7 @@ _MAX_LINE_CHARS = 1000
 _RUNNERS = toolchains.PROGRAM.pattern
 _RUNNER = rf"(?<![\w.-])(?:{_RUNNERS})"
 
-# Matched against lower-case text.
+# Matched against lower-case lines, with their line breaks.
 _PHRASES = (
     # An outage or a rate limit.
     "service unavailable",
@@ -92,7 +92,6 @@ _PATTERNS = {
         "not found": rf"{_RUNNER}: (?:command )?not found|command not found: (?:{_RUNNERS})$",
         "no such file": rf"env: .?(?:{_RUNNERS}).?: no such file|/bin/(?:{_RUNNERS}): no such file",
         "is not recognized": rf"'(?:{_RUNNERS})' is not recognized",
-        "no module named": r"no module named '?(?:pytest|tox|nose|pip|flake8|ruff|mypy)'?$",
         "50": r"(?:http(?:/[\d.]{1,3})?(?: error)?|status(?: code)?|returned error):? 50[234]\b|\be50[234]\b",
         "429": r"(?:http(?:/[\d.]{1,3})?(?: error)?|status(?: code)?|error(?: code)?):? 429\b|\be429\b",
         "memoryerror": r"memoryerror(?::|$)",
@@ -117,14 +116,14 @@ def is_environmental(text: str) -> bool:
     """Whether an error's text blames the network, the machine or the harness, which no patch mends."""
     if len(text) > 2 * _HEAD_AND_TAIL_CHARS:
         text = f"{text[:_HEAD_AND_TAIL_CHARS]}\n{text[-_HEAD_AND_TAIL_CHARS:]}"
-    text = without_colour(text).lower()
+    text = f"{without_colour(text).lower().rstrip()}\n".replace("\r", "")
     phrases = [phrase for phrase in _PHRASES if phrase in text]
     patterns = [(cue, pattern) for cue, pattern in _PATTERNS.items() if cue in text]
     if not phrases and not patterns:
         return False
     for whole_line in text.splitlines():
         line = whole_line.strip()[:_MAX_LINE_CHARS]
-        blames = any(phrase in line for phrase in phrases) or any(
+        blames = any(phrase in f"{line}\n" for phrase in phrases) or any(
             cue in line and pattern.search(line) for cue, pattern in patterns
         )
         if blames and not _ONLY_MENTIONS.search(line):

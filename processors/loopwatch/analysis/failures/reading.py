@@ -5,10 +5,11 @@ What a reader finds is then placed at the innermost frame in the project, and gi
 
 import heapq
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -51,10 +52,14 @@ class Failure:
     environmental: bool
     stack: tuple[Frame, ...] = ()
     """Every frame with its path as printed, outermost first, libraries included."""
+    rule: str | None = None
+    """`code`, where it names a rule of a linter or compiler."""
+    is_lint: bool = False
+    """It breaks a rule of style or policy; the code may well run."""
 
 
 class _Found(NamedTuple):
-    tool: str
+    reader: Reader
     start: int
     printed: Printed
 
@@ -75,7 +80,7 @@ def _read_all(readers: tuple[Reader, ...], cues: set[str], text: str) -> Iterato
                 return
             for printed in readers[rank].read(opening, lines):
                 _add_quoted_source(printed.frames, text[start : min(lines.position, start + MAX_LINE_CHARS)])
-                yield _Found(readers[rank].name, start, printed)
+                yield _Found(readers[rank], start, printed)
 
 
 def _add_quoted_source(frames: list[Frame], report: str) -> None:
@@ -86,6 +91,10 @@ def _add_quoted_source(frames: list[Frame], report: str) -> None:
             if int(quoted["line"]) == frames[at].line:
                 frames[at] = frames[at]._replace(source=quoted["source"].strip())
                 return
+
+
+def _read_with(readers: tuple[Reader, ...], cues: set[str], text: str) -> list[_Found]:
+    return _without_logged(list(islice(_read_all(readers, cues, text), _MAX_PRINTED)), text)
 
 
 def _without_logged(found: list[_Found], text: str) -> list[_Found]:
@@ -112,23 +121,43 @@ def _plain(output: str) -> str:
     if len(output) > 2 * _MAX_END_LINES and output.count("\n") > 2 * _MAX_END_LINES:
         lines = output.split("\n")
         output = "\n".join([*lines[:_MAX_END_LINES], "...", *lines[-_MAX_END_LINES:]])
-    return f"\n{output}\n".replace("\nINTERNALERROR> ", "\n")
+    return _without_prefixes(f"\n{output}\n".replace("\nINTERNALERROR> ", "\n"))
+
+
+def _without_prefixes(text: str) -> str:
+    """Take off the names of tasks. Tasks print at once, so each one's lines are brought together."""
+    first, *parts = toolchains.LINE_PREFIX.split(text)
+    counts = Counter(parts[::3])
+    blocks = [[first]]
+    tasks: dict[str, list[str]] = {}
+    for prefix, line, unprefixed in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        if prefix not in tasks:
+            blocks.append(tasks.setdefault(prefix, []))
+        # A lone line only looks as if it had a prefix.
+        tasks[prefix].append(f"\n{line}" if counts[prefix] > 1 else f"\n{prefix} {line}")
+        blocks.append([unprefixed])
+    return "".join(chain.from_iterable(blocks))
 
 
 def read_failures(output: str, root: str | None = None) -> list[Failure]:
     """Return the distinct failures in a command's output, in order, with paths relative to `root`."""
+    return list(_read_failures(output, root))
+
+
+# Several detectors ask about each event.
+@lru_cache(maxsize=2)
+def _read_failures(output: str, root: str | None) -> list[Failure]:
     text = _plain(output)
     cues = {cue for cue in CUES if cue in text}
     if not cues:
         return []
-    found = _without_logged(list(islice(_read_all(toolchains.READERS, cues, text), _MAX_PRINTED)), text)
-    found = found or list(islice(_read_all(FALLBACKS, cues, text), _MAX_PRINTED))
+    found = _read_with(toolchains.READERS, cues, text) or _read_with(FALLBACKS, cues, text)
     detailed = {printed.subject or printed.test for _, _, printed in found if not printed.is_summary}
     failures: dict[tuple[object, ...], Failure] = {}
-    for tool, _, printed in found:
+    for reader, _, printed in found:
         if printed.is_summary and (printed.subject or printed.test) in detailed:
             continue
-        failure = _failure(tool, printed, root)
+        failure = _failure(reader, printed, root)
         failures.setdefault((failure.identity, failure.path, failure.line, printed.test), failure)
         if len(failures) == MAX_FAILURES:
             break
@@ -139,7 +168,7 @@ def _shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
-def _failure(tool: str, printed: Printed, root: str | None) -> Failure:
+def _failure(reader: Reader, printed: Printed, root: str | None) -> Failure:
     code, message = printed.error
     frames = _project_frames(printed.frames, root)
     path, line, column = frames[-1][:3] if frames else (None, None, None)
@@ -152,8 +181,9 @@ def _failure(tool: str, printed: Printed, root: str | None) -> Failure:
         toolchains.RUNNER_PATH.search(f.path[:_MAX_PATH_CHARS].replace("\\", "/"))
         for f in printed.frames[:MAX_FRAMES]
     )
+    rule = code if reader.codes != "exception" and "syntax" not in (code or "").lower() else None
     return Failure(
-        tool=tool,
+        tool=reader.name,
         path=path,
         line=line,
         column=column,
@@ -165,6 +195,8 @@ def _failure(tool: str, printed: Printed, root: str | None) -> Failure:
         environmental=is_harness_broken
         or is_environmental(f"{code or 'error'}: {message}\n{printed.causes}"),
         stack=tuple(printed.frames[-_MAX_STACK_FRAMES:]),
+        rule=rule,
+        is_lint=bool(rule) and (reader.codes == "lint" or printed.is_lint),
     )
 
 
