@@ -16,7 +16,7 @@ from pathlib import Path
 
 from tree_sitter import Parser
 
-from loopwatch.analysis.causes import likely_causes
+from loopwatch.analysis.causes import Clue, causes_among
 from loopwatch.analysis.scope import Region, enclosing_regions
 from loopwatch.languages import LANGUAGES, Language, language_of
 
@@ -79,7 +79,8 @@ def is_right(expected: Region, found: Region | None) -> bool:
 def cost_ms(language: Language, source: str, others: list[tuple[str, str]]) -> float:
     start = time.process_time()
     enclosing_regions(source, language, 2)
-    likely_causes("main.py", source, language, 2, "name 'price_of' is not defined", others)
+    clue = Clue("name 'price_of' is not defined", [("", 2)])
+    causes_among(clue, [("", source), *others], language=language.name)
     return (time.process_time() - start) * 1000
 
 

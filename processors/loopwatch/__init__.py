@@ -8,6 +8,7 @@ __version__ = "0.1.0"
 # Type checkers take this name as true; importing it from `typing` would slow every hook call.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from loopwatch.bridge.finder import find_causes as find_causes
     from loopwatch.client.client import Client as Client
     from loopwatch.client.subscription import Subscription as Subscription
     from loopwatch.errors import LoopwatchError as LoopwatchError
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from loopwatch.kafka.settings import TopicSettings as TopicSettings
 
 _EXPORTS = {
+    "bridge.finder": ("find_causes",),
     "client.client": ("Client",),
     "client.subscription": ("Subscription",),
     "errors": ("LoopwatchError",),

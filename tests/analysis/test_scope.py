@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from loopwatch.analysis.causes import likely_causes
+from loopwatch.analysis.causes import Clue, causes_among
 from loopwatch.analysis.scope import Region, enclosing_regions
 from loopwatch.languages import LANGUAGES
 
@@ -76,6 +76,10 @@ func (c Cart) size() int {
 C = "#include <a.h>\nstatic char *\nadd(int row)\n{\n    work(1);\n}\n\nint size(void) {\n    return 0;\n}\n"
 
 
+def causes_of(source, language, line, message):
+    return causes_among(Clue(message, [("a", line)]), [("a", source)], language=language)
+
+
 def named(source, language, line):
     return [
         (r.name, r.start_line, r.end_line)
@@ -101,8 +105,8 @@ def test_a_missing_brace_does_not_swallow_the_next_method_and_is_named_as_the_ca
     source = "\n".join([*lines[:4], "", *lines[5:]])
     assert named(source, language, 4)[0] == ("add", 2, 6)
     assert [name for name, *_ in named(source, language, 8)] == ["size", "Cart"]
-    [cause] = likely_causes("a", source, LANGUAGES.get(language), 10, "Unexpected end of input")
-    assert (cause.name, cause.reason) == ("add", "has a `{` that is never closed")
+    [cause] = causes_of(source, language, 10, "Unexpected end of input")
+    assert (cause.name, cause.why) == ("add", "it has a `{` that is never closed")
 
 
 @pytest.mark.parametrize("source", [C, C.replace("work(1)", "work(1"), C.replace("{\n    w", "\n    w")])
@@ -175,7 +179,7 @@ def test_a_file_too_large_to_parse_is_read_by_its_layout():
 def test_degenerate_files_get_a_short_answer(language, source):
     regions = enclosing_regions(source, LANGUAGES.get(language), 500)
     assert (len(regions) <= 13, regions[-1].level) == (True, "module")
-    assert len(likely_causes("a", source, LANGUAGES.get(language), 500, "x is not defined")) <= 4
+    assert len(causes_of(source, language, 500, "x is not defined")) <= 9
 
 
 @settings(max_examples=300, derandomize=True, deadline=None, database=None)
@@ -190,5 +194,5 @@ def test_degenerate_files_get_a_short_answer(language, source):
 def test_whatever_is_damaged_answers_lie_within_the_file(language, at, length, junk, line, message):
     source = SOURCES[language][:at] + junk + SOURCES[language][at + length :]
     *regions, module = enclosing_regions(source, LANGUAGES.get(language), line)
-    for place in (*regions, *likely_causes("a", source, LANGUAGES.get(language), line, message)):
+    for place in (*regions, *causes_of(source, language, line, message)):
         assert 1 <= place.start_line <= place.end_line <= module.end_line

@@ -1,71 +1,168 @@
+import json
 import tomllib
 from pathlib import Path
 
 import pytest
 
-from loopwatch.analysis.causes import MAX_CAUSES, LikelyCause, likely_causes
-from loopwatch.languages import LANGUAGES, language_of
+from loopwatch.analysis.causes import Clue, causes_among
+from loopwatch.analysis.causes.ranking import MAX_PLACES
+from loopwatch.analysis.failures import read_failures
 
 CASES = {
     f"{path.stem}: {name}": case
     for path in sorted(Path(__file__).with_name("cases").glob("*.toml"))
     for name, case in tomllib.loads(path.read_text(encoding="utf-8")).items()
 }
+PLANTED = [json.loads(line) for line in Path(__file__).with_name("planted.jsonl").read_bytes().splitlines()]
 CALLER = "from prices import net_price\n\ndef total(row):\n    return net_price(row)\n"
 PRICES = "RATE = 2\n\n@cache\ndef net_price(row, rate):\n    return row * rate\n"
-TOO_FEW = "net_price() missing 1 required positional argument: 'rate'"
+TOO_FEW = Clue("net_price() missing 1 required positional argument: 'rate'", [("cart.py", 4)])
+TEST = "from cart import total\n\ndef test_sum():\n    assert total(2) == 4\n"
+WRONG_SUM = Clue("assert 3 == 4", [("tests/test_cart.py", 4)], "test_sum")
 
 
-def causes_of(case, files):
-    path = case["file"]
-    found = likely_causes(path, files[path], language_of(path), case["line"], case["message"], files.items())
-    return [f"{cause.file} {cause.name}" for cause in found]
+def ranked(clue, files, **more):
+    return causes_among(clue, files.items(), **more)
+
+
+def first_cause(case, files):
+    """The function that fails is always a suspect, so it counts only where it is the answer."""
+    places = ranked(Clue(case["message"], [(case["file"], case["line"])]), files)
+    return next(
+        name
+        for place in places
+        if (name := f"{place.file} {place.name}") == case["cause"]
+        or not (place.file == case["file"] and place.start_line <= case["line"] <= place.end_line)
+    )
 
 
 @pytest.mark.parametrize("name", CASES)
 def test_causes_of_real_errors(name):
     case = CASES[name]
-    assert causes_of(case, case["files"]) == case["causes"]
-    assert causes_of(case, dict(reversed(case["files"].items()))) == case["causes"]
+    assert first_cause(case, case["files"]) == case["cause"]
+    assert first_cause(case, dict(reversed(case["files"].items()))) == case["cause"]
 
 
 @pytest.mark.parametrize("name", [name for name in CASES if "brace" not in name])
 def test_the_first_cause_stands_when_no_file_parses(name):
     case = CASES[name]
     broken = {path: f"{text}\nunfinished(1, [\n" for path, text in case["files"].items()}
-    assert causes_of(case, broken)[0] == case["causes"][0]
+    assert first_cause(case, broken) == case["cause"]
 
 
-def test_a_cause_has_its_lines_and_a_reason():
-    assert likely_causes("cart.py", CALLER, LANGUAGES["python"], 4, TOO_FEW, [("prices.py", PRICES)]) == [
-        LikelyCause("prices.py", "net_price", 3, 5, "defines `net_price`, which the failing line uses")
-    ]
-
-
-def test_the_imported_definition_is_found_among_500_files_that_use_or_repeat_its_name():
-    others = [(f"m{n}.py", CALLER if n % 2 else PRICES) for n in range(499)] + [("prices.py", PRICES)]
-    found = likely_causes("cart.py", CALLER, LANGUAGES["python"], 4, TOO_FEW, others)
-    assert [cause.file for cause in found] == ["prices.py"]
-
-
-def test_other_languages_and_common_names_in_unrelated_files_are_no_causes():
-    others = [("get.js", "function get() {}\n"), ("web.py", "class Web:\n    def get(self):\n        pass\n")]
-    assert (
-        likely_causes("a.py", "def f(d):\n    return d.get(1)\n", LANGUAGES["python"], 2, "bad value", others)
-        == []
+@pytest.mark.parametrize("case", PLANTED, ids=lambda case: case["id"])
+def test_a_cause_far_from_the_failure_is_among_the_first_three(case):
+    failure = read_failures(case["output"], "/repo")[0]
+    places = ranked(Clue(failure.message, failure.frames, failure.test), case["files"], output=case["output"])
+    [true] = case["truth"]
+    assert any(
+        place.file == true["file"]
+        and place.start_line <= true["end_line"]
+        and true["start_line"] <= place.end_line
+        for place in places[:3]
     )
 
 
-def test_names_in_strings_and_comments_are_no_causes():
+def test_a_place_has_its_lines_a_reason_and_an_excerpt():
+    place = ranked(TOO_FEW, {"cart.py": CALLER, "prices.py": PRICES})[0]
+    assert (place.file, place.name, place.start_line, place.end_line) == ("prices.py", "net_price", 3, 5)
+    assert place.why == "the error names `net_price`; the failing line calls it"
+    assert place.excerpt == "3 @cache\n4 def net_price(row, rate):\n5     return row * rate"
+
+
+def test_the_imported_definition_is_found_among_500_files_that_use_or_repeat_its_name():
+    others = {f"m{n}.py": CALLER if n % 2 else PRICES for n in range(498)}
+    assert ranked(TOO_FEW, {"cart.py": CALLER, **others, "prices.py": PRICES})[0].file == "prices.py"
+
+
+@pytest.mark.parametrize(
+    ("body", "fact"),
+    [
+        ("    row * 2\n", "it has no `return` with a value"),
+        ("    if row > 5:\n        return row * 2\n", "its last statement is no `return`"),
+    ],
+)
+def test_a_missing_return_two_calls_from_the_test_is_named(body, fact):
+    files = {"tests/test_cart.py": TEST, "cart.py": CALLER, "prices.py": f"def net_price(row):\n{body}"}
+    place = ranked(WRONG_SUM._replace(message="assert None == 4"), files)[0]
+    assert (place.name, place.why) == ("net_price", f"`total` uses its result, and {fact}")
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "    yield row\n",
+        "    raise NotImplementedError\n",
+        "    if row:\n        return 1\n    else:\n        return 2\n",
+        "    return (\n        row\n    )\n",
+        '    return """\nrow\n"""\n',
+    ],
+)
+def test_no_return_is_said_to_be_missing_where_none_is(body):
+    files = {"tests/test_cart.py": TEST, "cart.py": CALLER, "prices.py": f"def net_price(row):\n{body}"}
+    assert not any("`return`" in place.why for place in ranked(WRONG_SUM, files))
+
+
+def test_a_failed_assertion_names_no_test_code():
+    test = TEST.replace("total(2)", "total(make())").replace(
+        "def test", "def make():\n    return 2\n\ndef test"
+    )
+    files = {"tests/test_cart.py": test, "cart.py": CALLER, "prices.py": PRICES}
+    places = ranked(WRONG_SUM._replace(frames=[("tests/test_cart.py", 7)]), files)
+    assert {place.file for place in places} == {"cart.py", "prices.py"}
+
+
+def test_a_test_that_lacks_an_import_is_the_cause():
+    clue = Clue("name 'total' is not defined", [("tests/test_cart.py", 4)])
+    place = ranked(
+        clue, {"tests/test_cart.py": TEST.replace("import total", "import other"), "cart.py": CALLER}
+    )[0]
+    assert (place.file, place.why) == ("tests/test_cart.py", "`total` is not imported here")
+
+
+def test_what_changed_since_the_last_pass_comes_first():
+    files = {"tests/test_cart.py": TEST, "cart.py": CALLER, "prices.py": PRICES}
+    assert ranked(WRONG_SUM, files)[0].name == "total"
+    place = ranked(WRONG_SUM, files, changed=[("prices.py", 5, 5)])[0]
+    assert (place.name, place.why) == (
+        "net_price",
+        "it changed between this check's last pass and its first failure",
+    )
+
+
+def test_of_a_long_function_only_the_lines_that_matter_are_named():
+    body = ["    row += 1\n"] * 2000
+    body[1500] = "    row = rebate(row)\n"
+    files = {"tests/test_cart.py": TEST, "cart.py": "def total(row):\n" + "".join(body) + "    return row\n"}
+    place = ranked(WRONG_SUM._replace(message="wrong rebate"), files)[0]
+    assert place.start_line <= 1502 <= place.end_line < place.start_line + 150
+    assert "1502     row = rebate(row)" in place.excerpt
+
+
+def test_a_secret_is_in_no_excerpt_and_no_reason():
+    line = '    password = "tangerine-Walrus-8841"\n'
+    test = f"from cart import total\n\ndef test_sum():\n{line}    assert total(password) == 4\n"
+    files = {"tests/test_cart.py": test, "cart.py": f"def total(row):\n{line}    return row\n"}
+    [place] = ranked(WRONG_SUM._replace(frames=[("tests/test_cart.py", 5)]), files)
+    assert "password" in place.excerpt
+    assert not any(word in f"{place.why} {place.excerpt}".lower() for word in ("tangerine", "walrus"))
+
+
+def test_other_languages_are_no_causes():
+    files = {"cart.py": CALLER, "prices.js": "function net_price(row, rate) {\n  return row;\n}\n"}
+    assert [place.file for place in ranked(TOO_FEW, files)] == ["cart.py"]
+
+
+def test_a_name_in_a_string_or_comment_is_no_call():
     source = "def helper():\n    pass\n\ndef f():\n    raise Exception('helper()')  # helper()\n"
-    assert likely_causes("a.py", source, LANGUAGES["python"], 5, "failed") == []
+    assert [place.name for place in ranked(Clue("failed", [("a.py", 5)]), {"a.py": source})] == ["f"]
 
 
-def test_there_are_few_causes():
-    names = [f"step_{n}" for n in range(10)]
+def test_there_are_few_places():
+    names = [f"step_{n}" for n in range(20)]
     source = "".join(f"def {name}():\n    pass\n" for name in names) + "(), ".join(names) + "()\n"
-    found = likely_causes("a.py", source, LANGUAGES["python"], 21, "step_7() takes 1 argument")
-    assert (len(found), found[0].name) == (MAX_CAUSES, "step_7")
+    found = ranked(Clue("step_7() takes 1 argument", [("a.py", 41)]), {"a.py": source})
+    assert (len(found), found[0].name) == (MAX_PLACES, "step_7")
 
 
 @pytest.mark.parametrize(
@@ -82,23 +179,23 @@ def test_there_are_few_causes():
     ],
 )
 def test_other_tools_wordings_of_an_undefined_name(language, message):
-    [cause] = likely_causes("a", "Path(1);\n", LANGUAGES.get(language), 1, message)
-    assert cause.reason == "`Path` may need an import here"
+    place = ranked(Clue(message, [("", 1)]), {"": "Path(1);\n"}, language=language)[0]
+    assert place.why == "`Path` is not imported here"
 
 
 def test_the_message_alone_leads_somewhere_and_no_grammar_nowhere():
-    assert likely_causes(None, PRICES, LANGUAGES["python"], None, TOO_FEW)[0].name == "net_price"
-    assert likely_causes("a.rb", PRICES, None, 1, TOO_FEW) == []
+    assert ranked(Clue(TOO_FEW.message), {"": PRICES}, language="python")[0].name == "net_price"
+    assert ranked(Clue(TOO_FEW.message, [("a.zig", 1)]), {"a.zig": PRICES}) == []
 
 
-@pytest.mark.parametrize(("body", "verb"), [("pass", "never sets"), ("self.rate = rate", "sets")])
+@pytest.mark.parametrize(("body", "verb"), [("pass", "does not set"), ("self.rate = rate", "sets")])
 def test_a_parameter_does_not_set_the_member_of_its_name(body, verb):
     source = (
         f"class Cart:\n    def __init__(self, rate):\n        {body}\n    def net(self):\n        return 1\n"
         "    def total(self):\n        return self.net() * self.rate\n"
     )
-    found = likely_causes("cart.py", source, LANGUAGES["python"], 7, "'Cart' object has no attribute 'rate'")
-    assert [cause.reason for cause in found] == [f"constructs `Cart` and {verb} `rate`"]
+    place = ranked(Clue("'Cart' object has no attribute 'rate'", [("cart.py", 7)]), {"cart.py": source})[0]
+    assert place.why == f"it sets up `Cart` and {verb} `rate`"
 
 
 @pytest.mark.parametrize(
@@ -110,9 +207,8 @@ def test_a_parameter_does_not_set_the_member_of_its_name(body, verb):
     ],
 )
 def test_an_unseen_test_leads_to_the_code_that_it_is_named_after(path, source, test, name):
-    found = likely_causes(f"t_{path}", "", language_of(path), 9, "got 3, want 4", [(path, source)], test)
-    assert [(cause.file, cause.name) for cause in found] == [(path, name)]
+    assert ranked(Clue("got 3, want 4", [(f"t_{path}", 9)], test), {path: source})[0].name == name
 
 
 def test_imports_are_not_placed_in_a_file_that_was_never_seen():
-    assert likely_causes("a.go", "", LANGUAGES["go"], 9, "undefined: fmt") == []
+    assert ranked(Clue("undefined: fmt", [("a.go", 9)]), {"a.go": ""}) == []

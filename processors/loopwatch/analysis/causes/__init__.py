@@ -1,28 +1,54 @@
-"""Ranks the places upstream of a failing line where its cause is likely to be."""
+"""Which code is likely to cause a failure. `ranking` says how it works."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
 
-from loopwatch.analysis.causes import rules
-from loopwatch.analysis.causes.site import Lead, LikelyCause, Neighbour, Site, neighbours_of
-from loopwatch.analysis.causes.symptoms import names_under_test, producers_of, read_symptoms, type_of
-from loopwatch.analysis.outline import outline_of
+from loopwatch.analysis.causes.codebase import Address, Codebase, SeenFiles
+from loopwatch.analysis.causes.ranking import MAX_CLUES, Change, rank_causes
+from loopwatch.analysis.causes.symptoms import Clue
+from loopwatch.analysis.causes.units import SourceFile, Unit, is_test_file, read_file
+from loopwatch.events.wire import Place
 from loopwatch.languages import Language
 
-__all__ = ["LikelyCause", "likely_causes"]
-MAX_CAUSES = 4
-# Beside a strong lead, a much weaker one only distracts.
-_MAX_SCORE_GAP = 55
-_MAX_NAMESAKE_GAP = 8
-_RULES = (
-    rules.definitions,
-    rules.producers,
-    rules.near_misses,
-    rules.imports,
-    rules.closures,
-    rules.constructors,
-    rules.undeclared_members,
-)
+__all__ = [
+    "MAX_CLUES",
+    "Address",
+    "Change",
+    "Clue",
+    "Codebase",
+    "SourceFile",
+    "Unit",
+    "causes_among",
+    "is_test_file",
+    "rank_causes",
+    "read_file",
+]
+
+
+def causes_among(
+    clue: Clue,
+    files: Iterable[tuple[str, str]],
+    output: str = "",
+    language: str | None = None,
+    changed: Iterable[tuple[str, int, int]] = (),
+) -> list[Place]:
+    """Rank without a checkout. `files` are (path, content), the failing one first, and are read lazily.
+
+    `language` is that of the first file, if its name does not tell. `changed` holds the paths and lines
+    of the edits between the check's last pass and its first failure.
+    """
+    return rank_causes(
+        [clue], SeenFiles(clue, files, language), output, [Change(*lines) for lines in changed]
+    )
+
+
+class LikelyCause(NamedTuple):
+    file: str | None
+    name: str
+    start_line: int
+    end_line: int
+    reason: str
 
 
 def likely_causes(
@@ -34,40 +60,8 @@ def likely_causes(
     other_files: Iterable[tuple[str, str]] = (),
     test: str | None = None,
 ) -> list[LikelyCause]:
-    """Return at most `MAX_CAUSES`, best first. `other_files` are (path, content), and are read lazily."""
-    if language is None:
-        return []
-    outline = outline_of(source, language)
-    line = line if line is not None and 1 <= line <= len(outline.lines) else 0
-    symptoms = read_symptoms(message, outline.code_lines[line - 1] if line else "")
-    around, files = outline.enclosing(line), [Neighbour(path, outline, True)]
-    if symptoms.about_syntax and not outline.is_sound:
-        return _best(rules.unbalanced(Site(path, outline, line, around, symptoms, files, {})))
-    if symptoms.receiver and not symptoms.type_name:
-        symptoms = replace(symptoms, type_name=type_of(outline, line, symptoms.receiver) or symptoms.receiver)
-    producers = producers_of(outline, line, symptoms.on_line)
-    bases = next((outline.bases_of(d) for d in around if d.kind == "class"), [])
-    upstream = [*producers, *bases, *filter(None, [symptoms.type_name, *(d.owner for d in around[-1:])])]
-    tested = names_under_test(test or "")
-    files += neighbours_of(path, outline, symptoms, upstream + tested, other_files)
-    site = Site(path, outline, line, around, symptoms, files, producers)
-    return _best(lead for rule in _RULES for lead in rule(site)) or _best(rules.under_test(site, tested))
-
-
-def _best(leads: Iterable[Lead]) -> list[LikelyCause]:
-    chosen: list[Lead] = []
-    for lead in sorted(leads, key=lambda lead: -lead[0]):
-        if len(chosen) == MAX_CAUSES or (chosen and lead[0] < chosen[0][0] - _MAX_SCORE_GAP):
-            break
-        if not any(_adds_nothing(lead, better) for better in chosen):
-            chosen.append(lead)
-    return [cause for _, cause in chosen]
-
-
-def _adds_nothing(lead: Lead, better_lead: Lead) -> bool:
-    (score, cause), (better_score, better) = lead, better_lead
-    if cause.file != better.file:
-        return cause.name == better.name and score < better_score - _MAX_NAMESAKE_GAP
-    overlaps = cause.start_line <= better.end_line and better.start_line <= cause.end_line
-    # An import block may be no more than the line where one would go.
-    return cause.name == better.name or (overlaps and "imports" not in (cause.name, better.name))
+    clue = Clue(message, [(path or "", line)] if line else [], test)
+    places = causes_among(
+        clue, chain([(path or "", source)], other_files), "", language.name if language else None
+    )
+    return [LikelyCause(p.file or None, p.name, p.start_line, p.end_line, p.why) for p in places[:4]]

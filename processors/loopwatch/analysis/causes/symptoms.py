@@ -1,9 +1,10 @@
 """What an error message, its line and the lines above say about the names that are involved."""
 
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from loopwatch.analysis.outline import Outline
 from loopwatch.languages import ERRORS, patterns
 
 _MAX_MESSAGE_CHARS = 1000
@@ -15,7 +16,7 @@ _MAX_LINES_BACK = 60
 _MAX_UPSTREAM_NAMES = 4
 _TEST_NAME = re.compile(r"\b[Tt]est(?:_|(?=[A-Z]))(\w+)")
 _WORD = re.compile(r"[A-Z]*[a-z\d]+|[A-Z]+")
-_ASSIGNMENT = re.compile(r"([^=(]*[^=(!<>])=(?![=>])(.*)")
+_ASSIGNMENT = re.compile(r"([^=(]*+)(?<![!<>])=(?![=>])(.*)")
 
 
 def _wordings(wordings: str) -> list[str]:
@@ -41,6 +42,14 @@ _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 _MENTION = (
     r"""['"`]([\w$#.:*&]+)['"`(]|(?<![\w$])([\w$]+(?:(?:\.|::)[\w$]+)+|[\w$]+(?=\()|\w*(?:_|[a-z][A-Z])\w*)"""
 )
+
+
+class Clue(NamedTuple):
+    """One failure. `frames` are paths and lines, outermost first."""
+
+    message: str
+    frames: Sequence[tuple[str, int]] = ()
+    test: str | None = None
 
 
 @dataclass(frozen=True)
@@ -106,21 +115,15 @@ def _unique(names: list[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if len(name) <= 80][:_MAX_NAMES]
 
 
-def producers_of(outline: Outline, line: int, variables: list[str]) -> dict[str, str]:
-    """Map the functions that last gave `variables` a value, above `line` in its function, to them."""
-    around = outline.enclosing(line)
-    first = max(around[-1].start_line if around else 1, line - _MAX_LINES_BACK)
-    first = next((max(d.start_line, first) for d in around if d.kind == "function" and d.name), first)
-    waiting = list(variables)
-    found: dict[str, str] = {}
-    for code in reversed(outline.code_lines[first - 1 : max(line - 1, 0)]):
-        if len(found) < _MAX_UPSTREAM_NAMES and (match := _ASSIGNMENT.match(code[:_MAX_LINE_CHARS])):
+def feeding_lines(code_lines: Sequence[str], first: int, line: int) -> Iterator[tuple[str, str]]:
+    """Yield the variables of `line` with the code that last gave each a value, from line `first` on."""
+    waiting = set(IDENTIFIER.findall(code_lines[line - 1][:_MAX_LINE_CHARS])) - {"self", "this"}
+    for code in reversed(code_lines[max(first, line - _MAX_LINES_BACK, 1) - 1 : line - 1]):
+        if match := _ASSIGNMENT.match(code[:_MAX_LINE_CHARS]):
             targets = IDENTIFIER.findall(match[1])
             if variable := next((name for name in reversed(targets) if name in waiting), None):
                 waiting.remove(variable)
-                for function in CALLED.findall(match[2])[:1]:
-                    found.setdefault(function, variable)
-    return found
+                yield variable, f"= {match[2]}"
 
 
 def names_under_test(test: str) -> list[str]:
@@ -131,11 +134,11 @@ def names_under_test(test: str) -> list[str]:
     return list(dict.fromkeys(spelling[:end] for end in reversed(ends) for spelling in spellings))
 
 
-def type_of(outline: Outline, line: int, variable: str) -> str | None:
+def type_of(code_lines: Sequence[str], line: int, variable: str) -> str | None:
     """Return the type in the nearest `Cart cart`, `cart: Cart` or `cart = new Cart(` above `line`."""
     name = re.escape(variable)
     declaration = re.compile(rf"\b([A-Z]\w*)[ *&]+{name}\b|\b{name} ?(?::?=|:) ?(?:new |&|mut )*([A-Z]\w*)")
-    for code in reversed(outline.code_lines[max(line - _MAX_LINES_BACK, 0) : line]):
+    for code in reversed(code_lines[max(line - _MAX_LINES_BACK, 0) : line]):
         if match := declaration.search(code[:_MAX_LINE_CHARS]):
             return match[1] or match[2]
     return None

@@ -1,0 +1,167 @@
+"""What ranking asks of a body of code, and the answers for a few files held in memory."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import islice
+from typing import NamedTuple, Protocol
+
+from loopwatch.analysis.causes.symptoms import CALLED, IDENTIFIER, Clue, names_under_test, read_symptoms
+from loopwatch.analysis.causes.units import SourceFile, read_file
+from loopwatch.analysis.outline import outline_of
+from loopwatch.languages import Language, language_of
+
+_MAX_SEARCHED_FILES = 500
+_MAX_SEARCHED_CHARS = 4_000_000
+_MAX_FRAME_FILES = 3
+_MAX_OTHER_FILES = 4
+_MAX_OTHER_CHARS = 200_000
+_MAX_WANTED_NAMES = 24
+_LINES_BACK = 15
+_DEFINING_WORD = re.compile(r"\b(?:def|class|fn|fun|func|function|type|struct|interface|const|define) $")
+
+
+class Address(NamedTuple):
+    """A unit whose file need not have been loaded."""
+
+    path: str
+    position: int
+    owner: str | None
+
+
+class Codebase(Protocol):
+    def file(self, path: str) -> SourceFile | None: ...
+
+    def paths_named(self, file_name: str) -> Sequence[str]:
+        """The files with this last part of a path."""
+
+    def named(self, name: str) -> Sequence[Address]:
+        """The units of this name, test code included."""
+
+    def search(self, words: Sequence[str]) -> Sequence[Address]:
+        """Units outside the tests, among them those that match best. The first words matter most."""
+
+    def share_with(self, word: str) -> float:
+        """The share of the units outside the tests that hold the word."""
+
+
+class SeenFiles:
+    """The few of a session's files that are worth parsing for one failure, chosen by searching their text."""
+
+    def __init__(self, clue: Clue, files: Iterable[tuple[str, str]], stated_language: str | None) -> None:
+        sources: dict[str, tuple[str, Language]] = {}
+        budget = _MAX_SEARCHED_CHARS
+        for path, text in islice(files, _MAX_SEARCHED_FILES):
+            if language := language_of(path, None if sources and path else stated_language):
+                sources.setdefault(path, (text, language))
+                if (budget := budget - len(text)) < 0:
+                    break
+        on_stack = [
+            (path, line)
+            for printed, line in reversed(clue.frames)
+            for path in ([printed] if printed in sources else sources)
+            if f"/{path}".endswith(f"/{printed}") or printed.endswith(f"/{path}")
+        ]
+        paths = list(dict.fromkeys(path for path, _ in on_stack))[:_MAX_FRAME_FILES]
+        self._files = {path: _read(path, *sources.pop(path)) for path in paths}
+        frames = [(self._files[path], line) for path, line in on_stack if path in self._files]
+        symptoms = read_symptoms(clue.message, "")
+        wanted = [*symptoms.mentioned, *names_under_test(clue.test or "")]
+        budget = _MAX_OTHER_CHARS
+        # First what the failing code uses, then what that uses.
+        for count in (_MAX_OTHER_FILES - 1, _MAX_OTHER_FILES):
+            wanted += [name for frame in frames[:2] for name in _names_around(*frame)]
+            files_so_far, used = [file for file, _ in frames], []
+            for path in _worth_parsing(wanted, symptoms.missing or "", files_so_far, sources):
+                if len(self._files) < len(paths) + count and len(sources[path][0]) <= budget:
+                    budget -= len(sources[path][0])
+                    self._files[path] = file = _read(path, *sources.pop(path))
+                    used += [(file, unit.end_line) for unit in file.units if unit.name in wanted]
+            if not used:
+                break
+            frames, wanted = used, []
+        self._named: dict[str, list[Address]] = {}
+        self._searchable: list[Address] = []
+        self._counts: Counter[str] = Counter()
+        for path, file in sorted(self._files.items()):
+            self._counts.update(_word_counts(file))
+            for position, unit in enumerate(file.units):
+                self._named.setdefault(unit.name, []).append(address := Address(path, position, unit.owner))
+                if not unit.is_test:
+                    self._searchable.append(address)
+
+    def file(self, path: str) -> SourceFile | None:
+        return self._files.get(path)
+
+    def paths_named(self, file_name: str) -> Sequence[str]:
+        return sorted(path for path in self._files if path.rpartition("/")[2] == file_name)
+
+    def named(self, name: str) -> Sequence[Address]:
+        return self._named.get(name, ())
+
+    def search(self, words: Sequence[str]) -> Sequence[Address]:
+        wanted = set(words)
+        return [
+            address
+            for address in self._searchable
+            if not wanted.isdisjoint(self._files[address.path].units[address.position].words.split())
+        ]
+
+    def share_with(self, word: str) -> float:
+        return self._counts[word] / (len(self._searchable) + 1)
+
+
+# The steps of one loop ask about the same few files.
+@lru_cache(maxsize=32)
+def _read(path: str, text: str, language: Language) -> SourceFile:
+    return read_file(path, outline_of(text, language))
+
+
+def _word_counts(file: SourceFile) -> list[str]:
+    return [word for unit in file.units if not unit.is_test for word in set(unit.words.split())]
+
+
+def _names_around(file: SourceFile, line: int) -> list[str]:
+    unit = file.unit_at(line)
+    owner = unit.owner if unit else None
+    return [
+        *IDENTIFIER.findall(file.code_of(line, line)[:400]),
+        *filter(None, [owner]),
+        *(base for other in file.units if other.name == owner for base in other.bases),
+        *reversed(CALLED.findall(file.code_of(max(line - _LINES_BACK, 1), line)[-2000:])),
+    ]
+
+
+def _worth_parsing(
+    wanted: list[str], missing: str, users: list[SourceFile], sources: dict[str, tuple[str, Language]]
+) -> list[str]:
+    """Return the files that seem to define a wanted name, or that `users` import, the likeliest first."""
+    imported = {word for file in users for word in file.imported_words}
+    # A name with one slip in it still has one half right.
+    halves = [missing[: len(missing) // 2], missing[len(missing) // 2 :]] if len(missing) >= 6 else []
+    wanted = [name for name in dict.fromkeys(wanted) if len(name) > 1][:_MAX_WANTED_NAMES]
+    ranked = []
+    for path, (text, language) in sources.items():
+        if users and language.family != users[0].language.family:
+            continue
+        defined = sum(_seems_to_define(text, name) for name in wanted)
+        is_imported = not imported.isdisjoint(language.import_names(path))
+        if defined or is_imported or not path or any(half in text for half in halves):
+            is_named = not set(wanted).isdisjoint(language.import_names(path))
+            ranked.append((not (defined or (is_named and is_imported)), not is_imported, -defined, path))
+    return [path for *_, path in sorted(ranked)]
+
+
+def _seems_to_define(text: str, name: str) -> bool:
+    """Tell a file that defines a name from the many that use it, without parsing."""
+    at = -len(name)
+    for _ in range(20):
+        if (at := text.find(name, at + len(name))) < 0:
+            break
+        before = text[max(at - 40, 0) : at].rpartition("\n")[2]
+        after = text[at + len(name) : at + len(name) + 200].partition("\n")[0].rstrip()
+        opens = after.endswith(("{", "}")) or (after.endswith(");") and before.strip().isidentifier())
+        if not re.match(r"\w", after) and (opens or not before or _DEFINING_WORD.search(before)):
+            return True
+    return False

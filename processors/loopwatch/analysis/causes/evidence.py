@@ -1,0 +1,57 @@
+"""The evidence for each unit, as it is collected, and the failure's frames that it starts from."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from loopwatch.analysis.causes.symptoms import Symptoms, read_symptoms
+from loopwatch.analysis.causes.units import SourceFile, Unit
+
+
+class Sign(NamedTuple):
+    # From 0 to 1.
+    strength: float
+    # A clause about the unit that is true as it stands, or nothing. It holds only fixed words and names.
+    why: str
+
+
+class Evidence:
+    def __init__(self) -> None:
+        self.signs: defaultdict[Unit, dict[str, Sign]] = defaultdict(dict)
+        # The line that matters most in a unit, where one is known.
+        self.lines: dict[Unit, int] = {}
+
+    def add(self, unit: Unit, kind: str, strength: float, why: str = "", line: int | None = None) -> None:
+        if strength > self.strength(unit, kind):
+            self.signs[unit][kind] = Sign(strength, why)
+            if line:
+                self.lines.setdefault(unit, line)
+
+    def strength(self, unit: Unit, kind: str) -> float:
+        sign = self.signs[unit].get(kind) if unit in self.signs else None
+        return sign.strength if sign else 0.0
+
+
+@dataclass(frozen=True)
+class Site:
+    """A frame of a failure, found in the code."""
+
+    file: SourceFile
+    unit: Unit
+    line: int
+    message: str
+
+    @cached_property
+    def statement(self) -> str:
+        """The line's code, with the next few if it leaves brackets open."""
+        code = ""
+        for line in self.file.code_lines[self.line - 1 : self.line + 5]:
+            code += line[:400] + "\n"
+            if code.count("(") <= code.count(")"):
+                break
+        return code
+
+    @cached_property
+    def symptoms(self) -> Symptoms:
+        return read_symptoms(self.message, self.statement)

@@ -1,0 +1,164 @@
+"""Follows printed paths to files, and names to their definitions, through imports and base classes.
+
+There is no type checker. A name may have several definitions, and each gets a likelihood.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import NamedTuple
+
+from loopwatch.analysis.causes.codebase import Address, Codebase
+from loopwatch.analysis.causes.symptoms import IDENTIFIER
+from loopwatch.analysis.causes.units import SourceFile, Unit
+from loopwatch.languages import language_of
+
+_MAX_NAMESAKES = 4
+_MAX_USES = 60
+_MAX_CODE_CHARS = 20_000
+_MAX_LINEAGE = 6
+_MIN_LIKELIHOOD = 0.08
+_NAME_IN_CODE = re.compile(r"(\.|->|::|<)?(?<![\w$])(#?[A-Za-z_$][\w$]*+)(!?\(|\{| ?=(?!=))?")
+_RECEIVER = re.compile(r"[\w$]*$")
+_SELF = frozenset({"self", "this", "cls", "super", "Self"})
+
+
+class Use(NamedTuple):
+    unit: Unit
+    likelihood: float
+    is_call: bool
+    # Something stands before the call on its line, so its result is wanted.
+    wants_result: bool
+
+
+class Navigator:
+    """It remembers what it has looked up, so it serves one query."""
+
+    def __init__(self, codebase: Codebase) -> None:
+        self.codebase = codebase
+        self._file = cache(codebase.file)
+        self.named = cache(codebase.named)
+        self.uses_in = cache(self._uses_in)
+        self.lineage = cache(self._lineage)
+
+    def file(self, path: str) -> SourceFile:
+        file = self._file(path)
+        assert file
+        return file
+
+    def unit(self, address: Address) -> Unit:
+        return self.file(address.path).units[address.position]
+
+    def locate(self, printed: str, line: int) -> SourceFile | None:
+        """A tool may print a path from its own folder, from a package, or as a container mounts it."""
+        if file := self._file(printed):
+            return file
+        parts = printed.split("/")
+        matches = [
+            path
+            for path in self.codebase.paths_named(parts[-1])
+            if f"/{path}".endswith(f"/{printed.lstrip('./')}") or printed.endswith(f"/{path}")
+        ]
+        files = map(self.file, sorted(matches, key=lambda path: abs(len(path) - len(printed)))[:8])
+        return next((file for file in files if line <= len(file.lines)), None)
+
+    def _uses_in(self, unit: Unit) -> list[Use]:
+        return self.uses(unit, self.file(unit.path).code_of(unit.start_line, unit.end_line))
+
+    def uses(self, user: Unit, code: str) -> list[Use]:
+        """Return the definitions that code of `user` names. To call a type is to use its constructors."""
+        code = code[:_MAX_CODE_CHARS]
+        nearby = set(IDENTIFIER.findall(self.file(user.path).code_of(user.start_line, user.end_line)))
+        found: dict[Unit, Use] = {}
+        seen: set[tuple[str, str, bool]] = set()
+        for match in _NAME_IN_CODE.finditer(code):
+            joint, name, after = match.groups("")
+            if not self.named(name) or (name == user.name and not joint) or len(seen) >= _MAX_USES:
+                continue
+            before = code[max(match.start() - 60, 0) : match.start()].rpartition("\n")[2]
+            receiver = _RECEIVER.findall(before)[0] or "?" if joint and joint != "<" else ""
+            is_call = joint == "<" or after.endswith(("(", "{"))
+            if (name, receiver, is_call) in seen or after.endswith("="):
+                continue
+            seen.add((name, receiver, is_call))
+            wants_result = is_call and bool(re.search(r"[=(,+\[]|\b(?:return|if|assert|in) ", before))
+            for unit, likelihood in self.definitions(name, user, receiver, nearby):
+                if unit.kind == "function" and not is_call:
+                    # A property, a callback, or only a variable of the same name.
+                    likelihood *= 0.6 if joint or not unit.owner else 0.0
+                builders = self.constructors(unit.name, user) if unit.kind == "class" and is_call else []
+                for used in (unit, *builders):
+                    if likelihood > max(found[used].likelihood if used in found else 0, _MIN_LIKELIHOOD):
+                        found[used] = Use(used, likelihood, is_call, wants_result and used is unit)
+        found.pop(user, None)
+        return list(found.values())
+
+    def definitions(
+        self, name: str, user: Unit, receiver: str = "", nearby: set[str] | frozenset[str] = frozenset()
+    ) -> list[tuple[Unit, float]]:
+        """Return what `receiver.name` may mean in `user`, whose code holds the names `nearby`."""
+        file = self.file(user.path)
+        is_own = receiver in _SELF or (not receiver and file.language.declares_members)
+        lineage = [unit.name for unit in self.lineage(user.owner, user)] if is_own and user.owner else []
+        weighed = []
+        for address in self.named(name):
+            language = language_of(address.path) or file.language
+            if language.family != file.language.family:
+                continue
+            modules = language.import_names(address.path)
+            is_here = address.path == file.path
+            is_beside = language.shares_folder and _folder(address.path) == _folder(file.path)
+            weight = (
+                6.0 if is_here else 4.0 if is_beside or file.imported_words.intersection(modules) else 1.0
+            )
+            if not address.owner:
+                is_imported = name in file.imported_words or receiver in modules
+                weight *= 4 if is_imported else 0.1 if receiver in _SELF else 0.5 if receiver else 1
+            elif is_own and (address.owner == user.owner or address.owner in lineage):
+                weight = 60 if address.owner == user.owner else 30
+            elif not receiver and name not in nearby:
+                pass  # The name comes from a message, which need not give its type.
+            elif not receiver and address.owner != name:
+                continue
+            elif address.owner in nearby or address.owner.lower() == receiver.lower():
+                weight *= 4
+            weighed.append((weight, address))
+        weighed.sort(key=lambda pair: -pair[0])
+        units = [(self.unit(address), weight) for weight, address in weighed[:_MAX_NAMESAKES]]
+        # Only a test uses test code, and it does not use the locals of another test.
+        units = [(u, weight) for u, weight in units if not u.is_test or (user.is_test and weight >= 4)]
+        # A short name, such as `get` or `append`, often belongs to a library.
+        total = sum(weight for weight, _ in weighed) + (1.5 if len(name) < 7 else 0.3)
+        return [(unit, weight / total) for unit, weight in units]
+
+    def _lineage(self, type_name: str, user: Unit) -> list[Unit]:
+        """Return the type and its bases, the nearest first."""
+        found: list[Unit] = []
+        pending = [(type_name, user)]
+        while pending and len(found) < _MAX_LINEAGE:
+            name, user = pending.pop(0)
+            outsider = Unit(user.path, "value", "", None, 1, 1, user.is_test)
+            types = [pair for pair in self.definitions(name, outsider) if pair[0].kind != "function"]
+            # Rust has a block of methods beside the type's own, under the same name.
+            best = max(types, key=lambda pair: (pair[1], len(pair[0].words)), default=None)
+            if best and best[0] not in found:
+                found.append(best[0])
+                pending += [(base, best[0]) for base in best[0].bases]
+        return found
+
+    def constructors(self, type_name: str, user: Unit) -> list[Unit]:
+        return [unit for type_ in self.lineage(type_name, user) for unit in self._own_constructors(type_)]
+
+    def _own_constructors(self, type_: Unit) -> Iterator[Unit]:
+        for spelling in self.file(type_.path).language.constructors.split():
+            # `NewCart` and `cart_init` stand outside their type.
+            owner = None if "{}" in spelling and spelling != "{}" else type_.name
+            for name in dict.fromkeys([spelling.format(type_.name), spelling.format(type_.name.lower())]):
+                for address in self.named(name):
+                    is_its_own = address.owner == owner and _folder(address.path) == _folder(type_.path)
+                    if is_its_own and (unit := self.unit(address)).kind == "function":
+                        yield unit
+
+
+def _folder(path: str) -> str:
+    return path.rpartition("/")[0]

@@ -1,0 +1,289 @@
+"""Ranks the places of a codebase by how likely each is to cause a failure.
+
+1. The failure's frames and tests are found in the code.
+2. `flow`, `diagnoses` and `matching` each note signs on units: functions, types, values and imports.
+3. A unit's score is the sum of its signs, each times its weight in `WEIGHTS`.
+4. The best become places. Each is explained by its strongest signs that can be put in words.
+"""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from loopwatch.analysis.causes.codebase import Codebase
+from loopwatch.analysis.causes.diagnoses import add_diagnoses, add_named
+from loopwatch.analysis.causes.evidence import Evidence, Site
+from loopwatch.analysis.causes.flow import Flow
+from loopwatch.analysis.causes.matching import Query
+from loopwatch.analysis.causes.navigation import Navigator
+from loopwatch.analysis.causes.symptoms import Clue, read_symptoms
+from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit, words_of
+from loopwatch.analysis.secrets import mask_secrets
+from loopwatch.events.wire import Place
+
+MAX_PLACES = 9
+MAX_CLUES = 4
+_PLACES_WITH_EXCERPT = 3
+_EXCERPT_LINES = 12
+_EXCERPT_LINE_CHARS = 120
+_WINDOW_LINES = 60
+_LEADERS = 6
+# Scores are logarithms of odds. Beside the best place, one this far behind only distracts.
+_MAX_SCORE_GAP = 5.0
+_STRONG_SCORE = 2.2
+
+# Fitted to real and planted bugs, and rounded: see docs/causes.md.
+WEIGHTS: dict[str, float] = {
+    "on_stack": 0.5,
+    "near_failure": 1.5,
+    "raises": 0.0,
+    "line_uses": 1.5,
+    "line_reads": 3.0,
+    "line_fed_by": 1.0,
+    "test_line_uses": 0.5,
+    "test_line_fed_by": 0.5,
+    "test_uses": 0.0,
+    "few_tests_use": 1.0,
+    "reach": 1.0,
+    "may_give_nothing": 2.0,
+    "returns_nothing": 6.0,
+    "may_return_nothing": 3.0,
+    "error_names": 2.0,
+    "defines_missing": 4.0,
+    "imports": 8.0,
+    "closure": 4.0,
+    "unbalanced": 10.0,
+    "member": 6.0,
+    "near_miss": 9.0,
+    "crashes": 0.0,
+    "changed": 5.0,
+    "changed_lately": 1.5,
+    "title_in_text": 1.0,
+    "title_in_name": 1.0,
+    "error_in_text": 0.5,
+    "error_in_name": 0.3,
+    "test_in_text": 1.0,
+    "test_in_name": 0.5,
+    "output_in_text": 0.5,
+    "output_in_name": 0.3,
+    "in_owner": 0.5,
+    "error_phrases": 0.5,
+    "test_phrases": 0.5,
+    "branches": 1.0,
+    "length": 1.0,
+    "no_function": -1.5,
+    "aside": -3.0,
+    "file_tested": 1.0,
+    "file_imported": 0.3,
+    "helps_leader": 0.5,
+}
+# Test code is named only with one of these signs.
+_FAULTS_IN_TESTS = frozenset({"unbalanced", "imports", "near_miss", "changed", "returns_nothing", "crashes"})
+_ASIDE = re.compile(
+    r"(?:^|/)_?(?:examples?|samples?|docs?|demos?|bench\w*|scripts|fuzz|typings|third_party)/|\.d\.ts$|\.pyi$"
+    r"|(?:^|/)repro\w*\.\w+$"
+)
+_BRANCH = re.compile(r"\b(?:if|elif|for|while|case|except|catch|and|or)\b|&&|\|\|")
+_CHECKS = re.compile(r"(?i)assert|expect|should|\bfail|\bt\.|raise|throw|verify")
+
+
+class Change(NamedTuple):
+    """Lines that changed before a failure began, as they are numbered now."""
+
+    path: str
+    start_line: int
+    end_line: int
+    # Whether the check is known to have passed before, and else whether the change is committed.
+    when: str = "since_pass"
+
+
+_CHANGES = {
+    "since_pass": ("changed", 1.0, "it changed between this check's last pass and its first failure"),
+    "uncommitted": ("changed_lately", 1.0, "it has changes that are not committed"),
+    "committed": ("changed_lately", 0.5, "one of the last few commits changed it"),
+}
+
+
+def rank_causes(
+    clues: Sequence[Clue], codebase: Codebase, output: str = "", changes: Iterable[Change] = ()
+) -> list[Place]:
+    """Return at most `MAX_PLACES`, best first. `clues` are one run's failures, and `output` its output."""
+    navigator = Navigator(codebase)
+    evidence, query = gather_evidence(clues[:MAX_CLUES], navigator, output, changes)
+    scores = {unit: _score(unit, evidence) for unit in evidence.signs}
+    places: list[Place] = []
+    for unit in sorted(scores, key=lambda unit: (-scores[unit], unit.path, unit.start_line)):
+        if not places:
+            best = scores[unit]
+        if len(places) == MAX_PLACES or scores[unit] < best - _MAX_SCORE_GAP:
+            break
+        if why := _why(unit, evidence, query):
+            file = navigator.file(unit.path)
+            places.append(_place(file, unit, why, evidence, query, len(places) < _PLACES_WITH_EXCERPT))
+    return places
+
+
+def gather_evidence(
+    clues: Sequence[Clue], navigator: Navigator, output: str, changes: Iterable[Change]
+) -> tuple[Evidence, Query]:
+    evidence = Evidence()
+    flow = Flow(navigator, evidence)
+    tests: list[Site] = []
+    failing: list[Site] = []
+    files: list[SourceFile] = []
+    for clue in clues:
+        sites = [site for frame in reversed(clue.frames) if (site := _site(*frame, clue, navigator))]
+        flow.add_stack([site for site in sites if not site.unit.is_test])
+        test = next((site for site in reversed(sites) if site.unit.is_test), None)
+        if test or (test := _test_named(clue, navigator)):
+            flow.add_test(test, has_failed_here=test in sites)
+            tests.append(test)
+        if sites and sites[0].unit.is_test and sites[0] != test and not _CHECKS.search(sites[0].statement):
+            evidence.add(sites[0].unit, "crashes", 1, f"it fails at line {sites[0].line}", sites[0].line)
+        failing += sites[:1]
+        files += [site.file for site in (*sites, test) if site]
+    flow.follow()
+    query = Query(navigator, clues, tests, output)
+    for unit in query.found():
+        evidence.signs.setdefault(unit, {})
+    for site in failing:
+        add_named(site.symptoms, site.unit, navigator, evidence)
+        add_diagnoses(site, navigator, evidence)
+    if not failing and (anywhere := next(iter(evidence.signs), None)):
+        for clue in clues:
+            add_named(
+                read_symptoms(clue.message, ""), navigator.file(anywhere.path).imports, navigator, evidence
+            )
+    _add_changes(changes, navigator, evidence)
+    families = {file.language.family for file in files}
+    for unit, signs in list(evidence.signs.items()):
+        is_foreign = families and navigator.file(unit.path).language.family not in families
+        if is_foreign or (unit.is_test and _FAULTS_IN_TESTS.isdisjoint(signs)):
+            del evidence.signs[unit]
+    query.add_matches(list(evidence.signs), evidence)
+    _add_traits(tests, navigator, evidence)
+    _add_neighbours(navigator, evidence)
+    return evidence, query
+
+
+def _site(printed: str, line: int, clue: Clue, navigator: Navigator) -> Site | None:
+    file = navigator.locate(printed, line)
+    # A parser reports an unexpected end one line past the last.
+    if file is None or not 1 <= line <= len(file.lines) + 1:
+        return None
+    line = min(line, len(file.lines))
+    unit = file.unit_at(line)
+    if unit is None:
+        above = max((u.end_line for u in file.units if u.end_line < line and u.kind != "value"), default=0)
+        first = max(above + 1, line - _WINDOW_LINES)
+        unit = Unit(file.path, "value", "top-level code", None, first, line, file.is_test)
+    return Site(file, unit, line, clue.message)
+
+
+def _test_named(clue: Clue, navigator: Navigator) -> Site | None:
+    """Some runners name the test but give no line of it."""
+    for name in reversed(re.findall(r"\w+", re.split(r"[\[(]", clue.test or "")[0])):
+        for unit in map(navigator.unit, navigator.named(name)[:3]):
+            if unit.is_test and unit.kind == "function":
+                return Site(navigator.file(unit.path), unit, unit.end_line, clue.message)
+    return None
+
+
+def _add_changes(changes: Iterable[Change], navigator: Navigator, evidence: Evidence) -> None:
+    """The more has changed, the less each change says."""
+    changed: dict[str, dict[Unit, int]] = {when: {} for when in _CHANGES}
+    for path, start_line, end_line, when in changes:
+        file = navigator.locate(path, 0)
+        for unit in file.units if file else ():
+            if unit.start_line <= end_line and start_line <= unit.end_line:
+                changed[when].setdefault(unit, start_line if start_line > unit.start_line else 0)
+    for when, units in changed.items():
+        kind, strength, why = _CHANGES[when]
+        # A new or changed test is usually right, and fails for the code that it was written to check.
+        units = {unit: line for unit, line in units.items() if not unit.is_test}
+        for unit, line in units.items():
+            evidence.add(unit, kind, strength / len(units) ** 0.25, why, line)
+
+
+def _add_traits(tests: Sequence[Site], navigator: Navigator, evidence: Evidence) -> None:
+    """What makes a unit a likelier cause of any failure, or of any in these test files."""
+    test_words = {word for test in tests for word in words_of(_stem(test.file.path))}
+    imported = {word for test in tests for word in test.file.imported_words}
+    for unit in evidence.signs:
+        file = navigator.file(unit.path)
+        branches = len(_BRANCH.findall(file.code_of(unit.start_line, unit.end_line)))
+        evidence.add(unit, "branches", min(math.log1p(branches) / 4, 1))
+        evidence.add(unit, "length", min(math.log1p(unit.end_line - unit.start_line) / 5, 1))
+        evidence.add(unit, "no_function", unit.kind in ("class", "value"))
+        evidence.add(unit, "aside", bool(_ASIDE.search(unit.path)))
+        own_words = words_of(_stem(unit.path))
+        evidence.add(
+            unit, "file_tested", sum(word in test_words for word in own_words) / (len(own_words) or 1)
+        )
+        evidence.add(unit, "file_imported", not imported.isdisjoint(file.language.import_names(unit.path)))
+
+
+def _add_neighbours(navigator: Navigator, evidence: Evidence) -> None:
+    """A function that fits the failure well often leaves the work to a helper that shares no word with it."""
+    scores = {unit: _score(unit, evidence) for unit in evidence.signs}
+    for rank, leader in enumerate(sorted(scores, key=lambda unit: -scores[unit])[:_LEADERS]):
+        for use in navigator.uses_in(leader):
+            if use.unit in scores and use.likelihood > 0.4:
+                why = f"`{leader.full_name}` uses it" if use.likelihood > 0.5 else ""
+                evidence.add(use.unit, "helps_leader", 1 / (1 + rank / 2), why)
+
+
+def _stem(path: str) -> str:
+    return path.rpartition("/")[2].rpartition(".")[0]
+
+
+def _score(unit: Unit, evidence: Evidence) -> float:
+    return sum(WEIGHTS.get(kind, 0) * sign.strength for kind, sign in evidence.signs[unit].items())
+
+
+def _why(unit: Unit, evidence: Evidence, query: Query) -> str:
+    """One strong reason stands alone. Else there are two, and shared words make up for a weak second."""
+    signs = evidence.signs[unit].items()
+    told = sorted(
+        ((WEIGHTS[kind] * sign.strength, sign.why) for kind, sign in signs if sign.why), reverse=True
+    )
+    if told and told[0][0] >= _STRONG_SCORE:
+        return told[0][1]
+    reasons = list(dict.fromkeys(why for rank, (score, why) in enumerate(told) if not rank or score > 1))
+    return "; ".join(reasons[:2] if len(reasons) > 1 else filter(None, [*reasons, query.why(unit)]))
+
+
+def _place(file: SourceFile, unit: Unit, why: str, evidence: Evidence, query: Query, quotes: bool) -> Place:
+    start, end = unit.start_line, min(unit.end_line, len(file.lines))
+    if end - start >= MAX_PLACE_LINES:
+        start, end = _best_lines(file, start, end, _WINDOW_LINES, evidence.lines.get(unit), query)
+    excerpt = None
+    if quotes:
+        first, last = _best_lines(file, start, end, _EXCERPT_LINES, evidence.lines.get(unit), query)
+        # Masked with the lines above, which may be what shows a value to be a secret.
+        above = max(first - _WINDOW_LINES, 1)
+        masked = mask_secrets("\n".join(line[:2000] for line in file.lines[above - 1 : last + 2])).split("\n")
+        lines = enumerate(masked[first - above : last + 1 - above], first)
+        excerpt = "\n".join(f"{n} {line[:_EXCERPT_LINE_CHARS]}".rstrip() for n, line in lines)
+    return Place(file=unit.path, name=unit.name, start_line=start, end_line=end, why=why, excerpt=excerpt)
+
+
+def _best_lines(
+    file: SourceFile, start: int, end: int, count: int, line: int | None, query: Query
+) -> tuple[int, int]:
+    """Choose `count` lines: those around `line`, or else the code that shares most words with the failure."""
+    if end - start < count:
+        return start, end
+    if line and start <= line <= end:
+        first = line - count * 2 // 3
+    else:
+        scores = [
+            0.01 + sum(map(query.weights.__getitem__, words_of(text[:400]))) ** 0.5
+            if code.strip(' \t"')
+            else 0
+            for text, code in zip(file.lines[start - 1 : end], file.code_lines[start - 1 : end], strict=False)
+        ]
+        first = start + max(range(len(scores) - count + 1), key=lambda n: sum(scores[n : n + count]))
+    first = min(max(first, start), end - count + 1)
+    return first, first + count - 1
