@@ -3,13 +3,14 @@
 from dataclasses import dataclass, field
 
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.corrections.overwrites import guards_file
 from loopwatch.detectors.registry import DETECTORS
 from loopwatch.detectors.sessions import SESSIONS
 from loopwatch.detectors.settings import DetectorSettings
 from loopwatch.detectors.workspace.files import track_file
 from loopwatch.events.bad_input import detector_error
 from loopwatch.events.inputs import Event, ToolUse
-from loopwatch.events.outputs import Output
+from loopwatch.events.outputs import Ack, Output
 from loopwatch.masking import masked_outputs
 from loopwatch.state.retention import RetentionSettings
 from loopwatch.state.store import StorageError, Store
@@ -31,6 +32,15 @@ class Pipeline(DetectorSettings):
         except Exception as error:
             raise detector_error(error) from error
         return outputs
+
+    def acknowledge(self, event: Event, outputs: list[Output], store: Store, arrival_s: float) -> Ack:
+        """The answer to an event that has just been processed."""
+        header, output_ids = event.header, [output.id for output in outputs]
+        ack = Ack(session_id=header.session_id, caused_by=header.event_id, output_ids=output_ids)
+        if isinstance(event, ToolUse) and event.path:
+            state = State(store, self.retention, header.project, arrival_s)
+            ack.file_is_unguarded = not guards_file(state, header.workspace, event.path)
+        return ack
 
     def _detect(self, event: Event, state: State) -> list[Output]:
         header = event.header

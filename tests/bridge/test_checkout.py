@@ -50,7 +50,8 @@ def test_a_pending_save_is_told_apart_from_the_edit_after_it(repo, claude, recor
 
 
 @pytest.mark.parametrize(
-    ("command", "actor"), [("sed -i s/1/2/ cart.py", "agent"), ("make format", "unknown")]
+    ("command", "actor"),
+    [("sed -i s/1/2/ cart.py", "agent"), ("make generate", "unknown"), ("ruff format cart.py", "tool")],
 )
 @pytest.mark.parametrize("has_start", [True, False])
 def test_a_change_during_a_command_is_not_the_persons(cart, claude, recording, command, actor, has_start):
@@ -61,7 +62,7 @@ def test_a_change_during_a_command_is_not_the_persons(cart, claude, recording, c
 
 
 def test_a_command_that_was_interrupted_hides_only_its_own_changes(cart, claude, recording):
-    recording.call(starts(claude, "make format"))
+    recording.call(starts(claude, "make generate"))
     save(cart, "> 1", "> 2")
     assert who(recording.call(claude.prompt(), claude.event("Stop"))) == ["Edit by unknown", "Prompt by user"]
     save(cart, "> 2", "> 3")
@@ -69,7 +70,7 @@ def test_a_command_that_was_interrupted_hides_only_its_own_changes(cart, claude,
 
 
 def test_a_background_command_outlasts_the_stop(cart, claude, recording):
-    recording.call(starts(claude, "make format", run_in_background=True), claude.event("Stop"))
+    recording.call(starts(claude, "make generate", run_in_background=True), claude.event("Stop"))
     save(cart, "> 1", "> 2")
     assert who(recording.rest()) == ["Edit by unknown"]
     recording.call(claude.event("Stop", background_tasks=[]))
@@ -82,7 +83,7 @@ def test_another_sessions_work_is_not_the_persons(cart, repo, claude, recording)
     recording.call(claude.event("Stop"), other.prompt())
     save(cart, "> 1", "> 2")
     assert recording.rest() == []
-    assert who(recording.call(other.command("make format"))) == ["Edit by unknown", "Bash by agent"]
+    assert who(recording.call(other.command("make generate"))) == ["Edit by unknown", "Bash by agent"]
 
 
 def test_a_save_after_a_refused_edit_is_the_persons(cart, claude, recording):

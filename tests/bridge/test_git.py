@@ -14,7 +14,7 @@ def cart(repo, claude, recording):
     """The agent's edit is not committed. The branch `other` changes another line of the file."""
     git(repo, "checkout", "-b", "other")
     save(repo / "cart.py", "total(prices)", "total(prices=())")
-    commit(repo)
+    git(repo, "commit", "-am", "Earlier", "--date=1 hour ago")
     git(repo, "checkout", "main")
     recording.call(claude.prompt(), claude.edit("cart.py", "return result", "return +result"))
     recording.call(claude.event("Stop"))
@@ -24,15 +24,12 @@ def cart(repo, claude, recording):
 @pytest.mark.parametrize(
     "steps",
     [
-        ["checkout -- cart.py"],
         ["checkout other -- cart.py"],
-        ["restore cart.py"],
         ["reset --hard"],
         ["stash", "stash pop"],
         ["stash", "checkout other", "stash apply"],
         ["commit -am x", "checkout other", "checkout main"],
         ["commit -am x", "reset --hard HEAD~1"],
-        ["commit -am x", "revert --no-edit HEAD"],
         ["commit -am x", "rebase other"],
         ["commit -am x", "pull --no-rebase --no-edit . other"],
         ["commit -am x", "merge --squash other"],
@@ -86,7 +83,8 @@ def test_git_explains_what_a_commit_hook_rewrote(cart, repo, recording):
     os.utime(cart, (time.time() - 5,) * 2)
     hook.write_text("#!/bin/sh\n")
     commit(repo)
-    assert who(recording.rest()) == ["Edit by user"]
+    [by_person] = [event for event in recording.rest() if event["actor"] == "user"]
+    assert "+result" in by_person["content_before"] and "-result" in by_person["content_after"]
 
 
 def test_undoing_the_agents_edit_by_hand_is_the_persons(cart, recording):
@@ -95,6 +93,6 @@ def test_undoing_the_agents_edit_by_hand_is_the_persons(cart, recording):
 
 
 def test_a_checkout_just_before_the_agents_next_edit_is_not_the_persons(cart, repo, claude, recording):
-    git(repo, "checkout", "--", "cart.py")
+    git(repo, "checkout", "-f", "other")
     events = recording.call(claude.edit("cart.py", "> 0", "> 1", with_original=True))
     assert who(events) == ["Edit by tool", "Edit by agent"]

@@ -2,7 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from loopwatch.bridge.inbox import MAX_UNITS, Inbox, compose
+from loopwatch.bridge.inbox import Inbox
+from loopwatch.bridge.replies import MAX_UNITS, compose
 from loopwatch.events.outputs import Ack, Lesson, Recovered, Stuck
 
 

@@ -15,6 +15,7 @@ from loopwatch.locations import default_data_dir
 VERSION = b"1"
 BEAT = b"\0"
 END = b"\4"
+ALL_IS_WELL = b"ok"
 BEAT_EVERY_S = 0.1
 MAX_SILENCE_S = 0.75
 MAX_CALL_S = 8.0
@@ -77,6 +78,18 @@ def _answer(endpoint: _socket.socket) -> bytes:
         if received.endswith(END):
             return received.removesuffix(END)
     return b""
+
+
+def is_running(data_dir: os.PathLike[str]) -> bool:
+    return ask(os.fspath(data_dir), "ping", b"{}") == ALL_IS_WELL
+
+
+def round_trip(data_dir: os.PathLike[str]) -> str | None:
+    """Send an event through the bridge, Kafka and a processor. Return what is wrong, if anything."""
+    answer = ask(os.fspath(data_dir), "probe", b"{}")
+    if not answer:
+        return f"No bridge answers in {data_dir}."
+    return None if answer == ALL_IS_WELL else f"The bridge runs, but gets no advice. {answer.decode()}"
 
 
 def run_hook(agent: str, options: list[str]) -> None:

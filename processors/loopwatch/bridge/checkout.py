@@ -1,48 +1,45 @@
-"""One workspace: its sessions, its files, and who changed them.
-
-A change that no edit tool reported gets its author from what was going on:
-
-    git accounts for it                       tool
-    a command was running                     agent if the command names the file, else unknown
-    every session was idle                    user
-    a session was working, but ran nothing    it waits for the next hook: user at a prompt (the turn ended
-                                              with no stop), unknown at a command or a stop. If the agent
-                                              reads or edits the file first, the processor infers the author.
-"""
+"""One workspace: turns each hook call into records, after whatever had happened to the files before it."""
 
 import os
-import re
-from collections.abc import Iterator
-from pathlib import PurePath
+from collections.abc import Callable, Collection, Iterator
+from itertools import groupby, islice
+from pathlib import Path
 
 from msgspec import Struct
 
-from loopwatch.agents.hooks import HookCall, Phase, Tool
+from loopwatch.agents.hooks import HookCall, Phase
 from loopwatch.analysis.failures import read_failures
-from loopwatch.bridge.file_calls import FileCall
-from loopwatch.bridge.files import Files, KnownFile
-from loopwatch.bridge.sessions import Report, RunningTools, Session
+from loopwatch.bridge.authorship import Change, Moment
+from loopwatch.bridge.changes import Changes
+from loopwatch.bridge.file_calls import is_edit, masked_by_file, proposed_edit, whole_edits
+from loopwatch.bridge.files import CLOCK_SLACK_S, MAX_FILE_BYTES, Files, KnownFile, as_text, stamp_of
+from loopwatch.bridge.git import Position
+from loopwatch.bridge.privacy import PATH_WORD, folders_of, named_files
+from loopwatch.bridge.sessions import Command, Report, RunningCalls, Session
 from loopwatch.bridge.workspace import Workspace
 from loopwatch.events.json_codec import Json
 
 _MAX_SESSIONS = 100
 _MAX_FAILING_FILES = 5
+_MAX_SHELL_FILES = 50
+_UNANNOUNCED_COMMAND_S = 10
 
 
 class CheckoutState(Struct):
     # Least recently heard first.
     sessions: dict[str, Session] = {}
-    files: dict[str, KnownFile] = {}
+    positions: dict[str, Position] = {}
     last_check_ns: int = 0
     last_check_commit: str = ""
 
 
 class Checkout:
-    def __init__(self, workspace: Workspace, state: CheckoutState) -> None:
-        self.workspace = workspace
-        self.state = state
-        self.files = Files(workspace, state.files)
-        self._running = RunningTools()
+    def __init__(
+        self, workspace: Workspace, state: CheckoutState, known: dict[str, KnownFile], running: RunningCalls
+    ) -> None:
+        self.workspace, self.state, self._running = workspace, state, running
+        self.files = Files(workspace.root, known)
+        self.changes = Changes(workspace, self.files, state.positions)
 
     def session(self, session_id: str) -> Session:
         sessions = self.state.sessions
@@ -51,29 +48,56 @@ class Checkout:
             del sessions[next(iter(sessions))]
         return sessions[session_id]
 
-    def on_saves(self, now_s: float) -> list[Report]:
-        """The watcher's turn: files have been saved and have come to rest."""
-        if self.commands(now_s) or not self._working(now_s):
-            return list(self._changes(now_s, "user"))
-        return []
+    def moment(self, now_s: float, call: HookCall | None = None, check: Command | None = None) -> Moment:
+        sessions, root = self.state.sessions, self.workspace.root
+        running = self._running.at(now_s, but=call)
+        ended = self._running.command_of(call) if call and call.phase is Phase.AFTER_TOOL else None
+        commands = [
+            command
+            for command in (*(one.command for one in running), ended)
+            if command and (command.session_id in sessions or str(root) in command.text)
+        ]
+        files = [file for one in running for file in one.files if file.is_relative_to(root)]
+        being_edited = {file.relative_to(root).as_posix() for file in files}
+        return Moment(sessions.values(), commands, being_edited, now_s, call, check)
+
+    def look(self, moment: Moment, wanted: Collection[str] = ()) -> list[Report]:
+        return [self._report(record, moment) for record in self.changes.look(moment, wanted)]
 
     def on_call(self, call: HookCall, now_s: float) -> list[Report]:
-        session, tool = self.session(call.session_id), call.tool
-        path = self.workspace.admit(tool.path) if tool and tool.path else None
+        session, records = self.session(call.session_id), call.records
         if call.phase is Phase.PROMPT:
+            if not session.is_stopped and self._running.was_cut_short(session.id):
+                records = [{"after": "interruption"} | record for record in records]
             self._running.end_edits(session.id)
-        reports = list(self._earlier_changes(call, session, path, now_s))
-        records = [] if tool and tool.path else call.records
-        if path:
-            file_call = FileCall(self.files, path, session, all_are_idle=not self._working(now_s))
-            earlier, records = file_call.records(call.records)
-            reports += [session.report(earlier)] if earlier else []
+        session.reports_starts |= call.phase is Phase.BEFORE_TOOL
+        moment = self.moment(now_s, call)
+        if call.tool:
+            reports, records = self._on_tool(call, session, moment, now_s)
+        else:
+            reports = self.look(moment)
         session.advance(call, now_s)
         self._running.advance(call, now_s)
-        sources = [read for record in records for read in self.failing_files(record, call.cwd)]
-        return reports + [session.report(record) for record in sources + records]
+        return reports + [session.report(record, call.agent_id) for record in records]
 
-    def failing_files(self, record: Json, cwd: str) -> Iterator[Json]:
+    def proposals(self, call: HookCall, may_be_guarded: Callable[[str], bool]) -> list[Report]:
+        """The call that is about to run, if the processor could have something to say of it."""
+        proposed = [record for record in call.proposed if "file_path" not in record]
+        for name, told in groupby(_on_files(call.proposed), lambda record: record["file_path"]):
+            path = os.path.relpath(os.path.realpath(Path(call.cwd, name)), self.workspace.root)
+            content = self.files.read(path)[1] if path in self.files.known else None
+            if content is None or (content == self.files.content(path) and not may_be_guarded(path)):
+                continue
+            edit = proposed_edit([one | {"file_path": path} for one in told], as_text(content) or "")
+            if edit and len(edit["content_after"]) <= MAX_FILE_BYTES and self.workspace.admit(path) == path:
+                proposed.append(edit)
+        session = self.session(call.session_id)
+        return [
+            session.report({"tool": "Proposal", "actor": "tool", "proposed": record}, call.agent_id)
+            for record in proposed
+        ]
+
+    def failing_files(self, record: Json, cwd: Path) -> Iterator[Json]:
         """Advice can name a function only in a file that the processor has seen."""
         if record["tool"] != "Bash" or not record.get("output"):
             return
@@ -81,63 +105,119 @@ class Checkout:
         named = dict.fromkeys(failure.path for failure in read_failures(record["output"], str(root)))
         for name in [name for name in named if name][:_MAX_FAILING_FILES]:
             # Unlike `Path.is_file`, it takes a name that is too long.
-            file = next(filter(os.path.isfile, (root / cwd / name, root / name)), None)
+            file = next(filter(os.path.isfile, (cwd / name, root / name)), None)
             if file is None or not self.files.needs_read(name):
                 continue
             path = self.workspace.admit(file)
             if path and self.files.needs_read(path) and (read := self.files.whole_read(path)):
+                self.changes.follow_repository_of(path)
                 yield read
 
-    def _earlier_changes(
-        self, call: HookCall, session: Session, path: str | None, now_s: float
-    ) -> Iterator[Report]:
-        tool, working = call.tool, self._working(now_s)
-        has_run = tool is not None and call.phase is Phase.AFTER_TOOL
-        if tool and has_run and tool.writes_anywhere:
-            return self._changes(now_s, "unknown", ended=tool, reporter=session)
-        # What a finished edit did is told by the edit itself.
-        edited = path if tool and has_run and tool.name != "Read" else None
-        if not working or self.commands(now_s):
-            return self._changes(now_s, "user", but=edited)
-        if call.phase is Phase.PROMPT:
-            # Another session that does not announce its commands may be running one.
-            is_sure = all(one is session or one.reports_starts or not one.reports_prompts for one in working)
-            return self._changes(now_s, "user" if is_sure else "unknown")
-        if call.phase is Phase.STOP or (tool and tool.writes_anywhere):
-            return self._changes(now_s, "unknown")
-        return iter(())
+    def _on_tool(
+        self, call: HookCall, session: Session, moment: Moment, now_s: float
+    ) -> tuple[list[Report], list[Json]]:
+        """Return what had happened before the call, and its own records."""
+        assert call.tool is not None
+        named = [*call.tool.paths, *(record["file_path"] for record in _on_files(call.records))]
+        admitted = {name: self.workspace.admit(Path(call.cwd, name)) for name in dict.fromkeys(named)}
+        told: dict[str, list[Json]] = {path: [] for path in admitted.values() if path}
+        for record in _on_files(call.records):
+            if path := admitted[record["file_path"]]:
+                told[path].append(record | {"file_path": path})
+        edited = [path for path in told if is_edit(told[path]) and stamp_of(self.workspace.root / path)]
+        edits = [self._edit(told.pop(path), session, moment) for path in edited]
 
-    def _changes(
-        self,
-        now_s: float,
-        author: str,
-        ended: Tool | None = None,
-        reporter: Session | None = None,
-        but: str | None = None,
-    ) -> Iterator[Report]:
-        """Report each saved file as changed by `author`, unless a tool or git accounts for it."""
-        commands = self.commands(now_s) + ([ended] if ended else [])
-        being_edited = [tool.path for tool in self._running.at(now_s) if tool.name != "Read" and tool.path]
-        for path, _ in self.files.saved():
-            file = self.workspace.root / path
-            if path == but or any((self.workspace.root / name).resolve() == file for name in being_edited):
-                continue
-            writer = self.files.known[path].writer
-            owner = reporter or (self.state.sessions.get(writer) or Session(writer) if writer else None)
-            if owner is None:
-                continue
-            actor = command_author(path, [tool.command for tool in commands]) if commands else author
-            if record := self.files.change(path, actor, ask_git=actor != "agent"):
-                yield owner.report(record)
+        command, folder = self._running.command_of(call), folder_of(call)
+        shell_files = self._shell_files(command, folder) if command else []
+        ends_command = command is not None and call.phase is Phase.AFTER_TOOL
+        reports = [session.report(earlier) for earlier, _ in edits if earlier]
+        reports += self.look(moment, self.files.known if ends_command else {*told, *shell_files})
+        records = [record for _, whole in edits for record in whole]
+        records += [record for path in told for record in self._other_use(path, told[path])]
+        # A result that names no file may still be that of a call on a private one.
+        rest = [r for r in call.records if "file_path" not in r and (command or all(admitted.values()))]
+        if command and ends_command:
+            is_reported = command.started_s is not None or any(r.record["actor"] == "agent" for r in reports)
+            rest = [r | {"changes_reported": True} if is_reported and "command" in r else r for r in rest]
+            written = list(self._shell_writes(command, shell_files, now_s))
+            failing = [read for record in rest for read in self.failing_files(record, folder)]
+            # If it was not announced, the processor reads the change from its text, and then sees the file.
+            records += [*written, *failing, *rest] if command.started_s else [*failing, *rest, *written]
+        else:
+            records += rest
+            for path in shell_files:
+                self._other_use(path, [])
+        return reports, records
 
-    def _working(self, now_s: float) -> list[Session]:
-        return [session for session in self.state.sessions.values() if session.is_working(now_s)]
+    def _edit(self, told: list[Json], session: Session, moment: Moment) -> tuple[Json | None, list[Json]]:
+        """Return the change that the edit shows to have come before it, if any, and the edit."""
+        path, files = told[0]["file_path"], self.files
+        noted, known, (stamp, now) = files.known.get(path), files.content(path), files.read(path)
+        records = whole_edits(told, as_text(known), as_text(now))
+        before, earlier = records[0].get("content_before"), None
+        if noted and noted.stamp and stamp and before not in (None, as_text(known)):
+            change = Change(
+                path, known, before.encode(errors="replace"), noted.stamp.written_ns, stamp.written_ns
+            )
+            # With no record the processor is left to infer the author.
+            if not moment.must_wait(change):
+                earlier = self.changes.record(change, moment)
+        self.changes.follow_repository_of(path)
+        files.note(path, stamp, now, session.id).is_published = True
+        return earlier, records
 
-    def commands(self, now_s: float) -> list[Tool]:
-        return [tool for tool in self._running.at(now_s) if tool.writes_anywhere]
+    def _other_use(self, path: str, told: list[Json]) -> list[Json]:
+        """A read, a refused edit, or the start of a call, whose report may not say what the file held."""
+        stamp, content = self.files.read(path)
+        is_read = bool(told) and told[-1]["tool"] == "Read" and not told[-1].get("error")
+        if stamp and (is_read or not (told or path in self.files.known)):
+            self.changes.follow_repository_of(path)
+            self.files.note(path, stamp, content).is_published = is_read
+        if is_read:
+            return [told[-1] | {"content_after": as_text(content), "output": None}]
+        return [masked_by_file(record, as_text(content)) for record in told]
+
+    def _shell_files(self, command: Command, folder: Path) -> list[str]:
+        """The files that a command which is seen to write names, also inside a script or a patch."""
+        if not (command.edits or command.restoring_steps):
+            return []
+        words = [word for step in command.steps for word in (*step.redirects, *step.arguments)]
+        words += [word.removeprefix("b/") for word in PATH_WORD.findall(command.text) if "." in word]
+        files = named_files(words, folders_of(command.steps, folder, self.workspace.root))
+        return list(dict.fromkeys(filter(None, map(self.workspace.admit, islice(files, _MAX_SHELL_FILES)))))
+
+    def _shell_writes(self, command: Command, paths: list[str], now_s: float) -> Iterator[Json]:
+        """The files that it has made. Those that were there at its start are known by now."""
+        since_s = command.started_s or now_s - _UNANNOUNCED_COMMAND_S
+        for path in [path for path in paths if command.edits and path not in self.files.known]:
+            stamp, content = self.files.read(path)
+            if stamp and content is not None and stamp.written_ns / 1e9 >= since_s - CLOCK_SLACK_S:
+                self.changes.follow_repository_of(path)
+                self.files.note(path, stamp, content, command.session_id)
+                made = {"tool": "Write", "actor": "agent", "content_before": None, "command": command.text}
+                seen = {"tool": "Read", "actor": "tool"}
+                yield (made if command.started_s else seen) | {
+                    "file_path": path,
+                    "content_after": as_text(content),
+                }
+
+    def _report(self, record: Json, moment: Moment) -> Report:
+        """A command's change goes to its session, and any other to the session that last wrote the file."""
+        path, sessions = record["file_path"], self.state.sessions
+        file = self.files.known.get(path)
+        command = moment.command_behind(path) if record["actor"] != "user" else None
+        owner = command.session_id if command else (file and file.writer) or next(reversed(sessions), "")
+        if command and file and record["actor"] == "agent":
+            record = record | {"command": command.text}
+            if not moment.is_check:
+                self.files.note(path, file.stamp, self.files.content(path), owner)
+        return (sessions.get(owner) or Session(owner)).report(record, command.agent_id if command else "")
 
 
-def command_author(path: str, commands: list[str]) -> str:
-    """The person may also save a file while a command runs."""
-    name = re.compile(rf"(?<![\w.-]){re.escape(PurePath(path).name)}(?![\w.-])")
-    return "agent" if any(map(name.search, commands)) else "unknown"
+def folder_of(call: HookCall) -> Path:
+    """Where the call ran."""
+    return Path(call.cwd, call.tool.folder if call.tool else "")
+
+
+def _on_files(records: list[Json]) -> list[Json]:
+    return [record for record in records if "file_path" in record]

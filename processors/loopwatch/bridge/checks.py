@@ -2,13 +2,15 @@
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 
 from msgspec import Struct
 
-from loopwatch.bridge.checkout import Checkout, command_author
-from loopwatch.bridge.files import Stamp, as_text, edit_record, stamp_of
-from loopwatch.bridge.git import git_text, run_git
-from loopwatch.bridge.sessions import Report
+from loopwatch.bridge.authorship import Change, Moment
+from loopwatch.bridge.checkout import Checkout
+from loopwatch.bridge.files import MAX_FILE_BYTES, Stamp, if_text, stamp_of
+from loopwatch.bridge.git import Position
+from loopwatch.bridge.sessions import Command, Report
 from loopwatch.events.json_codec import Json
 
 MAX_NEW_FILES = 50
@@ -24,45 +26,39 @@ class Check(Struct):
 
 
 def check_reports(checkout: Checkout, check: Check, now_s: float) -> list[Report]:
-    reports = checkout.on_saves(now_s)
     session = checkout.session(check.session_id or f"check-{checkout.workspace.name}")
+    moment = checkout.moment(
+        now_s, check=Command(check.command, session.id, started_s=check.started_ns / 1e9)
+    )
     # An agent without hooks may be editing at any time. One with hooks says itself when it is idle.
-    session.is_stopped, session.last_call_s = bool(checkout.commands(now_s)), now_s
-    result = {"tool": "Bash", "actor": "agent", "command": check.command}
-    result_record: Json = result | {"output": check.output, "exit_code": check.exit_code}
-    records = [*_known_files(checkout, check), *_other_files(checkout, check)]
+    session.is_stopped, session.last_call_s = bool(moment.commands), now_s
+    reports = checkout.look(moment, wanted=checkout.files.known)
+    records = list(_other_files(checkout, check, moment))
     checkout.state.last_check_ns = int(now_s * 1e9)
-    records += [*checkout.failing_files(result_record, check.cwd), result_record]
+    result: Json = {"tool": "Bash", "actor": "agent", "command": check.command}
+    result |= {"output": check.output, "exit_code": check.exit_code}
+    records += [*checkout.failing_files(result, Path(check.cwd)), result]
     return reports + [session.report(record) for record in records]
 
 
-def _known_files(checkout: Checkout, check: Check) -> Iterator[Json]:
-    for path, stamp in checkout.files.saved():
-        if record := checkout.files.change(path, _author(path, stamp, check)):
-            yield record
-
-
-def _other_files(checkout: Checkout, check: Check) -> Iterator[Json]:
-    workspace, state = checkout.workspace, checkout.state
-    if not (workspace.repository or state.last_check_ns):
+def _other_files(checkout: Checkout, check: Check, moment: Moment) -> Iterator[Json]:
+    workspace, state, repository = checkout.workspace, checkout.state, checkout.workspace.repository
+    if not (repository or state.last_check_ns):
         return  # Nothing tells which files have changed.
-    head = git_text(workspace.root, "rev-parse", "-q", "--verify", "HEAD") if workspace.repository else ""
-    base, state.last_check_commit = state.last_check_commit or head, head
+    now = repository.position() if repository else Position("", "")
+    base, state.last_check_commit = state.last_check_commit or now.head, now.head
     for path, stamp in _changed_since(base, checkout, check)[-MAX_NEW_FILES:]:
         after = checkout.files.read(path)[1]
         if after is None or workspace.admit(path) != path:
             continue
-        is_new, stored = run_git(workspace.root, "cat-file", "blob", f"{base}:{path}") if base else (1, b"")
-        before = None if is_new else as_text(stored)
+        [blob] = repository.object_ids(f"{base}:{path}") if repository and base else [""]
+        before = if_text(repository.blob(blob, MAX_FILE_BYTES)) if repository and blob else None
         if before == after:
             continue
         checkout.files.note(path, stamp, after)
-        record = edit_record(path, _author(path, stamp, check), before, after)
-        if checkout.files.is_explained_by_git(path, checkout.files.known[path], after, stamp):
-            record["actor"] = "tool"
-        yield (
-            record | {"tool": "Write", "content_before": None} if is_new and workspace.repository else record
-        )
+        change = Change(path, before, after, stamp.written_ns, stamp.written_ns)
+        record = checkout.changes.record(change, moment, since=now._replace(head=base))
+        yield record | {"tool": "Write", "content_before": None} if repository and not blob else record
 
 
 def _changed_since(base: str, checkout: Checkout, check: Check) -> list[tuple[str, Stamp]]:
@@ -80,7 +76,3 @@ def _changed_since(base: str, checkout: Checkout, check: Check) -> list[tuple[st
         and checkout.state.last_check_ns <= stamp.changed_ns <= latest_ns
     ]
     return sorted(changed, key=lambda file: file[1].changed_ns)
-
-
-def _author(path: str, stamp: Stamp, check: Check) -> str:
-    return command_author(path, [check.command]) if stamp.written_ns > check.started_ns else "agent"

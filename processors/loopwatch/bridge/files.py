@@ -1,7 +1,8 @@
-"""The files of one workspace as they were last published."""
+"""The files of one workspace as they were last seen."""
 
 import os
 import stat
+import time
 from collections.abc import Iterator
 from hashlib import blake2b
 from pathlib import Path
@@ -9,13 +10,15 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from loopwatch.bridge.workspace import Workspace
 from loopwatch.events.json_codec import Json
 
 # Two contents must fit in one record.
 MAX_FILE_BYTES = 1024 * 1024
-MAX_FILES = 500
-MAX_KEPT_CHARS = 16 * 1024 * 1024
+MAX_FILES = 1000
+# A file's times come from a coarser clock than ours.
+CLOCK_SLACK_S = 0.01
+_MAX_KEPT_BYTES = 16 * 1024 * 1024
+_MAX_DIGESTS = 32
 
 
 class Stamp(NamedTuple):
@@ -28,24 +31,54 @@ class Stamp(NamedTuple):
 class KnownFile(Struct):
     """It is stored, so it holds no content."""
 
+    # None while the file is gone, as on another branch.
     stamp: Stamp | None
     digest: str
-    git_position: int
-    # The session that last wrote it with a tool. Only such files are watched.
-    writer: str | None
+    # The session that last wrote it. Only such files are watched.
+    writer: str | None = None
     # False if it was only looked at ahead of a tool call.
     is_published: bool = True
+    first_written_s: float = 0
+    # When an agent last wrote it, or first read it.
+    used_s: float = 0
+    # Digests of the contents that were made here, and of the changes in commits that have been judged.
+    versions: list[str] = []
+    committed_changes: list[str] = []
+
+    def has_held(self, content: bytes | None) -> bool:
+        """Git may store the content with other line ends."""
+        return content is not None and _version(content) in self.versions
+
+    def remember(self, content: bytes | None) -> None:
+        if content is not None:
+            add_digest(self.versions, _version(content))
 
 
-def as_text(data: bytes) -> str | None:
+def add_digest(digests: list[str], digest: str) -> None:
+    digests[:] = [*(other for other in digests if other != digest), digest][-_MAX_DIGESTS:]
+
+
+def digest_of(content: bytes) -> str:
+    return blake2b(content.decode(errors="replace").encode(), digest_size=8).hexdigest()
+
+
+def _version(content: bytes) -> str:
+    return digest_of(content.replace(b"\r\n", b"\n"))
+
+
+def if_text(content: bytes | None) -> bytes | None:
     """None for what is binary or too large."""
-    return None if len(data) > MAX_FILE_BYTES or b"\0" in data else data.decode(errors="replace")
+    return None if content is None or len(content) > MAX_FILE_BYTES or b"\0" in content else content
 
 
-def stamp_of(path: Path) -> Stamp | None:
+def as_text(content: bytes | None) -> str | None:
+    return None if content is None else content.decode(errors="replace")
+
+
+def stamp_of(path: Path | str) -> Stamp | None:
     """Changes with every save. None unless it is a plain file."""
     try:
-        status = path.lstat()
+        status = os.lstat(path)
     except (OSError, ValueError):
         return None
     is_file = stat.S_ISREG(status.st_mode)
@@ -53,95 +86,85 @@ def stamp_of(path: Path) -> Stamp | None:
 
 
 class Files:
-    def __init__(self, workspace: Workspace, known: dict[str, KnownFile]) -> None:
-        self._workspace = workspace
+    def __init__(self, root: Path, known: dict[str, KnownFile]) -> None:
+        self._root = root
         # Least recently used first.
         self.known = known
-        self._contents: dict[str, str] = {}
+        # The paths whose entries the database lacks, or must drop.
+        self.unstored: set[str] = set()
+        self._contents: dict[str, bytes] = {}
         for path, file in known.items():
-            text = self.read(path)[1]
-            if text is not None and _digest(text) == file.digest:
-                self._contents[path] = text
+            content = self.read(path)[1]
+            if content is not None and digest_of(content) == file.digest:
+                self._contents[path] = content
 
-    def content(self, path: str) -> str | None:
+    def content(self, path: str) -> bytes | None:
         return self._contents.get(path)
 
-    def read(self, path: str) -> tuple[Stamp | None, str | None]:
-        file = self._workspace.root / path
+    def read(self, path: str) -> tuple[Stamp | None, bytes | None]:
+        file = self._root / path
         stamp = stamp_of(file)
         # A folder on the way may have become a link to somewhere else.
         if stamp is None or Path(os.path.realpath(file)) != file:
             return stamp, None
         try:
             with file.open("rb") as stream:
-                return stamp, as_text(stream.read(MAX_FILE_BYTES + 1))
+                return stamp, if_text(stream.read(MAX_FILE_BYTES + 1))
         except OSError:
             return stamp, None
 
-    def saved(self) -> Iterator[tuple[str, Stamp]]:
-        """The files saved since they were noted. One that is gone may be in the middle of a save."""
+    def changed(self) -> Iterator[tuple[str, Stamp | None]]:
+        """The files that were saved since they were noted, or have gone."""
         for path, file in list(self.known.items()):
-            stamp = stamp_of(self._workspace.root / path)
-            if stamp and stamp != file.stamp:
+            if (stamp := stamp_of(f"{self._root}/{path}")) != file.stamp:
                 yield path, stamp
 
-    def note(self, path: str, stamp: Stamp | None, text: str | None, writer: str | None = None) -> None:
-        repository, previous = self._workspace.repository, self.known.get(path)
+    def note(
+        self, path: str, stamp: Stamp | None, content: bytes | None, writer: str | None = None
+    ) -> KnownFile:
+        now_s = time.time()
+        file = self.known.get(path) or KnownFile(stamp, "", used_s=now_s)
         self.forget(path)
-        position = repository.position() if repository else 0
-        writer = writer or (previous.writer if previous else None)
-        self.known[path] = KnownFile(stamp, _digest(text or ""), position, writer)
-        if text is not None:
-            self._contents[path] = text
-        while len(self.known) > MAX_FILES or sum(map(len, self._contents.values())) > MAX_KEPT_CHARS:
-            unwatched = (name for name, file in self.known.items() if not file.writer and name != path)
+        file.stamp, file.digest = stamp, digest_of(content or b"")
+        if writer:
+            file.writer, file.used_s, file.first_written_s = writer, now_s, file.first_written_s or now_s
+            file.remember(content)
+        self.known[path] = file
+        if content is not None:
+            self._contents[path] = content
+        while len(self.known) > MAX_FILES or sum(map(len, self._contents.values())) > _MAX_KEPT_BYTES:
+            unwatched = (name for name, other in self.known.items() if not other.writer and name != path)
             self.forget(next(unwatched, next(iter(self.known))))
+        return file
+
+    def rename(self, old_path: str, path: str) -> None:
+        """The file then counts as changed, in case it was edited as well."""
+        file, content = self.known[old_path], self.content(old_path)
+        self.forget(old_path)
+        self.forget(path)
+        self.known[path], file.stamp = file, None
+        if content is not None:
+            self._contents[path] = content
 
     def forget(self, path: str) -> None:
         self.known.pop(path, None)
         self._contents.pop(path, None)
-
-    def change(self, path: str, actor: str, ask_git: bool = True) -> Json | None:
-        """Note what the file now holds, and return the edit that led there, if any."""
-        before, known = self.content(path), self.known[path]
-        stamp, after = self.read(path)
-        if after != before and self._workspace.admit(path) != path:
-            self.forget(path)
-            return None
-        self.note(path, stamp, after)
-        if after == before:
-            self.known[path].is_published = known.is_published
-            return None
-        if ask_git and self.is_explained_by_git(path, known, after, stamp):
-            actor = "tool"
-        elif actor == "user" and None in (before, after):
-            # It changed while the bridge was not running, or is not text that can be published.
-            actor = "unknown"
-        return edit_record(path, actor, before, after)
-
-    def is_explained_by_git(
-        self, path: str, since: KnownFile, content: str | None, stamp: Stamp | None
-    ) -> bool:
-        """`content` was written no earlier than `stamp` says."""
-        repository = self._workspace.repository
-        if repository is None or content is None or stamp is None:
-            return False
-        return repository.explains(path, since.git_position, content, written_ns=stamp.written_ns)
+        self.unstored.add(path)
 
     def needs_read(self, path: str) -> bool:
         """Whether the processor lacks the file as it is now, and no change of it is waiting for an author."""
         file = self.known.get(path)
         if file is None or not file.is_published:
             return True
-        return not file.writer and file.stamp != stamp_of(self._workspace.root / path)
+        return not file.writer and file.stamp != stamp_of(self._root / path)
 
     def whole_read(self, path: str) -> Json | None:
         """Note a file, and return it as a read."""
-        stamp, text = self.read(path)
-        if text is None:
+        stamp, content = self.read(path)
+        if content is None:
             return None
-        self.note(path, stamp, text)
-        return {"tool": "Read", "actor": "tool", "file_path": path, "content_after": text}
+        self.note(path, stamp, content).is_published = True
+        return {"tool": "Read", "actor": "tool", "file_path": path, "content_after": as_text(content)}
 
 
 def edit_record(path: str, actor: str, before: str | None, after: str | None) -> Json:
@@ -149,7 +172,3 @@ def edit_record(path: str, actor: str, before: str | None, after: str | None) ->
     contents = {"content_before": before, "content_after": after}
     known = {name: text for name, text in contents.items() if text is not None}
     return {"tool": "Edit", "actor": actor, "file_path": path, **known}
-
-
-def _digest(text: str) -> str:
-    return blake2b(text.encode(), digest_size=8).hexdigest()

@@ -1,7 +1,10 @@
-"""Runs git, and tells whether git made a change to a file."""
+"""Runs git, and reads a repository's objects. It needs no reflog, and works with any store of refs."""
 
+import contextlib
 import os
+import re
 import subprocess
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +12,11 @@ _TIMEOUT_S = 10
 # These would point git at another repository than the one asked for.
 _INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR")
 _READ_ONLY = ("--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "diff.autoRefreshIndex=false")
-_MERGE_MARKS = ("AUTO_MERGE", "MERGE_MSG", "SQUASH_MSG")
 NOT_RUN = -1
+
+_MAX_COMMITS = 100
+_MAX_REFS = 100
+_AUTHOR = re.compile(r"^author (.*) (\d+) [+-]\d+$", re.MULTILINE)
 
 
 def run_git(folder: Path, *arguments: str, stdin: bytes = b"") -> tuple[int, bytes]:
@@ -20,7 +26,8 @@ def run_git(folder: Path, *arguments: str, stdin: bytes = b"") -> tuple[int, byt
         done = subprocess.run(
             ["git", *_READ_ONLY, *arguments],
             cwd=folder,
-            env=environment,
+            # A partial clone would ask its server for each object that it lacks.
+            env=environment | {"GIT_NO_LAZY_FETCH": "1"},
             input=stdin,
             capture_output=True,
             timeout=_TIMEOUT_S,
@@ -43,81 +50,113 @@ def modified_ns(path: Path) -> int:
         return 0
 
 
-class _Entry(NamedTuple):
-    # The commit before, the commit after, who, the date in seconds, its zone.
-    fields: list[str]
-    is_commit: bool
+class Position(NamedTuple):
+    """The commits of HEAD and of the latest stash. Each is empty if there is none."""
+
+    head: str
+    stash: str
+
+
+class Commit(NamedTuple):
+    id: str
+    # `Name <address>`
+    author: str
+    authored_s: int
+    message: str
+
+
+class CommittedFile(NamedTuple):
+    old_path: str
+    path: str
+    old_blob: str
+    blob: str
 
 
 class Repository:
+    """Paths are from its own root, which for a submodule is not the workspace's."""
+
     def __init__(self, root: Path, git_dir: Path, common_dir: Path) -> None:
-        self._root = root
+        self.root = root
+        self.common_dir = common_dir
         self._git_dir = git_dir
         self._objects = common_dir / "objects"
-        self._reflog = git_dir / "logs" / "HEAD"
+
+    @classmethod
+    def around(cls, folder: Path) -> "Repository | None":
+        places = git_text(folder, "rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir").split("\n")
+        return cls(*((folder / place).resolve() for place in places)) if len(places) == 3 else None
 
     def is_busy(self) -> bool:
         return (self._git_dir / "index.lock").exists()
 
-    def position(self) -> int:
-        """How far HEAD's log has come, for `explains`."""
-        try:
-            return self._reflog.stat().st_size
-        except OSError:
-            return 0
+    def written_ns(self, *names: str) -> int:
+        """When git last wrote one of these files or folders of its own."""
+        return max(modified_ns(self._git_dir / name) for name in names)
 
-    def explains(self, path: str, since: int, content: str, written_ns: int) -> bool:
-        """Whether git gave the file this content. To stage or commit a change does not explain it."""
-        entries = self._log_entries(since)
-        return (
-            self._head_moved_over(path, entries)
-            or self._commit_hook_was_running(entries, written_ns)
-            or self._was_checked_out(path, content, written_ns)
-        )
+    def last_used_ns(self) -> int:
+        """It changes when the index or HEAD does, and is far cheaper to read than they are."""
+        return self.written_ns(".", "reftable")
 
-    def _log_entries(self, since: int) -> list[_Entry]:
-        if self.position() <= since:
-            return []
-        with self._reflog.open("rb") as log:
-            log.seek(since)
-            lines = [os.fsdecode(line).partition("\t") for line in log.read().splitlines()]
-        return [_Entry(fields.split(), action.startswith("commit")) for fields, _, action in lines]
+    def position(self) -> Position:
+        return Position(*self.object_ids("HEAD", "refs/stash"))
 
-    def _commit_hook_was_running(self, entries: list[_Entry], written_ns: int) -> bool:
-        """A commit is dated from before its hooks, and logged after them."""
-        if not (
-            entries and entries[-1].is_commit and (date := "".join(entries[-1].fields[-2:-1])).isdecimal()
-        ):
-            return False
-        if not int(date) * 10**9 <= written_ns <= modified_ns(self._reflog):
-            return False
-        hook = git_text(self._root, "rev-parse", "--git-path", "hooks/pre-commit")
-        return bool(hook) and os.access(self._root / hook, os.X_OK)
+    def object_ids(self, *names: str) -> list[str]:
+        """The id for each name, such as `HEAD:a.py`. It is empty if there is no such object."""
+        asked = os.fsencode("".join(name.replace("\n", "?") + "\n" for name in names))
+        lines = git_text(self.root, "cat-file", "--batch-check=%(objectname)", stdin=asked).split("\n")
+        return [line if line.isalnum() else "" for line in lines + [""] * (len(names) - len(lines))]
 
-    def _head_moved_over(self, path: str, entries: list[_Entry]) -> bool:
-        """Checkout, pull, merge, rebase, reset."""
-        moves = [entry.fields[:2] for entry in entries if not entry.is_commit]
-        moves = [
-            move for move in moves if len(move) == 2 and all(map(str.isalnum, move)) and move[0] != move[1]
-        ]
-        if not moves:
-            return False
-        first, last = moves[0][0], moves[-1][1]
-        return (
-            run_git(self._root, "diff-tree", "--quiet", "-r", first, last, "--", f":(literal){path}")[0] == 1
-        )
+    def blob_id(self, path: str, content: bytes) -> str:
+        """The id that git would give this content. Nothing is stored."""
+        return git_text(self.root, "hash-object", "--stdin", f"--path={path}", stdin=content)
 
-    def _was_checked_out(self, path: str, content: str, written_ns: int) -> bool:
-        """Stash, restore, conflicts: git wrote its index after the file, whose content it already had."""
-        if modified_ns(self._git_dir / "index") < written_ns:
-            return False
-        staged = git_text(self._root, "ls-files", "--stage", "--", f":(literal){path}")
-        if "\n" in staged and "\n=======" in content:
-            return True
-        blob = git_text(self._root, "hash-object", "--stdin", f"--path={path}", stdin=content.encode())
-        if not blob or run_git(self._root, "cat-file", "-e", blob)[0]:
-            return False
-        # `git add` also leaves the index newer, but stores the content only after it was saved.
-        was_added = blob in staged and modified_ns(self._objects / blob[:2] / blob[2:]) >= written_ns
-        # A merge stores it before, though maybe within one tick of the clock.
-        return not was_added or any(modified_ns(self._git_dir / name) >= written_ns for name in _MERGE_MARKS)
+    def blob(self, name: str, max_bytes: int) -> bytes | None:
+        size = git_text(self.root, "cat-file", "-s", name)
+        if not size or int(size) > max_bytes:
+            return None
+        code, content = run_git(self.root, "cat-file", "blob", name)
+        return None if code else content
+
+    def stored_ns(self, object_id: str) -> int:
+        """When the object was last stored. 0 if it is in a pack, and so was fetched or is old."""
+        return modified_ns(self._objects / object_id[:2] / object_id[2:]) if object_id else 0
+
+    def storing_times_ns(self, since_ns: int) -> Iterator[int]:
+        """When each of the objects stored since then was."""
+        with contextlib.suppress(OSError):
+            for folder in self._objects.glob("??"):
+                if modified_ns(folder) >= since_ns:
+                    yield from (
+                        at_ns for file in folder.iterdir() if (at_ns := modified_ns(file)) >= since_ns
+                    )
+
+    def has_commit_hook(self) -> bool:
+        hook = git_text(self.root, "rev-parse", "--git-path", "hooks/pre-commit")
+        return bool(hook) and os.access(self.root / hook, os.X_OK)
+
+    def tips(self) -> list[str]:
+        """The commits of the branches and tags that moved last."""
+        order = ("--sort=-committerdate", f"--count={_MAX_REFS}")
+        return git_text(self.root, "for-each-ref", *order, "--format=%(objectname)").split()
+
+    def commits(self, old_head: str, head: str, paths: Iterable[str], since_s: float) -> list[Commit]:
+        """What HEAD has gained that changes one of the paths, oldest first and without merges."""
+        lines = [head, *([f"^{old_head}"] if old_head else []), "--"]
+        lines += [f":(literal){path}" for path in paths if "\n" not in path]
+        limits = ("--no-merges", "--full-history", f"--max-count={_MAX_COMMITS}", f"--max-age={int(since_s)}")
+        arguments = ("rev-list", "--header", "--topo-order", "--reverse", *limits, "--stdin")
+        commits = []
+        for entry in git_text(self.root, *arguments, stdin=os.fsencode("\n".join(lines))).split("\0"):
+            headers, _, message = entry.partition("\n\n")
+            if author := _AUTHOR.search(headers):
+                commits.append(Commit(headers.split()[0], author[1], int(author[2]), message))
+        return commits
+
+    def changed_files(self, commit: str) -> Iterator[CommittedFile]:
+        """The files that the commit changes or renames, but not those that it adds or deletes."""
+        options = ("-r", "-z", "-M", "--no-commit-id", "--diff-filter=MR")
+        fields = iter(git_text(self.root, "diff-tree", *options, commit).split("\0")[:-1])
+        for summary in fields:
+            _, _, old_blob, blob, status = summary.split()
+            old_path = next(fields)
+            yield CommittedFile(old_path, next(fields) if status[0] == "R" else old_path, old_blob, blob)

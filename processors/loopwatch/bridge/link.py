@@ -41,6 +41,8 @@ class Link:
         # False once Kafka or the processor has failed to answer, so that only one call waits in vain.
         self._is_answering = True
         self._is_sending = False
+        # None while connected, and empty before the first try has ended.
+        self._fault: str | None = ""
 
     async def run(self) -> None:
         task = asyncio.create_task(self._stay_connected())
@@ -63,10 +65,12 @@ class Link:
                 ):
                     log.info("The bridge is connected to Kafka at %s", self._kafka.broker)
                     self._is_answering, self._is_sending, remind_at_s = True, False, 0.0
+                    self._fault = None
+                    self._inbox.forget_answers()
                     tasks.create_task(self._receive(outputs))
                     tasks.create_task(self._send(client))
             except* Exception as faults:
-                self._give_up_waiting()
+                self._give_up_waiting(faults.exceptions[0])
                 if loop.time() >= remind_at_s:
                     remind_at_s = loop.time() + _REMIND_EVERY_S
                     log.warning("Events wait in the spool: %s", faults.exceptions[0])
@@ -81,29 +85,41 @@ class Link:
                 raise
             except LoopwatchError as error:
                 log.error("Events wait in the spool, and the next try is in %d s: %s", wait_s, error)
-            self._give_up_waiting()
+                self._give_up_waiting(error)
             await asyncio.sleep(wait_s)
             wait_s = min(2 * wait_s, _LONGEST_REFUSAL_WAIT_S)
 
-    def _give_up_waiting(self) -> None:
-        self._is_answering = False
+    def _give_up_waiting(self, fault: Exception) -> None:
+        self._is_answering, self._fault = False, str(fault)
         self._announce()
 
     def send_soon(self) -> None:
         self._has_events.set()
 
-    async def wait_for_advice(self, recorded: Recorded, wait_s: float) -> None:
-        """Return once the processor has answered these events, or is not going to in time."""
+    @property
+    def is_answering(self) -> bool:
+        return self._is_answering
+
+    async def wait_for_advice(self, recorded: Recorded, wait_s: float, insist: bool = False) -> bool:
+        """Return whether the processor answered in time. With `insist`, wait even after an earlier miss."""
 
         def is_answered() -> bool:
             return all(self._inbox.is_answered(recorded.session_id, one) for one in recorded.event_ids)
 
+        self.send_soon()
+        self._is_answering |= insist and self._fault is None
         # Kafka takes an event within milliseconds if it is there at all.
         await self._until(is_answered, wait_s / 2)
         if not self._is_sending:
             await self._until(is_answered, wait_s / 2)
         if not is_answered():
             self._is_answering = False
+        return is_answered()
+
+    def why_unanswered(self) -> str:
+        if self._fault is None and not self._is_sending:
+            return f"No processor answers through Kafka at {self._kafka.broker}."
+        return self._fault or f"Kafka at {self._kafka.broker} does not answer."
 
     async def _until(self, condition: Callable[[], bool], timeout_s: float) -> None:
         with contextlib.suppress(TimeoutError):

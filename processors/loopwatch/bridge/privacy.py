@@ -40,6 +40,7 @@ _RECURSIVE = re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive")
 _UNIGNORING = re.compile(r"-u+|--hidden|--no-ignore.*")
 _ASSIGNED = re.compile(r"""(?<=\w=)(?:"[^"\n]*"|'[^'\n]*'|[^\s"']+)""")
 _PATH_ARGUMENT = re.compile("path|file", re.IGNORECASE)
+PATH_WORD = re.compile(r"[\w@+~./-]+")
 
 
 class Masker:
@@ -62,10 +63,12 @@ class Masker:
 
     def masked(self, record: Json) -> Json:
         record = dict(record)
+        if "proposed" in record:
+            record["proposed"] = self.masked(record["proposed"])
         for name in _CONTENTS:
             if record.get(name) and self._learn(record[name]):
                 record[name] = mask_secrets(record[name])
-        if record.get("input") is not None:
+        if not isinstance(record.get("input"), str | None):
             record["input"] = orjson.dumps(
                 self._masked_values(record["input"]), option=orjson.OPT_SORT_KEYS
             ).decode()
@@ -97,19 +100,31 @@ def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit // 2]}\n[…]\n{text[-(limit // 2 - 5) :]}"
 
 
-def without_private_files(record: Json, workspace: Workspace, cwd: str, quotes_files: bool) -> Json:
-    folders = [workspace.root / cwd, workspace.root]
-    withheld = ["output"] if quotes_files else []
+def without_private_files(record: Json, workspace: Workspace, cwd: Path, quotes_files: bool) -> Json:
+    """`cwd` is where the call ran. With `quotes_files` its result may hold any file, and is withheld."""
+    if "proposed" in record:
+        return record | {"proposed": without_private_files(record["proposed"], workspace, cwd, False)}
+    withheld = ["output", "error"] if quotes_files else []
     if command := record.get("command"):
         steps = shell.steps(_LOADS_VARIABLES.sub(r"\1", command))
         written = {name for step in steps for name in _written(step)}
+        folders = folders_of(steps, cwd, workspace.root)
         if record.get("output") and _prints_private_file(steps, written, workspace, folders):
-            withheld = ["output"]
+            withheld.append("output")
         if any(map(_has_env_name, written)):
             record = record | {"command": _ASSIGNED.sub(MASK, command)}
-    elif "file_path" not in record and _any_is_private(_path_arguments(record), workspace, folders):
+    elif "file_path" not in record and _names_private_file(record.get("input"), workspace, cwd, quotes_files):
         withheld = ["input", "output", "error"]
     return record | {name: _digest(record[name]) for name in withheld if record.get(name)}
+
+
+def folders_of(steps: list[shell.Step], cwd: Path, root: Path) -> list[Path]:
+    """Where a command's paths may start. A hook may state the folder before the command or after it."""
+    folders = [cwd, root]
+    for step in steps:
+        if step.program in ("cd", "pushd") and step.arguments:
+            folders = [*folders[:8], *(folder / _expanded(step.arguments[-1]) for folder in folders[-2:])]
+    return folders
 
 
 def _written(step: shell.Step) -> list[str]:
@@ -124,12 +139,9 @@ def _prints_private_file(
         program, arguments = step.program, step.arguments
         if program == "git" and arguments:
             program = f"git {arguments[0]}"
-        if program == "cd" and arguments:
-            # A hook may state the folder before the command or after it.
-            folders = [*folders[:8], *(folder / _expanded(arguments[-1]) for folder in folders[-2:])]
-        elif _searches_private_files(program, arguments):
+        if _searches_private_files(program, arguments):
             return True
-        elif _PRINTERS.fullmatch(program) and _written(step) == step.redirects:
+        if _PRINTERS.fullmatch(program) and _written(step) == step.redirects:
             # The first word of these is a pattern or a script.
             names = [word for word in arguments if not word.startswith("-")][program in _TAKE_PATTERN :]
             # A log that the command writes and then shows is its own output.
@@ -142,26 +154,35 @@ def _searches_private_files(program: str, arguments: list[str]) -> bool:
     return flag is not None and any(map(flag.fullmatch, arguments))
 
 
-def _path_arguments(record: Json) -> list[str]:
-    arguments = record.get("input")
-    if not isinstance(arguments, dict):
-        return []
-    values = [value for name, value in arguments.items() if _PATH_ARGUMENT.search(name)]
-    paths = [one for value in values for one in (value if isinstance(value, list) else [value])]
-    return [path for path in paths if isinstance(path, str)]
+def _names_private_file(arguments: object, workspace: Workspace, cwd: Path, is_unknown_tool: bool) -> bool:
+    """A tool that is not known may name its file in any argument, or inside a command."""
+    texts = list(islice(_texts(arguments, ""), _MAX_WORDS))
+    paths = [text.removeprefix("file://") for name, text in texts if _PATH_ARGUMENT.search(name)]
+    if is_unknown_tool:
+        paths += [word for _, text in texts for word in PATH_WORD.findall(text[:MAX_TEXT_CHARS])]
+    return _any_is_private(paths, workspace, [cwd, workspace.root])
+
+
+def _texts(value: object, name: str) -> Iterator[tuple[str, str]]:
+    """Each string in a JSON value, with the name that it stands under."""
+    if isinstance(value, str):
+        yield name, value
+    elif isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else ((name, one) for one in value):
+            yield from _texts(item, key)
 
 
 def _any_is_private(names: list[str], workspace: Workspace, folders: list[Path]) -> bool:
     if any(map(_has_env_name, names)):
         return True
-    files = set(islice(_files(list(dict.fromkeys(names))[:_MAX_WORDS], folders), _MAX_FILES + 1))
+    files = set(islice(named_files(names, folders), _MAX_FILES + 1))
     return len(files) > _MAX_FILES or not all(map(workspace.admit, files))
 
 
-def _files(names: list[str], folders: list[Path]) -> Iterator[str]:
+def named_files(names: list[str], folders: list[Path]) -> Iterator[str]:
     """The files that a shell in any of these folders could take the names for, each once."""
     seen = set()
-    for name in names:
+    for name in list(dict.fromkeys(names))[:_MAX_WORDS]:
         expanded = _expanded(name)
         for folder in dict.fromkeys(folders):
             for match in (expanded, *islice(glob.iglob(expanded, root_dir=folder), _MAX_WORDS)):

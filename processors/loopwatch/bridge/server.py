@@ -18,8 +18,8 @@ log = logging.getLogger(__name__)
 MAX_REQUEST_BYTES = 64 * 1024 * 1024
 
 # Sends the answer, and returns whether the caller was still there.
-Reply = Callable[[bytes], bool]
-Handler = Callable[[str, bytes, Reply], Awaitable[None]]
+Send = Callable[[bytes], bool]
+Handler = Callable[[str, bytes, Send], Awaitable[None]]
 
 
 @contextlib.contextmanager

@@ -19,6 +19,18 @@ class BridgeSettings:
     shadow_share: float = setting(
         0.0, "The share of sessions whose advice is recorded but not delivered.", minimum=0, maximum=1
     )
+    on_overwrite: str = setting(
+        "refuse",
+        "Before an edit that undoes a person's work: refuse it once, ask the person, or only warn.",
+        choices=("refuse", "ask", "warn"),
+    )
+    stop_at_handover: bool = setting(False, "Stop an agent's run when its loop is handed to a person.")
+    send_back_unfinished: bool = setting(
+        False, "Send an agent back to work, once, when it stops while its check fails."
+    )
+    watch_days: float = setting(
+        30.0, "How long a file stays watched after an agent last wrote it.", minimum=0
+    )
 
     def is_shadow(self, session_id: str) -> bool:
         """The same on every machine, and a larger share keeps the sessions of a smaller one."""

@@ -17,7 +17,7 @@ from loopwatch.bridge.storage import Worker
 
 log = logging.getLogger(__name__)
 
-_LOOK_EVERY_S = 2.0
+_LOOK_EVERY_S = 5.0
 _STEP_MS = 50
 
 
@@ -30,12 +30,18 @@ class Watcher:
         self._debounce_s = debounce_s
         self._on_events = on_events
         self._look = asyncio.Event()
-        self._files: set[Path] = set()
+        # The workspaces to look at next. All others have their turn every few seconds.
+        self._due: set[Path] = set()
+        self._next_sweep_s = 0.0
+        # Each watched file's workspace.
+        self._files: dict[str, Path] = {}
+        self._folders: set[Path] = set()
         self._folders_changed = asyncio.Event()
         # Each workspace's unpublished saves, and since when they have been the same.
         self._resting: dict[Path, tuple[object, float]] = {}
 
-    def look_soon(self) -> None:
+    def look_soon(self, root: Path) -> None:
+        self._due.add(root)
         self._look.set()
 
     async def run(self) -> None:
@@ -57,11 +63,19 @@ class Watcher:
     async def _publish_what_rests(self) -> float:
         """Return how long to wait before the next look."""
         files = await self._worker.run(self._recorder.watched)
-        if _folders(files) != _folders(self._files):
-            self._folders_changed.set()
-        self._files = files
-        unpublished = await self._worker.run(self._recorder.unpublished)
-        now_s, wait_s = asyncio.get_running_loop().time(), _LOOK_EVERY_S
+        if files != self._files:
+            folders = {Path(folder) for folder in {file.rpartition("/")[0] for file in files}}
+            if folders != self._folders:
+                self._folders_changed.set()
+            self._files, self._folders = files, folders
+        now_s = asyncio.get_running_loop().time()
+        roots: set[Path] | None = self._due | self._resting.keys()
+        self._due = set()
+        if now_s >= self._next_sweep_s:
+            roots, self._next_sweep_s = None, now_s + _LOOK_EVERY_S
+        unpublished = await self._worker.run(self._recorder.unpublished, roots)
+        now_s = asyncio.get_running_loop().time()
+        wait_s = self._next_sweep_s - now_s
         previous, self._resting = self._resting, {}
         for root, saves in unpublished.items():
             seen, since_s = previous.get(root, (None, now_s))
@@ -78,20 +92,17 @@ class Watcher:
         while True:
             self._folders_changed = changed = asyncio.Event()
             try:
-                if folders := [folder for folder in _folders(self._files) if folder.is_dir()]:
-                    async for _ in awatch(
+                if folders := [folder for folder in self._folders if folder.is_dir()]:
+                    async for saves in awatch(
                         *folders,
-                        watch_filter=lambda _, path: Path(path) in self._files,
+                        watch_filter=lambda _, path: path in self._files,
                         debounce=_STEP_MS,
                         step=_STEP_MS,
                         recursive=False,
                         stop_event=changed,
                     ):
-                        self._look.set()
+                        for root in filter(None, (self._files.get(path) for _, path in saves)):
+                            self.look_soon(root)
             except (OSError, RuntimeError) as error:
                 log.warning("Saves are noticed only every %.0f s: %s", _LOOK_EVERY_S, error)
             await changed.wait()
-
-
-def _folders(files: set[Path]) -> set[Path]:
-    return {file.parent for file in files}

@@ -3,7 +3,7 @@
 import os
 import re
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 
@@ -26,9 +26,11 @@ class Workspace:
     repository: Repository | None
     # Outside a repository these lend git an empty one, so that .gitignore files still count.
     git_options: tuple[str, ...] = ()
+    # Submodules and other repositories inside it.
+    _nested: dict[Path, Repository] = field(default_factory=dict)
 
     def admit(self, path: str | Path) -> str | None:
-        """Return the file's real path from the root, or None if it must be skipped."""
+        """Return the file's real path from the root, or None if it must stay on the machine."""
         try:
             relative = Path(os.path.realpath(self.root / path)).relative_to(self.root)
             str(relative).encode()
@@ -42,31 +44,41 @@ class Workspace:
         """The paths that a git command lists with `-z`."""
         return git_text(self.root, *self.git_options, *arguments).split("\0")[:-1]
 
+    def repository_of(self, path: str) -> Repository | None:
+        """The innermost one that holds the file."""
+        folder = self._nested_root(Path(path))
+        if folder and folder not in self._nested and (found := Repository.around(folder)):
+            self._nested[folder] = found
+        return self._nested.get(folder) if folder else self.repository
+
+    def _nested_root(self, path: Path) -> Path | None:
+        folders = (self.root / parent for parent in path.parents[:-1])
+        return next((folder for folder in folders if os.path.exists(folder / ".git")), None)  # noqa: PTH110
+
     def _is_ignored(self, path: Path) -> bool:
+        """Where git cannot say, as in a repository of another owner, the file counts as ignored."""
         code, _ = run_git(self.root, *self.git_options, "check-ignore", "-q", f"./{path}")
-        if code not in (0, 1, NOT_RUN) and self.repository:
-            # Only a submodule itself answers for its files.
-            code, _ = run_git(self.root / path.parent, "check-ignore", "-q", f"./{path.name}")
-        # Where git cannot say, the file stays on the machine.
+        # Git refuses to answer for a submodule's file, and does not read a nested repository's own excludes.
+        if code not in (0, NOT_RUN) and (nested := self._nested_root(path)):
+            code, _ = run_git(nested, "check-ignore", "-q", f"./{(self.root / path).relative_to(nested)}")
         return code != 1
 
 
 def locate(cwd: Path, empty_repository: Path) -> Workspace:
-    places = git_text(cwd, "rev-parse", "--show-toplevel", "--git-dir", "--git-common-dir").split("\n")
-    if len(places) != 3:
+    repository, name = Repository.around(cwd), _local_name(cwd)
+    if repository is None and (cwd / ".git").exists():
+        return Workspace(cwd, name, name, None)
+    if repository is None:
         if not (empty_repository / "HEAD").exists():
             run_git(empty_repository.parent, "init", "-q", "--bare", "--template=", str(empty_repository))
-        name = _local_name(cwd)
         return Workspace(cwd, name, name, None, (f"--git-dir={empty_repository}", f"--work-tree={cwd}"))
-    root, git_dir, common_dir = ((cwd / place).resolve() for place in places)
+    root = repository.root
     remotes = git_text(root, "remote").split()
-    url = (
-        git_text(root, "remote", "get-url", "origin" if "origin" in remotes else remotes[0])
-        if remotes
-        else ""
+    remote = "origin" if "origin" in remotes else next(iter(remotes), None)
+    url = git_text(root, "remote", "get-url", remote) if remote else ""
+    return Workspace(
+        root, project_name(url or str(repository.common_dir), root), _local_name(root), repository
     )
-    project = project_name(url or str(common_dir), root)
-    return Workspace(root, project, _local_name(root), Repository(root, git_dir, common_dir))
 
 
 def project_name(url: str, root: Path) -> str:

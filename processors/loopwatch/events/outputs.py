@@ -257,6 +257,8 @@ class Ack(Struct, kw_only=True):
     session_id: str
     caused_by: str
     output_ids: list[str]
+    # The event's file holds no person's work, so an edit of it need not be proposed first.
+    file_is_unguarded: bool = False
 
 
 Recommendation = RetryHint | Stuck | Recovered | Overwrite | Lesson | Notice | KnownFix | LoopStatus | Memory
