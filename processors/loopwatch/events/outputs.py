@@ -173,6 +173,8 @@ class Lesson(BaseOutput, kw_only=True, tag="lesson"):
     pattern: Pattern
     count: int
     examples: list[LessonExample]
+    # A person forgets or pins the lesson by this.
+    lesson_id: str = ""
 
 
 class MemoryItem(Struct, kw_only=True):
@@ -229,6 +231,8 @@ class CorrectionRule(Struct, kw_only=True):
     pattern: Pattern
     text: str
     example: LessonExample
+    # Where a call was replaced: the function, and what stands in its place ("" for nothing).
+    replaced_call: list[str] = []
 
 
 class Correction(BaseOutput, kw_only=True, tag="correction"):

@@ -4,7 +4,7 @@ import pytest
 from loopwatch.detectors.memory import lessons
 from loopwatch.events.outputs import Correction
 from tests.analysis.changes.cases import files
-from tests.detectors.corrections.events import DAY_S, prompt, write
+from tests.detectors.corrections.events import DAY_S, prompt, state_of, write
 from tests.driver import edit, failure
 
 
@@ -85,12 +85,12 @@ def test_a_lesson_lasts_ninety_days(driver):
 
 
 def test_rare_rules_do_not_push_out_a_lesson(driver, monkeypatch):
-    monkeypatch.setattr(lessons, "MAX_RULES", 3)
+    monkeypatch.setattr(lessons, "MAX_RULES", 4)
     correct(driver, "pay", "ship", "mail")
     for number in range(10):
-        correct(driver, f"f{number}", new=f"emit{number}")
+        correct(driver, f"f{number}", old=f"say{number}", new=f"emit{number}")
     assert [lesson["count"] for lesson in taught(driver)] == [3]
-    assert sum(lessons.TALLIES.name.encode() in key for key in driver.store.values) == 3
+    assert sum(lessons.TALLIES.name.encode() in key for key in driver.store.values) == 4
 
 
 @pytest.mark.parametrize(
@@ -110,3 +110,70 @@ def test_one_correction_with_other_names_is_one_lesson(driver, kind, before, aft
         driver.send(write(old, f"{name}/{path}"), edit("user", old, new, f"{name}/{path}"))
     (lesson,) = taught(driver)
     assert said in lesson["message"]
+
+
+def test_one_call_replaced_by_several_is_one_lesson(driver):
+    for name, new in [("pay", "log.info"), ("ship", "logger.debug"), ("mail", "log.warning")]:
+        correct(driver, name, new=new)
+    (lesson,) = taught(driver)
+    assert (
+        "Do not call `print`. People used `log.info`, `logger.debug` and `log.warning`" in lesson["message"]
+    )
+
+
+@pytest.mark.parametrize("commented", ["    # Call it\n    @(1)\n", "    @(1)  # Call it\n"])
+def test_comments_deleted_inside_larger_edits_are_one_lesson(driver, commented):
+    for name in ("pay", "ship", "mail"):
+        before, after = "def f():\n" + commented.replace("@", name), f"def f():\n    {name}(1, {name}_id)\n"
+        driver.send(write(before, f"{name}.py"), edit("user", before, after, f"{name}.py"))
+    (lesson,) = taught(driver)
+    assert "Leave out comments" in lesson["message"]
+
+
+@pytest.mark.parametrize("line", ["breakpoint()", "import pdb; pdb.set_trace()", "print(x)", "# TODO: why?"])
+def test_what_a_person_adds_to_look_around_is_neither_taught_nor_protected(driver, line):
+    before, after = (
+        "def f(x):\n    go(x)\n    return x\n",
+        f"def f(x):\n    go(x)\n    {line}\n    return x\n",
+    )
+    for path in ("a.py", "b.py", "c.py"):
+        driver.send(write(before, path), edit("user", before, after, path))
+    assert taught(driver) == [] and driver.send(write(before, "c.py")) == []
+
+
+def test_lessons_are_told_again_after_compaction(driver):
+    correct(driver, "pay", "ship", "mail")
+    start = {"tool": "SessionStart", "actor": "tool"}
+    assert [len(driver.send(start | {"input": why})) for why in ("resume", "compact")] == [0, 1]
+
+
+def decide(driver, decision, *arguments):
+    state = state_of(driver)
+    assert decision(state, lessons.list_lessons(state)[0].id, *arguments) and not decision(state, "other")
+    state.commit()
+
+
+def test_a_lesson_is_heeded_unless_it_is_taught_again(driver):
+    correct(driver, "pay", "ship", "mail")
+    told = driver.send(*(prompt(session_id=name) for name in "abc"), prompt(session_id="d", shadow=True))
+    correct(driver, "post")
+    (item,) = lessons.list_lessons(state_of(driver))
+    assert (item.id, item.told, item.heeded, len(item.evidence)) == (told[0]["lesson_id"], 3, 2, 3)
+
+
+def test_a_forgotten_lesson_is_not_learned_again(driver):
+    correct(driver, "pay", "ship", "mail")
+    decide(driver, lessons.forget_lesson)
+    for day in (80, 160):
+        driver.arrival_s = day * DAY_S
+        correct(driver, *(f"{name}{day}" for name in "abc"))
+        assert driver.send(prompt(session_id=f"new{day}")) == []
+
+
+def test_a_pinned_lesson_keeps_its_words_and_outlives_its_corrections(driver):
+    correct(driver, "pay", "ship", "mail")
+    decide(driver, lessons.pin_lesson, "Log,\n\nnever print.")
+    for day in (0, 80, 160):
+        driver.arrival_s = day * DAY_S
+        (lesson,) = driver.send(prompt(session_id=f"new{day}"))
+        assert lesson["message"].endswith(': "Log, never print."')

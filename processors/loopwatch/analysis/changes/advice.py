@@ -29,6 +29,8 @@ class Rule:
     text: str
     before: str
     after: str
+    # Where a call was replaced or removed: the function, and what stands in its place.
+    replaced_call: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,10 @@ def rules_of(findings: Sequence[Finding]) -> tuple[Rule, ...]:
                 _key(lesson.topic, lesson.new, lesson.old),
             )
             before, after = finding.before[:_MAX_EXAMPLE_CHARS], finding.after[:_MAX_EXAMPLE_CHARS]
-            rules.setdefault(key, Rule(key, opposite, finding.pattern, sentence(lesson.text), before, after))
+            is_call = lesson.topic == "code" and lesson.old and f"{lesson.old}(" in before
+            call = (lesson.old, lesson.new) if is_call and f"{lesson.old}(" not in after else None
+            rule = Rule(key, opposite, finding.pattern, sentence(lesson.text), before, after, call)
+            rules.setdefault(key, rule)
     # What one change does in both directions is no rule.
     return tuple(rule for rule in rules.values() if rule.opposite not in rules)[:MAX_RULES]
 

@@ -49,6 +49,7 @@ from loopwatch.detectors.workspace.files import (
 from loopwatch.detectors.workspace.shell_writes import ShellWrite, shell_writes
 from loopwatch.events.inputs import EDIT_TOOLS, Event, Proposal, ToolUse
 from loopwatch.events.outputs import Correction
+from loopwatch.languages.notebooks import authored_text
 from loopwatch.state.table import Table
 
 # A file with a longer line is taken to be generated, so a change to it is not inferred to be a person's.
@@ -155,7 +156,7 @@ def observe(event: Event, context: Context) -> None:
     change = context.change
     if event.renamed_from:
         known = _rename(context, event.renamed_from, event.path)
-        change = change and replace(change, known=known)
+        change = change and replace(change, known=authored_text(event.path, known))
     if event.commit:
         _judge_commit(event, event.path, context)
     elif change:
@@ -183,6 +184,7 @@ def _judge_proposal(call: ToolUse, context: Context) -> None:
         before, after = edit_contents(call, known)
         if call.creates_file:
             before = known
+        before, after = authored_text(call.path, before), authored_text(call.path, after)
         if after is None and call.old_string and call.new_string is not None:
             before, after = call.old_string, call.new_string
         if after is not None and is_trackable(after) and is_trackable(before or ""):
@@ -246,7 +248,7 @@ def _rename(context: Context, old: str, new: str) -> str | None:
 def _judge_commit(event: ToolUse, path: str, context: Context) -> None:
     """A commit has no turn and no working file. It is judged by itself, against the agents' lines."""
     state, header = context.state, context.header
-    before, after = event.content_before or "", event.content_after or ""
+    before, after = (authored_text(path, text) or "" for text in (event.content_before, event.content_after))
     if event.actor != "user" or not all(text and is_trackable(text) for text in (before, after)):
         return
     diff = diff_of(before, after)

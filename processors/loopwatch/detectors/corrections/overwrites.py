@@ -21,6 +21,7 @@ from loopwatch.detectors.corrections.fingerprints import (
     undone_at,
 )
 from loopwatch.detectors.corrections.lost_work import PERSONS_LINES
+from loopwatch.detectors.corrections.silent import is_scaffolding
 from loopwatch.detectors.workspace.authorship import Diff, diff_of
 from loopwatch.events.outputs import Correction, MemoryItem, Overwrite
 from loopwatch.state.retention import Lifetime
@@ -72,7 +73,10 @@ def protect(context: Context, correction: Correction, diff: Diff, hunks: list[Hu
     earlier = state.get(PROTECTED, divergence_id)
     if earlier and not earlier.fingerprints:
         return
-    fingerprints = fingerprints_of(diff, hunks)
+    lasting = [
+        h for h in hunks if h.old_start < h.old_end or not is_scaffolding(diff.new[h.new_start : h.new_end])
+    ]
+    fingerprints = fingerprints_of(diff, lasting)
     fingerprints += (
         [each for each in earlier.fingerprints if each not in fingerprints] if earlier and adds else []
     )

@@ -10,6 +10,7 @@ from rapidfuzz.distance import Prefix
 
 from loopwatch.analysis.changes import analyse_change, without_layout
 from loopwatch.analysis.lines import Hunk, diff_lines, indent_of
+from loopwatch.analysis.probes import is_probe_edit
 from loopwatch.analysis.quoting import cut
 from loopwatch.analysis.secrets import mask_secrets, secret_values
 from loopwatch.detectors.corrections.fingerprints import WORD
@@ -43,6 +44,7 @@ _VARIABLE = re.compile(r"\b[A-Za-z_]\w*")
 _TEST_WORDS = frozenset({"not", "is", "in", "and", "or", "return", "None", "null", "nil", "self", "this"})
 # A decorator, an attribute or a comment.
 _HEADING = re.compile(r"\s*(?:@|#[ \[]|//|/\*|\*[ /]|\*$)")
+_NOTE_TO_SELF = re.compile(r"\W{0,80}(?:TODO|FIXME|XXX|HACK|TEMP)\b")
 _IMPORT = re.compile(r"\s*(?:import|from|use|using|#\s*include)\b|.{0,200}\brequire\(")
 _IMPORT_WORDS = frozenset({"import", "from", "use", "using", "as", "const", "let", "var", "require", "type"})
 MAX_CONTENT_CHARS = 4000
@@ -213,10 +215,17 @@ def correction(
                 pattern=rule.pattern,
                 text=rule.text,
                 example=LessonExample(file=path, before=rule.before, after=rule.after),
+                replaced_call=list(rule.replaced_call or ()),
             )
             for rule in change.rules
+            if rule.before or not is_scaffolding(rule.after.splitlines())
         ],
     )
+
+
+def is_scaffolding(added: list[str]) -> bool:
+    """Whether a person added these lines only for now: a breakpoint, debug output or a note to self."""
+    return is_probe_edit([], added) or (len(added) == 1 and bool(_NOTE_TO_SELF.match(added[0])))
 
 
 def joined(earlier: Correction, later: Correction) -> Correction:

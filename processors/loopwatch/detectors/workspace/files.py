@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from loopwatch.analysis.replacements import Replacement, apply_replacements, undo_replacements
 from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
+from loopwatch.languages.notebooks import authored_text
 from loopwatch.state.table import Table
 from loopwatch.state.transaction import State
 
@@ -26,7 +27,10 @@ PATHS = Table("paths", KnownPaths)
 
 
 class FileChange(Struct, frozen=True, kw_only=True):
-    """What an accepted edit or a whole read shows of a file. None is content that nobody told us."""
+    """What an accepted edit or a whole read shows of a file. None is content that nobody told us.
+
+    A notebook is given as the source of its cells.
+    """
 
     path: str
     # What the last event left. If it differs from `before`, no event explains the difference.
@@ -51,6 +55,7 @@ def track_file(event: ToolUse, state: State) -> FileChange | None:
         listed = state.edit(PATHS, workspace).paths
         if event.path not in listed and len(event.path) <= _MAX_LISTED_PATH_CHARS:
             listed[:] = [*listed[1 - MAX_LISTED_PATHS :], event.path]
+    known, before, after = (authored_text(event.path, text) for text in (known, before, after))
     return FileChange(path=event.path, known=known, before=before, after=after)
 
 

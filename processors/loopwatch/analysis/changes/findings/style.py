@@ -32,9 +32,10 @@ def comment_findings(change: AlignedChange) -> Iterator[Finding]:
         if _texts(old) != _texts(new):
             finding = _comment(change, old, new)
             # A comment mostly changes because the code beside it did, and then teaches nothing.
+            is_only_dropped = not new and old[0].statement in change.counterpart
             yield (
                 finding
-                if _code(old_tokens) == _code(new_tokens)
+                if is_only_dropped or _code(old_tokens) == _code(new_tokens)
                 else replace(finding, weight=INCIDENTAL, lesson=None)
             )
 
