@@ -9,7 +9,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from loopwatch import toolchains
-from loopwatch.analysis.probes import adds_debug_output, is_probe_file
+from loopwatch.analysis.probes import adds_debug_output
 from loopwatch.analysis.shell import Step, steps
 
 _MAX_TARGETS = 8
@@ -92,16 +92,16 @@ class Command:
     waits: bool = False
     # It changes the code in the hope of mending it.
     repairs: bool = False
-    # It changes something in order to look: debug output, a probe script, a revert.
+    # It changes something in order to look: debug output, or a revert.
     probes: bool = False
     reverts: bool = False
     # It runs a formatter, or a linter that rewrites files.
     formats: bool = False
     # It deletes lines by number, so its text does not show what they were.
     only_deletes: bool = False
-    # The files it is seen to write, and the probe script among them.
+    # The files it is seen to write, and those of them that it writes from its own text.
     paths: list[str] = field(default_factory=list)
-    probe_file: str | None = None
+    written: list[str] = field(default_factory=list)
     # What `sed` replaces in the last of `paths`, and with what.
     replacement: tuple[str, str] | None = None
     applies_patch: bool = False
@@ -155,8 +155,9 @@ def _take(step: Step, command: Command) -> None:
         if paths := [path for path in named if not _NOT_SOURCE.search(path)]:
             # A script that writes files is a patch, to files that it does not show.
             is_patch = bool(_WRITES_FILES.search(script))
-            named = [] if is_patch and not any(map(is_probe_file, _located(command, paths))) else paths
-            _note_change(command, named, is_patch and adds_debug_output(script))
+            _note_change(command, [] if is_patch else paths, is_patch and adds_debug_output(script))
+            if not is_patch and program not in ("cp", "mv"):
+                command.written += _located(command, paths)
     elif script and _WRITES_FILES.search(script):
         _note_change(command, [], adds_debug_output(script))
     elif _is_check(program, opening, step):
@@ -194,12 +195,9 @@ def _located(command: Command, named: list[str]) -> list[str]:
 
 
 def _note_change(command: Command, named: list[str], is_debug_output: bool) -> None:
-    paths = _located(command, named)
-    command.paths += paths
+    command.paths += _located(command, named)
     if is_debug_output:
         command.probes = True
-    elif paths and all(map(is_probe_file, paths)):
-        command.probes, command.probe_file = True, paths[-1]
     else:
         command.repairs = True
 

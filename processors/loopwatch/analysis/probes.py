@@ -1,4 +1,4 @@
-"""Telling repair from other work: debug prints, scripts that only try something out, new tests, prose."""
+"""Telling repair from other work: debug prints, new tests, prose."""
 
 import re
 from collections import Counter
@@ -13,13 +13,6 @@ _DEBUG_LINE = re.compile(
 )
 _COMMENT = re.compile(r"#(?![a-z\[!])|//")
 _DEBUG_IN_SCRIPT = re.compile(rf"(?:\\n|[\\\"'/]|\d[ia]) *+{_DEBUG_CALL}|DEBUG\b(?! ?=)|/p?print\b")
-# Such scripts lie at the top of the checkout; deeper down, `debug.py` is real code.
-_PROBE_NAME = re.compile(
-    r"(?<![a-z])repro(?:duce|duction)?(?![a-z])|^/tmp/[^/]*$"
-    r"|^(?:/[^/]+/|\./)?(?:test_)?"
-    r"(?:debug|probe|inspect_|investigate|scratch|explore|verify_|check_|try_|te?mp[_.\d])"
-    r"[^/]*$"
-)
 _DECORATOR = re.compile(r"\s*+@[a-z]")
 
 
@@ -32,10 +25,6 @@ def only_adds_tests(before: list[str], after: list[str]) -> bool:
     old, new = Counter(before), Counter(after)
     first = next((line for line in new - old if line.strip() and not _DECORATOR.match(line)), "")
     return not old - new and bool(_NEW_TEST.match(first))
-
-
-def is_probe_file(path: str) -> bool:
-    return bool(_PROBE_NAME.search(path[:400]))
 
 
 def is_probe_edit(before: list[str], after: list[str]) -> bool:

@@ -26,6 +26,9 @@ class StuckSettings:
         6, "Rounds of the same calls with unchanged results that make a loop.", minimum=2
     )
     polling_after: int = setting(30, "The same, for calls that sleep or wait.", minimum=2)
+    no_progress_after: int = setting(
+        10, "Calls in a row that show nothing new and make a loop. An error counts twice.", minimum=2
+    )
     hand_over_after: int = setting(
         3, "Further repeats before a loop with no ladder is handed to a person.", minimum=1
     )

@@ -40,7 +40,7 @@ def test_reading_or_passing_tests_between_refusals_does_not_end_them():
 @pytest.mark.parametrize(
     ("events", "kind"),
     [
-        ([failing(), refusal(), patch(1), failing(), refusal(), patch(2), failing()], "same_error"),
+        ([failing(), refusal(), patch(1), failing(), refusal(), patch(2), failing()], "edit_rejected"),
         ([*repairs(2), refusal(), refusal("b.py")], "edit_rejected"),
         ([failing(), *[refusal()] * 3, patch(1), failing()], "edit_rejected"),
         ([*repairs(3), *[refusal()] * 3], "same_error"),

@@ -33,7 +33,7 @@ def test_the_third_failed_repair_brings_advice_that_names_the_code():
 
 def test_a_long_loop_is_one_line_of_advice_and_one_recovery():
     *alerts, recovered = advice(*repairs(20), passing(), passing())
-    assert [alert["step"] for alert in alerts] == [1, 2, 3, 4, 5]
+    assert [alert["step"] for alert in alerts] == [1, 2, 3, 4]
     assert alerts[-1]["strategy"] == "human_review"
     assert (recovered["stuck_id"], recovered["attempts"]) == (alerts[0]["id"], 20)
 

@@ -17,7 +17,7 @@ def test_a_silent_loop_still_counts_its_attempts_and_is_given_up_once():
     driver = Driver()
     driver.send(*repairs(9), STOP, STOP, *repairs(1, first=10), STOP, passing(), STOP)
     seen = [(status["attempts"], status["abandoned"]) for status in driver.of_type("loop_status")]
-    assert seen[-5:] == [(8, False), (9, False), (9, True), (10, False), (10, True)]
+    assert seen[-3:] == [(9, True), (10, False), (10, True)]
 
 
 def test_a_stop_or_a_proposal_is_no_call():

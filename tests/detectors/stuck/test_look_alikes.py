@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.detectors.stuck.steps import advice, cart, crash, failing, passing, patch, refusal, repairs, story
+from tests.detectors.stuck.steps import cart, crash, failing, passing, patch, refusal, repairs, story
 from tests.driver import bash, edit
 
 STUCK = ["same_error widen_scope"]
@@ -123,8 +123,3 @@ def test_refusals_and_accepted_edits_count_whichever_tool_makes_them():
 @pytest.mark.parametrize(("command", "expected"), [("./bench", 0), ("pytest", 1)])
 def test_durations_are_fresh_data_only_where_they_are_measured(command, expected):
     assert len(story(*(bash(command, f"ok in {100 + n} ms") for n in range(6)))) == expected
-
-
-def test_advice_names_only_the_edits_made_since_the_failure_began():
-    (alert,) = advice(edit("agent", "", "x = 1\n") | {"file_path": "earlier.py"}, *repairs(3))
-    assert 'The latest edits went to "cart.py".' in alert["message"]

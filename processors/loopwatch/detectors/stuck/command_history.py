@@ -10,14 +10,12 @@ Each failure that a check shows is an `OpenFailure`, in one of these states:
 `take_run` makes these moves for one run of a check. Progress is fewer failures than before, or the end of
 another that was there. Whether a run is an attempt depends on what the agent did since the failure last
 showed: a repair counts, debug output or a look around does not. `Activity` records when the session last did
-each such thing, as call numbers, since logs often have no times. `_is_attempt` compares those with the call
-that last showed the failure. A loop is over only when its check passes, so its failure stays in `awaited`.
+each such thing, and `_is_attempt` compares that with the call that last showed the failure. A loop is over
+only when its check passes, so its failure stays in `awaited`.
 """
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from hashlib import blake2b
+from collections.abc import Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -26,14 +24,12 @@ from loopwatch.analysis.commands import Check, Command
 from loopwatch.analysis.failures import Failure
 from loopwatch.analysis.probes import is_prose
 from loopwatch.analysis.quoting import excerpt
-from loopwatch.detectors.context import Context
-from loopwatch.detectors.settings import StuckSettings
-from loopwatch.detectors.stuck.advice import Situation, advise, recover
+from loopwatch.detectors.stuck.activity import Call, digest, is_same_file
 from loopwatch.detectors.stuck.following import Patch
-from loopwatch.detectors.stuck.loops import MAX_EVIDENCE, MAX_OPEN_LOOPS, Loop, Sighting
-from loopwatch.events.inputs import ToolUse
-from loopwatch.events.outputs import LoopStatus, Stuck
+from loopwatch.detectors.stuck.loops import Sighting
+from loopwatch.detectors.stuck.outcomes import TIMED_OUT
 from loopwatch.state.table import Table
+from loopwatch.toolchains import is_test_file
 
 _MAX_OPEN_FAILURES = 40
 SYNTAX = "syntax"
@@ -46,11 +42,14 @@ _SYNTAX_MESSAGE = re.compile(
     r"|reached end of file|(?:this file contains an )?unclosed delimiter|\w+ closing delimiter"
 )
 _ASSERTION = re.compile(r"Assertion|\bassert|\bexpect\(|\bwant\b|ComparisonFailure")
-_MAX_EDITED_PATHS = 3
-_MAX_PATH_CHARS = 400
-# A loop that has not shown for this many calls no longer speaks for what the agent does.
-_ACTIVE_CALLS = 12
-_MAX_EDITED_FILES = 32
+# What a bug raises by accident, as against an error that code raises to refuse a caller.
+_ACCIDENT = re.compile(
+    r"(?:Attribute|Type|Key|Index|Name|UnboundLocal|ZeroDivision|Recursion|Reference|Range)Error"
+    r"|NullPointer|OutOfBounds|ClassCast"
+)
+_RAISES = re.compile(r"\s*+(?:raise|throw|panic)\b")
+_PASSED = re.compile(r"\b(?:PASS(?:ED)?|ok)\b|[✓✔]")
+_MAX_SUSPECT_EDITS = 3
 _MAX_FAILURES_FOLLOWED = _MAX_OPEN_FAILURES // 2
 
 
@@ -77,6 +76,22 @@ class OpenFailure(Struct, kw_only=True):
     fewest: int = 0
     # The subject of the loop that it is part of.
     loop: str = ""
+    # The files, and their lines, that were edited between the check's last pass and this failure.
+    began_after: list[tuple[str, tuple[int, int] | None]] = []
+
+    def is_settled_by(self, command: Command, call: Call) -> bool:
+        """Whether this run would have shown the failure. Its test may pass under any command."""
+        if self.is_covered_by(command.checks):
+            return True
+        if not (self.test and call.outcome.passed and command.checks[-1].is_test_or_build):
+            return False
+        short_name = self.test if " " in self.test else re.split(r"::|\.", self.test)[-1]
+        named = re.compile(rf"(?<![\w-]){re.escape(short_name or self.test)}(?![\w-])")
+        output, asked = call.event.output or "", call.event.command or ""
+        if named.search(asked) and not re.search(r"\bnot |deselect|skip|exclude|ignore", asked):
+            return True
+        lines = (line for line in output.split("\n") if _PASSED.search(line)) if named.search(output) else ()
+        return any(map(named.search, lines))
 
     def is_covered_by(self, checks: Sequence[Check]) -> bool:
         # A runner takes a test as `tests/test_cart.py::TestCart::test_total`, or in dotted form.
@@ -106,11 +121,13 @@ class OpenFailures(Struct):
         return rewrote
 
 
-def is_same_file(one: str | None, other: str | None) -> bool:
-    """A container or a subfolder sees the checkout under another root."""
-    if one is None or other is None:
-        return one == other
-    return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")
+def is_awaited(new_file: str, call: Call) -> bool:
+    """A new file is a repair only of a failure that names it. Most are scripts and their inputs."""
+    stem = new_file.rpartition("/")[2].partition(".")[0]
+    return any(
+        is_same_file(tracked.path, new_file) or (len(stem) > 2 and stem in tracked.sightings[-1].message)
+        for tracked in open_failures(call).open
+    )
 
 
 def likeness(failure: Failure) -> str:
@@ -124,180 +141,21 @@ def likeness(failure: Failure) -> str:
     )
 
 
-class RecentCall(Struct, array_like=True):
-    # Digests: of what was asked, and of that with its result.
-    request: str
-    whole: str
-    waits: bool
-    sighting: Sighting
-
-
-class Refusal(Struct, array_like=True):
-    at: int
-    sighting: Sighting
-
-
-class Activity(Struct):
-    """What a session has been doing. A field that ends in `_at` is the number of a call."""
-
-    calls: int = 0
-    repaired_at: int = 0
-    # A repair that lines cannot be followed through.
-    blindly_repaired_at: int = 0
-    probed_at: int = 0
-    # An edit that undid another, and a command that dropped the changes.
-    undone_at: int = 0
-    reverted_at: int = 0
-    waited_at: int = 0
-    wrote_prose_at: int = 0
-    added_tests_at: int = 0
-    passed_at: int = 0
-    tests_passed_at: int = 0
-    failed_at: int = 0
-    # The file last written only to try something out, and when.
-    probe_file: str = ""
-    probe_written_at: int = 0
-    # The latest refused edits.
-    refusals: list[Refusal] = []
-    # A program that is no known check, and so may have changed anything.
-    ran_unknown_at: int = 0
-    # With only a failure hook set up, nothing but failed commands is ever seen.
-    shows_only_failures: bool = True
-    # Until then, calls that are no checks need not read the open failures.
-    has_met_outage: bool = False
-    # The files repaired last, oldest first, and when.
-    edited: dict[str, int] = {}
-    latest_calls: list[RecentCall] = []
-    # For cycles of 1, 2 and 3 calls: how many calls in a row have equalled the one a cycle earlier.
-    repeats: list[int] = []
-    # Reported, and not yet ended by a pass.
-    loops: list[Loop] = []
-    # The subject of the loop that showed last, and when.
-    active_subject: str = ""
-    active_at: int = 0
-
-    def note_repair(self, paths: list[str], *, is_followed: bool) -> None:
-        self.repaired_at = self.calls
-        if not is_followed:
-            self.blindly_repaired_at = self.calls
-        latest = {path[-_MAX_PATH_CHARS:]: self.calls for path in paths}
-        earlier = [item for item in self.edited.items() if item[0] not in latest]
-        self.edited = dict([*earlier, *latest.items()][-_MAX_EDITED_PATHS:])
-
-    def note_probe(self, file: str | None = None) -> None:
-        self.probed_at = self.calls
-        if file:
-            self.probe_file, self.probe_written_at = file[-_MAX_PATH_CHARS:], self.calls
-
-    def refusals_since(self, number: int) -> list[Sighting]:
-        return [refusal.sighting for refusal in self.refusals if refusal.at > number]
-
-    def is_lately(self, number: int) -> bool:
-        return self.calls - number <= _ACTIVE_CALLS
-
-    def loop_named(self, subject: str) -> Loop | None:
-        return next((loop for loop in self.loops if loop.subject == subject), None)
-
-    def active_loop(self) -> Loop | None:
-        """The loop that the agent is in. Another rule that fits now describes the same trouble."""
-        return self.loop_named(self.active_subject) if self.is_lately(self.active_at) else None
-
-    def activate(self, loop: Loop) -> None:
-        others = [other for other in self.loops if other.subject != loop.subject]
-        self.loops = [*others[1 - MAX_OPEN_LOOPS :], loop]
-        self.active_subject, self.active_at = loop.subject, self.calls
-
-
-def digest(*parts: str | None) -> str:
-    return blake2b("\0".join(part or "" for part in parts).encode(), digest_size=8).hexdigest()
-
-
-class FileEdits(Struct):
-    # Since the last accepted edit.
-    refusals: list[Sighting] = []
-    edited_at: int = 0
-    # Digests of earlier contents, oldest first. For edits without whole files, of the edits that undo them.
-    versions: list[str] = []
-    returns: list[Sighting] = []
-    # The call that undid a change, perhaps only to compare.
-    undone_at: int = 0
-    was_compared: bool = False
-    returns_by_command: int = 0
-
-
-class Edits(Struct):
-    # The latest edited comes last.
-    files: dict[str, FileEdits] = {}
-
-
 OPEN_FAILURES = Table("streaks", OpenFailures)
-ACTIVITY = Table("activity", Activity)
-EDITS = Table("edits", Edits)
 
 
-@dataclass(frozen=True, slots=True)
-class Call:
-    """One tool call as the rules see it, and the ways in which they report."""
-
-    event: ToolUse
-    context: Context
-    activity: Activity
-    settings: StuckSettings
-
-    def sighting(self, message: str, error: str = "", line: int | None = None) -> Sighting:
-        return Sighting(self.event.header.event_id, self.event.header.timestamp_s, line, error, message)
-
-    def is_recent(self, time_s: float) -> bool:
-        return abs(self.event.header.timestamp_s - time_s) <= self.settings.window_s
-
-    def with_latest(self, latest: Sighting, earlier: list[Sighting], needed: int) -> list[Sighting]:
-        return [*(s for s in earlier if self.is_recent(s.time_s)), latest][-max(needed, MAX_EVIDENCE) :]
-
-    def failures(self, *, to_change: bool = False) -> OpenFailures:
-        read = self.context.state.edit if to_change else self.context.state.get
-        return read(OPEN_FAILURES, self.event.header.session_id) or OpenFailures()
-
-    def edits_of(self, named: str | None) -> tuple[str, FileEdits]:
-        """An edit too malformed to name its file goes with the refusals just before it."""
-        files = self.context.state.edit(EDITS, self.event.header.session_id).files
-        latest = next(reversed(files), "")
-        path = named or (latest if self.event.error and files and files[latest].refusals else "")
-        files[path] = files.pop(path) if path in files else FileEdits()
-        if len(files) > _MAX_EDITED_FILES:
-            del files[next(iter(files))]
-        return path, files[path]
-
-    def report(self, loop: Loop, situation: Callable[[], Situation]) -> None:
-        """Note that the loop has shown again, and speak if that is due."""
-        self.activity.activate(loop)
-        has_spoken = any(isinstance(output, Stuck) for output in self.context.outputs)
-        if loop.is_due(self.settings) and not has_spoken:
-            advise(loop, situation(), self.context)
-        elif loop.stuck_id and not has_spoken:
-            self.context.emit(LoopStatus(loop_id=loop.stuck_id, attempts=loop.count))
-
-    def report_unless_covered(self, fresh: Loop, situation: Callable[[], Situation]) -> None:
-        """Report a loop or its repeat, unless the agent is in another that already has advice."""
-        loop = self.activity.loop_named(fresh.subject)
-        if loop and self.is_recent(loop.seen_s):
-            loop.repeat(fresh.seen_s)
-            self.report(loop, situation)
-        elif self.activity.active_loop() in (None, loop):
-            self.report(fresh, situation)
-
-    def end_in_pass(self, has_ended: Callable[[Loop], bool]) -> None:
-        for loop in list(filter(has_ended, self.activity.loops)):
-            self.activity.loops.remove(loop)
-            recover(loop, self.context)
+def open_failures(call: Call, *, to_change: bool = False) -> OpenFailures:
+    read = call.context.state.edit if to_change else call.context.state.get
+    return read(OPEN_FAILURES, call.event.header.session_id) or OpenFailures()
 
 
 def take_run(
     history: OpenFailures, failures: list[Failure], command: Command, call: Call
-) -> list[OpenFailure]:
-    """Return the failures for which this run is one more failed attempt."""
+) -> list[tuple[OpenFailure, Failure]]:
+    """Return the failures for which this run is one more failed attempt, as tracked and as shown."""
     earlier = [tracked for tracked in history.open if call.is_recent(tracked.seen_s)]
     known, absent = _match(failures, earlier, command, call)
-    ended = [s for s in absent if s.is_covered_by(command.checks) and not _is_hidden(s, failures)]
+    ended = [s for s in absent if s.is_settled_by(command, call) and not _is_hidden(s, failures)]
     kept = [tracked for tracked in absent if all(tracked is not other for other in ended)]
     followed = sorted(range(len(failures)), key=lambda index: index not in known)[:_MAX_FAILURES_FOLLOWED]
     shown, attempts = [], []
@@ -308,14 +166,16 @@ def take_run(
             _is_progress(tracked, ended, len(failures), command) or _is_baseline(tracked, call)
         ):
             tracked.sightings, tracked.started_at, tracked.loop = [], call.activity.calls, ""
-        is_attempt = not tracked.sightings or _is_attempt(tracked, command, len(known) < len(failures), call)
+        is_attempt = not tracked.sightings or _is_attempt(
+            tracked, failure, command, len(known) < len(failures), call
+        )
         _note(tracked, failure, is_attempt, call)
         is_comparable = tracked.checks == command.checks
         tracked.fewest = min(tracked.fewest, len(failures)) if is_comparable else len(failures)
         tracked.checks = command.checks
         shown.append(tracked)
         if is_attempt:
-            attempts.append(tracked)
+            attempts.append((tracked, failure))
     history.open = [*kept, *shown][-_MAX_OPEN_FAILURES:]
     return attempts
 
@@ -335,7 +195,7 @@ def _match(
         )
         for at, tracked in enumerate(earlier)
         for index, failure in enumerate(failures)
-        if (tracked.is_environmental and failure.environmental and tracked.checks == command.checks)
+        if (tracked.is_environmental and _is_outage(failure, call) and tracked.checks == command.checks)
         or (tracked.likeness == likenesses[index] and _is_in_place(tracked, failure, call))
     )
     known: dict[int, OpenFailure] = {}
@@ -344,6 +204,10 @@ def _match(
         if index not in known and at in unmatched:
             known[index] = unmatched.pop(at)
     return known, list(unmatched.values())
+
+
+def _is_outage(failure: Failure, call: Call) -> bool:
+    return failure.environmental and not (failure.message == TIMED_OUT and call.own_script)
 
 
 def _is_in_place(tracked: OpenFailure, failure: Failure, call: Call) -> bool:
@@ -394,7 +258,9 @@ def _is_baseline(tracked: OpenFailure, call: Call) -> bool:
     )
 
 
-def _is_attempt(tracked: OpenFailure, command: Command, has_new_failures: bool, call: Call) -> bool:
+def _is_attempt(
+    tracked: OpenFailure, failure: Failure, command: Command, has_new_failures: bool, call: Call
+) -> bool:
     activity = call.activity
     if activity.repaired_at > tracked.seen_at or activity.refusals_since(tracked.seen_at):
         return True
@@ -403,12 +269,13 @@ def _is_attempt(tracked: OpenFailure, command: Command, has_new_failures: bool, 
         return not has_new_failures
     if activity.wrote_prose_at > tracked.seen_at:
         return not (tracked.test or tracked.path) or is_prose(tracked.path or "")
-    if tracked.is_environmental and activity.undone_at > tracked.seen_at:
-        # It fails without the change too, which is just what the advice would say.
+    if tracked.is_environmental and max(activity.undone_at, activity.probe_written_at) > tracked.seen_at:
+        # It fails whatever the code is, which is just what the advice would say.
         return True
-    if activity.probe_written_at > tracked.seen_at and is_same_file(activity.probe_file, tracked.path):
-        # A script that is there to show a bug should fail its assertion, but not in other ways.
-        return tracked.likeness != ASSERTION
+    if activity.probe_written_at > tracked.seen_at and call.own_script:
+        # A script that is there to show a bug should fail its assertion or meet that bug, and nothing else.
+        is_in_script = call.is_own(tracked.path) or failure.message == TIMED_OUT
+        return tracked.likeness != ASSERTION and (is_in_script or is_refusal_of_script(failure, call))
     if max(activity.waited_at, activity.probed_at) > tracked.seen_at:
         return False
     if tracked.is_environmental or (
@@ -423,6 +290,31 @@ def _is_attempt(tracked: OpenFailure, command: Command, has_new_failures: bool, 
     )
 
 
+def is_refusal_of_script(failure: Failure, call: Call) -> bool:
+    """Whether code turned its caller down on purpose, with another error than the person reported."""
+    code = (failure.code or "").rpartition(".")[2]
+    is_raised = any(_RAISES.match(frame.source) for frame in failure.stack[-1:])
+    is_deliberate = len(failure.stack) > 1 and bool(code) and (is_raised or not _ACCIDENT.search(code))
+    return is_deliberate and code not in call.activity.reported_errors
+
+
+def _suspect_edits(
+    is_timeout: bool, command: Command, call: Call
+) -> list[tuple[str, tuple[int, int] | None]]:
+    """The few edits since these checks last passed or, for a time-out, came to an end."""
+    activity, files = call.activity, call.files()
+    at, has_passed = activity.finished.get(digest(repr(command.checks)), (0, False))
+    edited = activity.edited_since(at)
+    # A new test or a changed script may only have found what was always wrong.
+    is_new_test = max(activity.added_tests_at, activity.probe_written_at) > at or any(
+        map(is_test_file, edited)
+    )
+    if not (at and (has_passed or is_timeout)) or is_new_test or activity.reverted_at > at:
+        return []
+    is_few = len(edited) <= _MAX_SUSPECT_EDITS and all(path in files for path in edited) and "" not in edited
+    return [(path, files[path].changed) for path in edited] if is_few else []
+
+
 def _start(
     failure: Failure, failures: list[Failure], absent: list[OpenFailure], command: Command, call: Call
 ) -> OpenFailure:
@@ -435,6 +327,11 @@ def _start(
         is_environmental=failure.environmental,
         started_at=call.activity.calls,
     )
+    is_timeout = failure.message == TIMED_OUT
+    tracked.began_after = _suspect_edits(is_timeout, command, call)
+    if is_timeout and (tracked.began_after or call.own_script):
+        # The agent's own new code hangs.
+        tracked.is_environmental = False
     origin = next((other for other in reversed(absent) if other.error == failure.identity), None)
     # Linting or running file after file finds the same slip in each, which is batch work.
     is_batch = (

@@ -1,13 +1,19 @@
-"""`edit_rejected`: edits that the agent's tools do not accept."""
+"""`edit_rejected`: edits that the agent's tools do not accept, and why they do not."""
 
 import re
 
-from loopwatch.analysis.quoting import excerpt
-from loopwatch.detectors.stuck.advice import Situation, Words
-from loopwatch.detectors.stuck.command_history import Call, FileEdits, Refusal
-from loopwatch.detectors.stuck.loops import MAX_EVIDENCE, start_loop
+from rapidfuzz import fuzz, process
 
-WORDS = Words(
+from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
+from loopwatch.analysis.quoting import excerpt, quote
+from loopwatch.detectors.stuck.activity import Call, FileEdits, Refusal, checksums
+from loopwatch.detectors.stuck.advice import Diagnosis, Situation, Words, quote_lines, span
+from loopwatch.detectors.stuck.command_history import open_failures
+from loopwatch.detectors.stuck.loops import MAX_EVIDENCE, start_loop
+from loopwatch.detectors.workspace.files import file_content
+from loopwatch.languages import language_of
+
+_WORDS = Words(
     "{count} edits have been refused{where}. The latest refusal",
     "reread_file",
     "The edits may not fit the file as it is now, or it may already hold the change. "
@@ -15,12 +21,40 @@ WORDS = Words(
 )
 
 _OPENING_CHARS = 300
+_MAX_COMPARED_LINES = 200
+_MAX_LINE_CHARS = 300
+_MAX_NEIGHBOURS = 3
+# A shorter text may stand anywhere by chance.
+_TELLING_CHARS = 20
 _DECLINED = re.compile(
     r"user (?:doesn't want|rejected|declined|denied)|(?:rejected|denied|cancell?ed) by (?:the )?user"
+    r"|\bloopwatch: "
 )
-# The edit itself may have been right.
-_PROCEDURAL = re.compile(r"not been read|modified since|read (?:it|the file) (?:first|again)")
 _NAMED_LINE = re.compile(r"\blines? (\d{1,9})\b")
+_UNPARSED = re.compile(r"syntax ?error|indentationerror|does not parse|parse error")
+_UNMATCHED = re.compile(r"not found|not find|not appear|no match|not match|0 occurrences")
+# A misused tool, in any agent's words. The change itself may be right, so a slip is no attempt.
+_SLIPS = {
+    "unread": (r"not been read|modified since|read (?:it|the file) (?:first|again)", ""),
+    "exists": (
+        r"(?:already|file) exists|cannot overwrite",
+        "This tool does not write over a file. Replacing text in it, or removing it first, would work.",
+    ),
+    "incomplete": (
+        r"is required|required (?:param|arg|prop)|missing (?:param|arg)|^usage:|no file open",
+        "The call is incomplete, so the file was never looked at. If its text is long, it may have been cut "
+        "off, and smaller edits would fit.",
+    ),
+    "unchanged": (
+        r"must be different|are (?:exactly )?the same|are identical|no changes to make",
+        "The old and the new text of the call are equal, so the change that was meant is missing from it.",
+    ),
+    "ambiguous": (
+        r"multiple occurrences|found (?:[2-9]|\d\d++) (?:match|occurrence)|not unique",
+        "The text is there more than once, so only a neighbouring line can single one out.",
+    ),
+    "path": (r"absolute path|is a directory|no such file", "The path is at fault, not the text."),
+}
 
 
 def observe(error: str, call: Call) -> None:
@@ -30,34 +64,145 @@ def observe(error: str, call: Call) -> None:
     activity, needed = call.activity, call.settings.edit_rejected_after
     path, file = call.edits_of(call.event.path)
     named = _NAMED_LINE.search(opening)
-    refusal = call.sighting(excerpt(error), line=int(named[1]) if named else None)
-    refusals = file.refusals = call.with_latest(refusal, file.refusals, needed)
-    if not _PROCEDURAL.search(opening):
-        activity.refusals.append(Refusal(activity.calls, refusal))
-        del activity.refusals[: -max(needed, MAX_EVIDENCE)]
-    unadvised = (tracked for tracked in call.failures().open if not tracked.loop)
+    # A refusal may quote the text that it did not find, which may hold any words.
+    words = f"{opening.partition(chr(10))[0]} {error[-100:].rpartition(chr(10))[2].lower()}"
+    slips = (slip for slip, (pattern, _) in _SLIPS.items() if re.search(pattern, words))
+    slip = "" if _UNMATCHED.search(words) else next(slips, "")
+    refusal = call.sighting(excerpt(error), slip, int(named[1]) if named else None)
+    file.refusals = call.with_latest(refusal, file.refusals, needed)
+    refusals = [other for other in file.refusals if other.error == refusal.error]
+    if not slip:
+        activity.refusals = [*activity.refusals, Refusal(activity.calls, refusal)][
+            -max(needed, MAX_EVIDENCE) :
+        ]
+        file.refused_at = [*(at for at in file.refused_at if at > activity.checked_at), activity.calls][
+            -2 * needed :
+        ]
+    unadvised = (tracked for tracked in open_failures(call).open if not tracked.loop)
     failures = [f for f in unadvised if call.is_recent(f.seen_s) and activity.is_lately(f.seen_at)]
-    if len(refusals) < needed:
+    is_persistent = not slip and len(file.refused_at) == 2 * needed
+    if len(refusals) < needed and not is_persistent:
         # Failed repairs and then refused ones are one run of failed attempts, which is long enough sooner.
         repeated = next((tracked for tracked in failures if len(tracked.sightings) > 1), None)
-        refusals = activity.refusals_since(repeated.started_at) if repeated else []
+        refusals = activity.refusals_since(repeated.started_at) if repeated and not slip else []
         if len(refusals) < max(2, needed - 1):
             return
     loop = start_loop("edit_rejected", _subject(path), refusals, call.settings.tolerance)
-    call.report_unless_covered(loop, lambda: Situation(WORDS, refusals, path or None, refusal.line))
+    loop.count = max(loop.count, 2 * needed * is_persistent)
+    seen = Situation(_WORDS, refusals, path or None, refusal.line)
+    call.report_unless_covered(
+        loop, lambda: seen._replace(diagnosis=_diagnose(opening, slip, path, file, call))
+    )
     if failures and activity.active_subject == loop.subject:
         # The failures that these edits are meant to mend are the same loop.
         for tracked in failures:
-            call.failures(to_change=True).attach(tracked, loop.subject)
+            open_failures(call, to_change=True).attach(tracked, loop.subject)
 
 
 def observe_accepted(path: str, file: FileEdits, call: Call) -> None:
     """An accepted edit is the pass of this kind of loop, unless a failing check is part of it."""
+    activity = call.activity
+    for refusal in activity.refusals:
+        refusal.is_mended |= file.refusals == [refusal.sighting]
     file.refusals = []
-    if call.activity.loops:
-        over = {_subject(path), _subject("")} - set(call.failures().awaited)
+    if activity.loop_named(_subject(path)) or activity.loop_named(_subject("")):
+        over = {_subject(path), _subject("")} - set(open_failures(call).awaited)
         call.end_in_pass(lambda loop: loop.subject in over)
+        file.refused_at = []
 
 
 def _subject(path: str) -> str:
     return f"refusals {path}"
+
+
+def _diagnose(opening: str, slip: str, path: str, file: FileEdits, call: Call) -> Diagnosis | None:
+    old, new = call.event.old_string or "", call.event.new_string or ""
+    content = (file_content(call.context.state, call.event.header.workspace, path) or "").replace(
+        "\r\n", "\n"
+    )
+    if slip:
+        text = _SLIPS[slip][1] + (_neighbours(old, content) if slip == "ambiguous" and old else "")
+        return Diagnosis("misuse", text, "change_approach") if text else None
+    if _UNPARSED.search(opening) and not _UNMATCHED.search(opening):
+        language = f" as {found.name}, which its name stands for" if (found := language_of(path)) else ""
+        text = (
+            f"The place is not the obstacle: with the new text, the file fails the editor's check{language}."
+        )
+        return Diagnosis("unparsed", text, "change_approach")
+    text = ""
+    if old and content and old not in content:
+        text = _mismatch(old, new, content)
+    elif old and not content:
+        gone = (line for line in old.split("\n") if any(n in file.removed for n in checksums([line])))
+        if len(line := max(gone, key=len, default="").strip()) > _TELLING_CHARS:
+            text = f"The old text has the line {quote_lines(line)}, which an earlier edit took out."
+    return Diagnosis("mismatch", text, "reread_file") if text else None
+
+
+def _neighbours(old: str, content: str) -> str:
+    sentences, line = "", 1
+    for part in content.split(old, _MAX_NEIGHBOURS)[:-1]:
+        line += part.count("\n")
+        above = part.rpartition("\n")[0].rstrip().rpartition("\n")[2].strip()
+        sentences += f" At line {line} it follows {quote(above, 100)}." if above else ""
+        line += old.count("\n")
+    return sentences
+
+
+def _mismatch(old: str, new: str, content: str) -> str:
+    """Say where the text nearest to the old one stands, and how it first differs."""
+    if len(new.strip()) > _TELLING_CHARS and new not in old and (at := content.find(new)) >= 0:
+        return f"The file already holds the new text, at line {content.count(chr(10), 0, at) + 1}."
+    have, want = split_lines(content), split_lines(old)[:_MAX_COMPARED_LINES]
+    start = _nearest(want, have)
+    if start is None:
+        return "Nothing in the file as last seen resembles the old text."
+    top = max(0, start - len(want))
+    near = have[top : start + 2 * len(want)]
+    # The old text may begin and end in the middle of a line.
+    for edge, fits in ((0, str.endswith), (-1, str.startswith)):
+        want[edge] = next(
+            (line for line in near if want[edge].strip() and fits(line, want[edge])), want[edge]
+        )
+    hunks = diff_lines(want, near)
+    if len(hunks) == 1 and hunks[0].old_end - hunks[0].old_start == len(want):
+        hunks = [Hunk(0, 1, start - top, start - top + 1)]
+    for first, end, there, there_end in hunks:
+        if first == end and first in (0, len(want)):
+            continue
+        # Lines of the file that only lead up to the text are no difference.
+        there = max(there, there_end - end) if first == 0 else there
+        wanted, found = quote_lines("".join(want[first : first + 1])), quote_lines("".join(near[there:][:1]))
+        if first == end:
+            how = f"has {found}, which the old text lacks."
+        elif there == there_end:
+            how = f"has no line {wanted} before {found}."
+        else:
+            how = f"has {found}, where the old text has {wanted}."
+            if want[first].split() == near[there].split():
+                has_tabs = ("\t" in want[first]) != ("\t" in near[there])
+                how += " Only tabs and spaces differ." if has_tabs else " Only the spacing differs."
+        lines = span(start + 1, min(start + len(want), len(have)))
+        return f"The nearest text is at {lines}. At line {top + there + 1} the file {how}"
+    return ""
+
+
+def _nearest(want: list[str], have: list[str]) -> int | None:
+    """Return the index at which most of the wanted lines agree with the file's."""
+    places: dict[str, list[int]] = {line.strip(): [] for line in want if line.strip()}
+    stripped = [line.strip()[:_MAX_LINE_CHARS] for line in have]
+    for index, line in enumerate(stripped):
+        if line in places and len(places[line]) < _MAX_COMPARED_LINES:
+            places[line].append(index)
+    # A line that stands once says more than one that stands everywhere.
+    votes: dict[int, float] = {}
+    for offset, line in enumerate(map(str.strip, want)):
+        for index in places.get(line, []):
+            votes[index - offset] = votes.get(index - offset, 0) + len(line) / len(places[line])
+    if votes and max(votes.values()) >= 8:
+        return max(0, max(votes, key=lambda start: votes[start]))
+    longest = max(want, key=len)
+    similar = process.extractOne(
+        longest.strip()[:_MAX_LINE_CHARS], stripped, scorer=fuzz.ratio, score_cutoff=70
+    )
+    return max(0, similar[2] - want.index(longest)) if similar else None

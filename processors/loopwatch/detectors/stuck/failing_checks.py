@@ -1,25 +1,27 @@
 """`same_error`, `multi_file` and `environment`: a failure that outlasts the attempts to mend it."""
 
 from functools import partial
+from posixpath import basename
 
 from loopwatch.analysis.commands import Command
-from loopwatch.detectors.stuck import edit_rejected, oscillation
+from loopwatch.analysis.failures import Failure
+from loopwatch.detectors.stuck.activity import Call, is_same_file
 from loopwatch.detectors.stuck.advice import Situation, Words, name, workspace_files
 from loopwatch.detectors.stuck.command_history import (
+    ASSERTION,
     OPEN_FAILURES,
-    Call,
     OpenFailure,
     OpenFailures,
-    is_same_file,
+    open_failures,
     take_run,
 )
+from loopwatch.detectors.stuck.diagnoses import diagnose
 from loopwatch.detectors.stuck.loops import Loop, Sighting, start_loop
 from loopwatch.detectors.stuck.outcomes import Outcome
 from loopwatch.detectors.workspace.files import file_content, known_paths
 from loopwatch.events.outputs import StuckKind
 from loopwatch.languages import language_of
-
-_MAX_OTHER_LINES = 3
+from loopwatch.toolchains import is_test_file
 
 WORDS: dict[StuckKind, Words] = {
     "same_error": Words("{count} attempts have failed{where}. The latest error", has_cause=True),
@@ -34,24 +36,21 @@ WORDS: dict[StuckKind, Words] = {
         "code changes would not mend.",
         has_cause=True,
     ),
-    # A failure continues these loops when their edits were meant to mend it.
-    "edit_rejected": edit_rejected.WORDS,
-    "oscillation": oscillation.WORDS,
 }
 
 
 def observe(outcome: Outcome, command: Command, call: Call) -> bool:
     """Return whether the run is a pass of something that had failed."""
     if outcome.passed:
-        known = call.failures()
+        known = open_failures(call)
         if not any(
-            tracked.is_covered_by(command.checks) for tracked in (*known.open, *known.awaited.values())
+            tracked.is_settled_by(command, call) for tracked in (*known.open, *known.awaited.values())
         ):
             return False
-    history = call.failures(to_change=True)
+    history = open_failures(call, to_change=True)
     attempts = take_run(history, outcome.failures, command, call)
     if outcome.passed:
-        over = [key for key, tracked in history.awaited.items() if tracked.is_covered_by(command.checks)]
+        over = [key for key, tracked in history.awaited.items() if tracked.is_settled_by(command, call)]
         call.end_in_pass(lambda loop: loop.subject in over)
     else:
         _report(attempts, history, call)
@@ -67,9 +66,9 @@ def observe(outcome: Outcome, command: Command, call: Call) -> bool:
     return outcome.passed
 
 
-def _report(attempts: list[OpenFailure], history: OpenFailures, call: Call) -> None:
+def _report(shown: list[tuple[OpenFailure, Failure]], history: OpenFailures, call: Call) -> None:
     """However many of a run's failures are stuck, they make one loop, and one of them stands for it."""
-    activity = call.activity
+    activity, attempts = call.activity, [tracked for tracked, _ in shown]
     ripe = [(tracked, kind) for tracked in attempts if (kind := _kind(tracked, call))]
     continued = ((loop, tracked) for tracked in attempts if (loop := activity.loop_named(tracked.loop)))
     loop, lead = next(continued, (None, None))
@@ -77,9 +76,6 @@ def _report(attempts: list[OpenFailure], history: OpenFailures, call: Call) -> N
         loop.repeat(lead.seen_s, lead.error)
         if loop.kind == "same_error" and _kind(lead, call) == "multi_file":
             loop.kind = "multi_file"
-        elif loop.kind == "same_error" and _was_advised_early(loop, lead, call):
-            activity.activate(loop)
-            return
     elif ripe:
         lead, kind = min(ripe, key=lambda pair: (-len(pair[0].sightings), pair[0].line is None))
         loop = activity.active_loop()
@@ -96,16 +92,8 @@ def _report(attempts: list[OpenFailure], history: OpenFailures, call: Call) -> N
         tracked.loop = loop.subject
     history.attach(lead, loop.subject)
     loop.line = lead.sightings[0].line
-    call.report(loop, partial(_situation, loop, lead, attempts, call))
-
-
-def _was_advised_early(loop: Loop, tracked: OpenFailure, call: Call) -> bool:
-    """Refusals may have brought forward the advice that is due at this failure."""
-    return (
-        (loop.step, loop.count) == (1, loop.count_when_advised + 1)
-        and len(tracked.sightings) <= call.settings.stuck_after
-        and bool(call.activity.refusals_since(tracked.started_at))
-    )
+    failure = next(failure for tracked, failure in shown if tracked is lead)
+    call.report(loop, partial(_situation, loop, lead, failure, call))
 
 
 def _attempts(tracked: OpenFailure, call: Call) -> int:
@@ -128,30 +116,40 @@ def _evidence(tracked: OpenFailure, kind: StuckKind) -> list[Sighting]:
     return [sighting for _, sighting in tracked.trail if kind == "multi_file"] + tracked.sightings
 
 
-def _situation(loop: Loop, lead: OpenFailure, attempts: list[OpenFailure], call: Call) -> Situation:
-    state, workspace, path = call.context.state, call.event.header.workspace, lead.path
-    known = known_paths(state, workspace)
-    if path not in known:
-        candidates = [other for other in (*known, *call.activity.edited) if is_same_file(other, path)]
-        path = max(candidates, key=len, default=path)
-    source = file_content(state, workspace, path) if path else None
-    seen = Situation(WORDS[loop.kind], _evidence(lead, loop.kind), path, loop.line, source, language_of(path))
-    tried, others = _circumstances(lead, attempts, call), workspace_files(state, workspace, [path])
-    return seen._replace(tried=tried, failing_line=lead.line, other_files=others, test=lead.test)
+def _situation(loop: Loop, lead: OpenFailure, failure: Failure, call: Call) -> Situation:
+    state, workspace, activity = call.context.state, call.event.header.workspace, call.activity
+    diagnosis = diagnose(lead, failure, call)
+    known = [*known_paths(state, workspace), *activity.edited]
 
+    def in_checkout(path: str) -> str:
+        """A container's path for a file is replaced by the checkout's. That of a wrong copy is the clue."""
+        if path in known or (diagnosis and diagnosis.name == "wrong_copy"):
+            return path
+        return max((other for other in known if other and is_same_file(other, path)), key=len, default=path)
 
-def _circumstances(lead: OpenFailure, attempts: list[OpenFailure], call: Call) -> str:
-    activity = call.activity
-    sentences = []
-    if lead.test:
-        sentences.append(f"The test is {name(lead.test)}.")
-    others = {tracked.line for tracked in attempts if tracked.line and tracked.path == lead.path} - {
-        lead.line
-    }
-    if lines := [f"line {line}" for line in sorted(filter(None, others))[:_MAX_OTHER_LINES]]:
-        sentences.append(f"The file also fails at {', '.join(lines)}.")
-    if edited := [name(path) for path, at in activity.edited.items() if at > lead.started_at]:
-        sentences.append(f"The latest edits went to {', '.join(edited)}.")
+    path = lead.path and in_checkout(lead.path)
+    sentences = [f"The test is {name(lead.test)}."] if lead.test else []
     if refused := len(activity.refusals_since(lead.started_at)):
         sentences.append("One edit was refused." if refused == 1 else f"{refused} edits were refused.")
-    return " ".join(sentences)
+    is_script = call.own_script and basename(call.own_script) == basename(path or "")
+    is_in_test = bool(
+        path and (is_test_file(path) or is_script or (lead.test and lead.test_file == lead.path))
+    )
+    return Situation(
+        # A failure may continue the loop of the edits that were meant to mend it.
+        WORDS.get(loop.kind, WORDS["same_error"]),
+        _evidence(lead, loop.kind),
+        path,
+        loop.line,
+        file_content(state, workspace, path) if path else None,
+        language_of(path),
+        tried=" ".join(sentences),
+        diagnosis=diagnosis,
+        is_assertion=is_in_test and (lead.likeness == ASSERTION or bool(lead.test and not failure.code)),
+        is_brief=True,
+        found=call.event.places,
+        frames=[(in_checkout(file), line) for file, line in failure.frames],
+        test=lead.test,
+        changed=[(file, *lines) for file, lines in lead.began_after if lines],
+        other_files=workspace_files(state, workspace, [path]),
+    )

@@ -27,6 +27,7 @@ from loopwatch.detectors.workspace.files import MAX_FILE_BYTES, file_content
 from loopwatch.events.inputs import Envelope, ErrorPacket, Event
 from loopwatch.languages import language_of
 from loopwatch.state.table import Table
+from loopwatch.toolchains import is_test_file
 
 _MAX_FILES = 64
 # Sources kept with the histories are written again at every failure, so they are few and short.
@@ -227,10 +228,21 @@ def describe(
     if history.patched:
         patches = "1 patch, which" if history.patches == 1 else f"{history.patches} patches; the latest"
         tried = f"Tried so far: {patches} changed {span(*history.patched)}."
-    seen = Situation(WORDS[loop.kind], sightings, path, line, source, language_of(path, event.language))
-    others = _other_files(histories, key, context)
-    return seen._replace(
-        is_scratch=key == _SCRATCH, tried=tried, failing_line=sightings[-1].line, other_files=others
+    latest = sightings[-1]
+    return Situation(
+        WORDS[loop.kind],
+        sightings,
+        path,
+        line,
+        source,
+        language_of(path, event.language),
+        is_scratch=key == _SCRATCH,
+        tried=tried,
+        # A patch that is checked as a whole file is the code under test, whatever the file is called.
+        is_assertion=bool(path and is_test_file(path) and not event.source and "ssert" in latest.message),
+        found=event.places,
+        frames=[(path or "", latest.line)] if latest.line else [],
+        other_files=_other_files(histories, key, context),
     )
 
 

@@ -4,11 +4,12 @@ A loop of `same_error` or `multi_file` takes one step with each failure:
 
     lines (no source) or method -> class -> module -> package -> human_review -> silence
 
-Every step after the first doubles the tolerance. A step is skipped if the level does not exist or
-lies within the tolerance of the line, since the agent has been looking at that much already.
+Every step after the first doubles the tolerance. A level is skipped if it does not exist, is too long to
+read, or lies within the tolerance of the line. The first step may name a function however short it is.
 `multi_file` enters at `package`; an error solved before enters at the level that solved it.
 
-The other kinds speak once, hand over after `hand_over_after` more repeats, and are then silent.
+The other kinds, and a loop whose obstacle is known, speak once, hand over after `hand_over_after` more
+repeats, and are then silent.
 """
 
 from collections.abc import Sequence
@@ -56,6 +57,8 @@ class Loop(Struct, array_like=True):
     handed_over: bool = False
     # The agent has stopped since the loop last showed.
     abandoned: bool = False
+    # The places and diagnoses that its advice has named.
+    told: list[str] = []
 
     @property
     def has_ladder(self) -> bool:
@@ -94,13 +97,10 @@ def next_scope(loop: Loop, line: int | None, scopes: Sequence[Scope], learned: S
     if loop.level:
         wider = [scope for scope in scopes if _RANK[scope.level] > _RANK[loop.level]]
         return next(scope for scope in wider if not _fits(scope, line, loop.tolerance))
-    allowed = [scope for scope in scopes if _RANK[scope.level] >= _RANK[learned or "lines"]]
-    # However short the file is, the first advice does not send the agent out of it.
-    in_file = allowed[:-1] or allowed
-    return next((scope for scope in in_file if not _fits(scope, line, loop.tolerance)), in_file[-1])
+    return next(scope for scope in scopes if _RANK[scope.level] >= _RANK[learned or "lines"])
 
 
 def _fits(scope: Scope, line: int | None, tolerance: int) -> bool:
-    if scope.level == "lines" or line is None or scope.start_line is None or scope.end_line is None:
+    if line is None or scope.start_line is None or scope.end_line is None:
         return False
     return line - tolerance <= scope.start_line and scope.end_line <= line + tolerance

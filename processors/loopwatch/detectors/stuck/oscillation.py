@@ -1,14 +1,16 @@
-"""`oscillation`: a file that goes back to content it had before."""
+"""`oscillation`: a file that goes back to content it had before, or an edit that is made again and again."""
 
 from typing import NamedTuple
 
+from loopwatch.analysis.quoting import excerpt
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.stuck.advice import Situation, Words, span
-from loopwatch.detectors.stuck.command_history import EDITS, Call, FileEdits, digest
+from loopwatch.detectors.stuck.activity import EDITS, Call, FileEdits, digest
+from loopwatch.detectors.stuck.advice import Diagnosis, Situation, Words, name, span
 from loopwatch.detectors.stuck.following import changed_span, patch_between
 from loopwatch.detectors.stuck.loops import start_loop
 
-WORDS = Words("Edits have gone back to earlier content {count} times{where}. The latest change")
+_WORDS = Words("Edits have gone back to earlier content {count} times{where}. The latest change")
+_AGAIN = Words("The same edit has been made {count} times{where}. Its new text")
 
 _MAX_VERSIONS = 10
 _ROUND_TRIP = 2
@@ -30,6 +32,13 @@ def observe(path: str, file: FileEdits, texts: Texts, is_probe: bool, call: Call
         (digest(before), digest(after)) if texts.are_whole else (digest(after, before), digest(before, after))
     )
     is_return, is_original = reached in file.versions and not is_probe, [reached] == file.versions[:1]
+    # Taking an attempt back edit by edit is one return: each step goes further back than the last.
+    if texts.are_whole:
+        is_further_back = file.restored == left and left in file.versions[1:] and is_return
+        is_further_back = is_further_back and file.versions.index(reached) < file.versions.index(left)
+    else:
+        is_further_back = file.restored not in ("", digest(after, before))
+    file.restored = reached if is_return else ""
     file.versions = list(dict.fromkeys([*file.versions, left]))[-_MAX_VERSIONS:]
     activity = call.activity
     if activity.tests_passed_at > file.edited_at > activity.failed_at:
@@ -41,6 +50,8 @@ def observe(path: str, file: FileEdits, texts: Texts, is_probe: bool, call: Call
         # Agents toggle a line with `sed` to check a fix. On real runs that was never oscillation.
         file.returns_by_command += 1
         return file.returns_by_command <= _ROUND_TRIP
+    if is_further_back:
+        return False
     if 0 < file.undone_at == file.edited_at < activity.calls - 1 and not file.was_compared:
         # Once for each file, the redo is no second return.
         file.was_compared = True
@@ -52,6 +63,39 @@ def observe(path: str, file: FileEdits, texts: Texts, is_probe: bool, call: Call
     return is_undo
 
 
+def observe_repeat(
+    path: str, file: FileEdits, texts: Texts, region: tuple[int, list[str], list[str]], call: Call
+) -> None:
+    """The same edit in the same place: something takes it out in between, or each adds another copy."""
+    above, old_lines, new_lines = region
+    new_text = "\n".join(new_lines)
+    change = digest("\n".join(old_lines), new_text) if texts.are_whole else digest(texts.before, texts.after)
+    # A further copy is seen to go in below the last.
+    is_copy = not old_lines and (above == file.change_above + len(new_lines) or not texts.are_whole)
+    is_again = change == file.change and (is_copy or above == file.change_above)
+    file.change, file.change_above, file.change_times = change, above, file.change_times * is_again + 1
+    if not is_again and call.activity.loops:
+        call.end_in_pass(lambda loop: loop.subject == f"again {path}")
+    if file.change_times < call.settings.stuck_after or not any(map(str.isalnum, new_text)):
+        return
+    activity, diagnosis = call.activity, None
+    if is_copy and texts.before:
+        diagnosis = Diagnosis(
+            "copies", f"Each was applied, so the file now has {file.change_times} copies of it."
+        )
+    elif texts.before:
+        fixer = f"The command {name(activity.fixer)}" if activity.fixed_at > file.edited_at else "Something"
+        diagnosis = Diagnosis("undone", f"Each was applied. {fixer} has taken it out again in between.")
+    latest = [call.sighting(excerpt(new_text), line=above + 1 if texts.are_whole else None)]
+    loop = start_loop(
+        "repeated_action" if is_copy else "oscillation", f"again {path}", latest, call.settings.tolerance
+    )
+    loop.count = file.change_times
+    call.report_unless_covered(
+        loop, lambda: Situation(_AGAIN, latest, path, latest[0].line, diagnosis=diagnosis)
+    )
+
+
 def observe_pass(call: Call) -> None:
     if any(loop.kind == "oscillation" for loop in call.activity.loops):
         call.end_in_pass(lambda loop: loop.kind == "oscillation")
@@ -61,9 +105,9 @@ def observe_pass(call: Call) -> None:
 def forget_versions(context: Context) -> None:
     state, session_id = context.state, context.header.session_id
     if state.get(EDITS, session_id):
-        files = state.edit(EDITS, session_id).files
-        for path, file in files.items():
-            files[path] = FileEdits(refusals=file.refusals)
+        for file in state.edit(EDITS, session_id).files.values():
+            file.versions, file.returns, file.change, file.refused_at = [], [], "", []
+            file.undone_at, file.returns_by_command, file.was_compared = 0, 0, False
 
 
 def _count_return(path: str, file: FileEdits, texts: Texts, call: Call) -> None:
@@ -74,4 +118,4 @@ def _count_return(path: str, file: FileEdits, texts: Texts, call: Call) -> None:
     file.returns = call.with_latest(sighting, file.returns, call.settings.oscillation_after)
     if len(file.returns) >= call.settings.oscillation_after:
         loop = start_loop("oscillation", f"returns {path}", file.returns, call.settings.tolerance)
-        call.report_unless_covered(loop, lambda: Situation(WORDS, file.returns, path, sighting.line))
+        call.report_unless_covered(loop, lambda: Situation(_WORDS, file.returns, path, sighting.line))

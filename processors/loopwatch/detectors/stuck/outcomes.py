@@ -3,10 +3,13 @@
 import re
 from typing import NamedTuple
 
-from loopwatch.analysis.commands import Command
+from loopwatch.analysis.commands import Check, Command, read_command
 from loopwatch.analysis.failures import Failure, error_identity, is_environmental, read_failures
+from loopwatch.analysis.failures.environment import missing_program
 from loopwatch.analysis.failures.identity import without_colour
 from loopwatch.events.inputs import ToolUse
+
+TIMED_OUT = "The command timed out"
 
 _TAIL_LINES = 5
 _TAIL_CHARS = 20_000
@@ -37,6 +40,14 @@ class Outcome(NamedTuple):
     passed: bool = False
 
 
+def outcome_of(event: ToolUse) -> tuple[Command, Outcome]:
+    """What a call's command does, and what its checks came to."""
+    command = Command()
+    if event.tool == "Bash":
+        command = read_command(event.command, event.header.root) if event.command else Command([Check("")])
+    return command, read_outcome(event, command) if command.checks else Outcome([])
+
+
 def read_outcome(event: ToolUse, command: Command) -> Outcome:
     text = "\n".join(filter(None, (event.output, event.error)))
     if failures := read_failures(text, event.header.root):
@@ -46,12 +57,13 @@ def read_outcome(event: ToolUse, command: Command) -> Outcome:
     if command.hides_exit_code and not lines:
         # As when `grep` finds no error to show.
         has_failed = False
-    if event.exit_code in _NOT_STARTED_EXIT_CODES and (complaint := _complaint_of_shell(lines, command)):
+    is_unstarted = event.exit_code in _NOT_STARTED_EXIT_CODES or any(map(missing_program, lines[-1:]))
+    if is_unstarted and (complaint := _complaint_of_shell(lines, command)):
         return Outcome([_unread(complaint, complaint, environmental=True)])
     if event.exit_code == _TIMEOUT_EXIT_CODE or (
         event.exit_code != 0 and _TIMED_OUT.search("\n".join(lines[-2:]))
     ):
-        return Outcome([_unread("The command timed out", repr(command.checks), environmental=True)])
+        return Outcome([_unread(TIMED_OUT, repr(command.checks), environmental=True)])
     if outage := _outage(lines if has_failed else list(filter(_ERROR_WORD.search, lines))):
         return Outcome([outage])
     tail = "\n".join(lines)

@@ -2,22 +2,40 @@
 
 import re
 
-from loopwatch.analysis.commands import Check, Command, read_command
-from loopwatch.analysis.probes import is_probe_edit, is_probe_file, is_prose, only_adds_tests
+from loopwatch.analysis.commands import Check, Command
+from loopwatch.analysis.failures.environment import missing_program
+from loopwatch.analysis.probes import is_probe_edit, is_prose, only_adds_tests
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.stuck import edit_rejected, failing_checks, oscillation, repeated_action
-from loopwatch.detectors.stuck.command_history import ACTIVITY, Call, digest, is_same_file
+from loopwatch.detectors.stuck import (
+    edit_rejected,
+    failing_checks,
+    no_progress,
+    oscillation,
+    repeated_action,
+    wrong_copy,
+)
+from loopwatch.detectors.stuck.activity import ACTIVITY, Call, digest, is_same_file
+from loopwatch.detectors.stuck.command_history import is_awaited, open_failures
 from loopwatch.detectors.stuck.following import changed_region, patch_between
 from loopwatch.detectors.stuck.oscillation import Texts
-from loopwatch.detectors.stuck.outcomes import Outcome, read_outage, read_outcome
+from loopwatch.detectors.stuck.outcomes import TIMED_OUT, Outcome, outcome_of, read_outage
+from loopwatch.detectors.workspace.files import known_paths
 from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
 from loopwatch.events.outputs import LoopStatus
 from loopwatch.events.paths import normalise_path
 
+_MAX_PROMPT_CHARS = 20_000
+_MAX_REPORTED_ERRORS = 5
+_MAX_COMMAND_CHARS = 200
 _SUB_AGENTS = ("agent", "task")
 _OTHER_EDITORS = re.compile(r"(?<![a-z])(?:edit|patch|replace|write_?file)|Edit|Patch|Replace|[Ww]riteFile")
 _WAITS = re.compile(r"sleep|wait|poll|monitor|(?:bash|task|shell)_?output", re.IGNORECASE)
 _PATCH_FAILED = re.compile(r"error: |FAILED|[Ff]ailed to|malformed|garbage|[Ii]nvalid|can't find file")
+_ERROR_NAME = re.compile(r"\b([A-Z]\w{3,60}+): ")
+_REFACTORING = re.compile(
+    r"refactor|clean ?up|tidy|simplif|renam|restructur|reorgani|speed up|optimi[sz]|type (?:hint|annot)"
+    r"|(?:stay|remain|keep)s? (?:\w++ ){0,2}(?:the same|unchanged|identical)|(?:without|no|not) chang"
+)
 
 
 def observe(event: Event, context: Context) -> None:
@@ -27,19 +45,34 @@ def observe(event: Event, context: Context) -> None:
         _abandon_loops(context)
         return
     if event.tool == "Prompt":
-        # Whatever is repeated or undone from here on, the person may have asked for.
-        context.state.edit(ACTIVITY, event.header.session_id).latest_calls = []
-        oscillation.forget_versions(context)
+        _observe_prompt((event.text or "")[:_MAX_PROMPT_CHARS], context)
         return
     is_hook = event.actor == "tool" and event.output is None and event.exit_code is None
     if event.tool not in EDIT_TOOLS and (event.actor == "user" or is_hook):
         return
-    call = Call(event, context, context.state.edit(ACTIVITY, event.header.session_id), context.settings.stuck)
-    call.activity.calls += 1
+    activity = context.state.edit(ACTIVITY, event.header.session_id)
+    activity.calls += 1
+    call = Call(event, context, activity, context.settings.stuck, *outcome_of(event))
     has_failed = _observe_command(call) if event.tool == "Bash" else _observe_other(call)
     if not (has_failed or event.exit_code or event.error):
-        call.activity.shows_only_failures = False
-    repeated_action.observe(call)
+        activity.shows_only_failures = False
+    result = repeated_action.result_of(call)
+    repeated_action.observe(result, call)
+    no_progress.observe(result, call)
+    wrong_copy.tell(call)
+
+
+def _observe_prompt(text: str, context: Context) -> None:
+    # Whatever is repeated or undone from here on, the person may have asked for.
+    activity = context.state.edit(ACTIVITY, context.header.session_id)
+    activity.latest_calls = []
+    oscillation.forget_versions(context)
+    no_progress.forget(context)
+    errors = [*activity.reported_errors, *_ERROR_NAME.findall(text)]
+    activity.reported_errors = list(dict.fromkeys(reversed(errors)))[:_MAX_REPORTED_ERRORS][::-1]
+    # A short answer such as "go on" leaves the task as it was. Deep in a long report, the word means little.
+    is_refactoring = bool(_REFACTORING.search(text[:300].lower()))
+    activity.is_refactoring = is_refactoring or (activity.is_refactoring and len(text) < 30)
 
 
 def _abandon_loops(context: Context) -> None:
@@ -53,28 +86,53 @@ def _abandon_loops(context: Context) -> None:
 
 def _observe_command(call: Call) -> bool:
     """Return whether the output shows a failure."""
-    event, activity = call.event, call.activity
-    command = read_command(event.command, event.header.root) if event.command else Command(checks=[Check("")])
+    event, activity, command, outcome = call.event, call.activity, call.command, call.outcome
     _observe_shell_edits(command, call)
     if command.waits:
         activity.waited_at = activity.calls
+    if (command.formats or command.reverts) and len(event.command or "") <= _MAX_COMMAND_CHARS:
+        activity.fixer, activity.fixed_at = event.command or "", activity.calls
+    wrong_copy.observe_command(call)
     if not command.checks:
         return _observe_outage(Check("shell", (digest(event.command),)), call)
-    outcome = read_outcome(event, command)
+    check = command.checks[-1]
+    if not check.runs_tests:
+        own = (path for path, file in reversed(call.files().items()) if file.is_own)
+        call.own_script = next((path for path in own if any(c.names(path) for c in command.checks)), None)
+        if call.own_script:
+            activity.note_run_of(call.own_script)
+    if (
+        call.own_script
+        and not check.is_test_or_build
+        and outcome.failures
+        and all(f.is_lint for f in outcome.failures)
+    ):
+        # A script that tries out a linter prints its findings as a result.
+        outcome = call.outcome = Outcome([], passed=not event.exit_code)
+    wrong_copy.observe_run(call)
     has_mended = (bool(outcome.failures) or outcome.passed) and failing_checks.observe(outcome, command, call)
-    is_test_or_build = command.checks[-1].is_test_or_build
-    if has_mended or (outcome.passed and is_test_or_build):
+    if has_mended or (outcome.passed and check.is_test_or_build):
         activity.passed_at = activity.calls
-        if command.checks[-1].runs_tests:
+        if check.runs_tests:
             activity.tests_passed_at = activity.calls
         # A linter that was content all along says nothing of the tests that fail.
-        is_beside_failures = activity.failed_at and activity.is_lately(activity.failed_at)
-        if has_mended or activity.tests_passed_at == activity.calls or not is_beside_failures:
+        is_beside_failures = command.formats or (
+            activity.failed_at and activity.is_lately(activity.failed_at)
+        )
+        if has_mended or check.runs_tests or not is_beside_failures:
             oscillation.observe_pass(call)
+    activity.checked_at = activity.calls
     if outcome.failures:
         activity.failed_at = activity.calls
-    if outcome.passed and not is_test_or_build:
-        activity.ran_unknown_at = activity.calls
+        activity.missing_program = (
+            activity.missing_program or missing_program(outcome.failures[0].message) or ""
+        )
+    elif outcome.passed:
+        activity.missing_program = ""
+        if not check.is_test_or_build:
+            activity.ran_unknown_at = activity.calls
+    if outcome.passed or (outcome.failures and outcome.failures[0].message != TIMED_OUT):
+        activity.note_finished(digest(repr(command.checks)), outcome.passed)
     return bool(outcome.failures)
 
 
@@ -112,46 +170,65 @@ def _observe_outage(check: Check, call: Call) -> bool:
 
 
 def _observe_edit(call: Call) -> None:
-    activity = call.activity
-    path, file = call.edits_of(call.event.path)
+    event, activity, change = call.event, call.activity, call.context.change
+    path, file = call.edits_of(event.path)
     edit_rejected.observe_accepted(path, file, call)
+    # A tool that writes whole files may not say whether there was one. An unseen one counts as new.
+    is_new = (event.tool == "Write" or event.creates_file) and not file.edited_at and event.actor != "user"
+    is_new = is_new and not (change and (change.before or change.known))
+    file.is_own |= is_new
     texts = _texts(call)
+    above, old_lines, new_lines = changed_region(texts.before, texts.after) if texts else (0, [], [])
+    file.note_lines(old_lines, new_lines, activity.calls)
+    file.changed = (above + 1, above + max(len(new_lines), 1)) if texts and texts.are_whole else None
     # Where a print is itself what fails, changing it is a repair.
-    _, old_lines, new_lines = changed_region(texts.before, texts.after) if texts else (0, [], [])
-    is_debug_output = not _follow_lines(call) and is_probe_edit(old_lines, new_lines)
-    is_script = not is_debug_output and is_probe_file(path)
-    is_probe = is_debug_output or is_script
-    if texts and call.event.actor != "user":
-        is_probe = oscillation.observe(path, file, texts, is_probe, call) or is_probe
+    is_probe = not _follow_lines(call) and is_probe_edit(old_lines, new_lines)
+    if is_probe and len(new_lines) > len(old_lines):
+        file.printed_at = activity.calls
+    if texts and event.actor != "user":
+        wrong_copy.observe_edit(path, call)
+        if not is_probe:
+            oscillation.observe_repeat(path, file, texts, (above, old_lines, new_lines), call)
+        is_probe = (
+            oscillation.observe(path, file, texts, is_probe or path == activity.probe_file, call) or is_probe
+        )
     file.edited_at = activity.calls
     if is_probe:
-        activity.note_probe(path if is_script else None)
+        activity.probed_at = activity.calls
     elif only_adds_tests(old_lines, new_lines):
         activity.added_tests_at = activity.calls
     elif is_prose(path):
         activity.wrote_prose_at = activity.calls
+    elif is_new and not is_awaited(path, call):
+        activity.probed_at = activity.calls
     else:
-        change = call.context.change
         activity.note_repair([path] if path else [], is_followed=bool(change and change.before is not None))
 
 
 def _observe_shell_edits(command: Command, call: Call) -> None:
-    activity, root = call.activity, call.event.header.root
-    paths = [normalise_path(path, root) for path in command.paths]
+    activity, header = call.activity, call.event.header
+    paths = [normalise_path(path, header.root) for path in command.paths]
     said = call.event.output or call.event.error or ""
     if command.applies_patch and call.event.exit_code and not command.checks and _PATCH_FAILED.search(said):
         edit_rejected.observe(said, call)
         return
-    if command.repairs and not call.event.exit_code and activity.refusals:
+    if command.repairs and not call.event.exit_code and call.files():
         edit_rejected.observe_accepted(*call.edits_of(paths[-1] if paths else None), call)
+    known = known_paths(call.context.state, header.workspace) if command.written else []
+    written = (normalise_path(path, header.root) for path in command.written)
+    new = {path for path in written if path not in known and not call.edits_of(path)[1].edited_at}
     # Lines deleted right after debug output went in are most likely that output.
     is_probe = command.only_deletes and activity.probed_at > activity.repaired_at
     if command.replacement and paths:
         path, file = call.edits_of(paths[-1])
         is_probe = oscillation.observe(path, file, Texts(*command.replacement, are_whole=False), False, call)
-        file.edited_at = activity.calls
+    for path in paths:
+        file = call.edits_of(path)[1]
+        file.edited_at, file.changed, file.is_own = activity.calls, None, file.is_own or path in new
+        wrong_copy.observe_edit(path, call)
+    is_probe |= bool(new) and new == set(paths) and not any(is_awaited(path, call) for path in new)
     if command.probes or is_probe:
-        activity.note_probe(command.probe_file and normalise_path(command.probe_file, root))
+        activity.probed_at = activity.calls
     if (command.repairs or command.only_deletes) and not is_probe:
         activity.note_repair(paths, is_followed=False)
     if command.reverts:
@@ -164,10 +241,10 @@ def _follow_lines(call: Call) -> bool:
     if change is None or change.after is None:
         return False
     old = change.before if change.known is None else change.known
-    lines = [tracked.line for tracked in call.failures().open if is_same_file(tracked.path, change.path)]
+    lines = [tracked.line for tracked in open_failures(call).open if is_same_file(tracked.path, change.path)]
     if not old or not any(lines):
         return False
-    return call.failures(to_change=True).follow(change.path, patch_between(old, change.after, lines))
+    return open_failures(call, to_change=True).follow(change.path, patch_between(old, change.after, lines))
 
 
 def _texts(call: Call) -> Texts | None:

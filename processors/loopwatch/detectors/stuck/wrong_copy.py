@@ -1,0 +1,249 @@
+"""`wrong_copy`: the code that runs is another copy of a file that the agent edits.
+
+A path alone proves nothing, since a container or CI shows the same files under another. It takes one of:
+
+- a quoted line of source that the edits have changed or moved;
+- a copy among the installed packages;
+- a process that sees the agent's own files where the agent put them, so that nothing is mounted elsewhere.
+
+A quoted line that only an edit has written proves the opposite.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from loopwatch.analysis.failures import is_library
+from loopwatch.analysis.lines import split_lines
+from loopwatch.detectors.stuck.activity import Call, FileEdits, checksums, is_same_file, remember
+from loopwatch.detectors.stuck.advice import Diagnosis, name
+from loopwatch.detectors.workspace.files import file_content
+from loopwatch.events.outputs import Notice
+from loopwatch.events.paths import normalise_path
+from loopwatch.state.table import Table
+from loopwatch.toolchains.toolchain import Frame
+
+_MAX_PATHS = 24
+_MAX_FOLDERS = 8
+_END_CHARS = 10_000
+# A shorter line is likely to stand in a file more than once.
+_TELLING_LINE_CHARS = 20
+# A position in code, as tracebacks and warnings print it.
+_POSITION = re.compile(r"(?<![^\s\"'(])((?:/[\w.@+-]{1,80}+){2,24}+)(?:\", line |:)\d")
+_SOURCE_FOLDER = re.compile(r"(?:src|lib)/")
+# After these, any program's imports may lead to the checkout.
+_REWIRES = re.compile(r"\binstall (?:-\S++ )*+[./]|\bdevelop\b|\b(?:npm link|ln -s|rsync)|export \w*PATH=")
+_EVERY_PROGRAM = "*"
+
+
+class Copy(Struct, array_like=True):
+    edited: str
+    printed: str
+    # Where the other copy lies, and the program that ran it.
+    folder: str
+    program: str
+
+
+class Copies(Struct):
+    # Paths outside the checkout that ran on this machine, each with its program.
+    loaded: dict[str, str] = {}
+    found: Copy | None = None
+    # Folders that have been told, or that turned out to hold the same files.
+    told: list[str] = []
+    same: list[str] = []
+    # Programs that are known to run the checkout's code, or that were pointed at it.
+    reached: list[str] = []
+
+
+COPIES = Table("copies", Copies)
+
+
+def observe_command(call: Call) -> None:
+    if not call.event.exit_code and _REWIRES.search((call.event.command or "")[:_END_CHARS]):
+        _forget(call)
+        _copies(call).reached = [_EVERY_PROGRAM]
+
+
+def observe_run(call: Call) -> None:
+    event, root, program = call.event, call.event.header.root, call.command.checks[-1].program
+    if "PATH=" in (event.command or "") and _known(call).loaded:
+        _forget(call)
+    text = event.output or event.error or ""
+    text = text if len(text) <= 2 * _END_CHARS else text[:_END_CHARS] + text[-_END_CHARS:]
+    stack = [frame for failure in call.outcome.failures[:_MAX_FOLDERS] for frame in failure.stack]
+    positions = _POSITION.findall(text) if call.own_script and "/" in text else []
+    printed = dict.fromkeys(normalise_path(path) for path in [*positions, *(frame.path for frame in stack)])
+    outside = [path for path in printed if _is_outside(path, root) and not call.is_own(path)][-_MAX_PATHS:]
+    inside = [path for path in printed if not _is_outside(path, root)]
+    if call.own_script and not outside and any("/" in path and not call.is_own(path) for path in inside):
+        rule_out(call)
+    if not printed:
+        return
+    script = call.own_script and _absolute(call.own_script, root)
+    seen_as = [path for path in printed if script and posixpath.basename(path) == posixpath.basename(script)]
+    is_local = any(_is_absolute(path) for path in inside) or script in seen_as
+    is_local |= is_same_file(script, program) and program.endswith(".py")
+    is_local &= all(is_same_file(path, script) for path in seen_as if _is_absolute(path))
+    for path in outside:
+        if is_local or is_library(path):
+            remember(_copies(call).loaded, path, program, _MAX_PATHS)
+    edited = [(path, file) for path, file in call.files().items() if file.edited_at and path]
+    for path, file in edited:
+        if any(normalise_path(other, root) == path for other in printed):
+            if (found := _known(call).found) and found.edited == path:
+                _copies(call).found = None
+            continue
+        for frame in (frame for frame in stack if frame.source and frame.path.endswith(path.split("/")[-1])):
+            _compare_source(frame, path, file, call)
+        if outside and not file.is_own:
+            _look_for(path, call)
+
+
+def observe_edit(path: str, call: Call) -> None:
+    copies = _known(call)
+    if "sys.path" in (call.event.new_string or call.event.content_after or "") and call.is_own(path):
+        _forget(call)
+    elif copies.found and path.startswith(copies.found.folder):
+        # The agent has found the other copy by itself.
+        _forget(call)
+    elif copies.loaded and not call.is_own(path):
+        _look_for(path, call)
+
+
+def rule_out(call: Call) -> None:
+    """The run shows that its program gets the checkout's code."""
+    program = call.command.checks[-1].program
+    if call.own_script or _known(call).loaded:
+        _forget(call)
+        _copies(call).reached = list(dict.fromkeys([*_known(call).reached, program]))[-_MAX_FOLDERS:]
+
+
+def tell(call: Call) -> None:
+    if call.activity.calls in (call.activity.checked_at, call.activity.repaired_at, call.activity.probed_at):
+        copies = _known(call)
+        if copies.found and copies.found.folder not in copies.told:
+            _copies(call).told = [*copies.told, copies.found.folder][-_MAX_FOLDERS:]
+            message = f"Loopwatch: {_words(copies.found, call)}"
+            call.context.emit(Notice(kind="wrong_copy", file=copies.found.edited, message=message))
+
+
+def diagnosis(call: Call) -> Diagnosis | None:
+    found = _known(call).found
+    programs = [check.program for check in call.command.checks]
+    if found and (found.program in programs or found.folder in (call.event.output or "")):
+        return Diagnosis("wrong_copy", _words(found, call), "check_environment")
+    return None
+
+
+def suspicion(edited: list[str], call: Call) -> Diagnosis | None:
+    """For a script that no edit affects, when no path shows why. Python looks beside the script first."""
+    script, header = call.own_script or "", call.event.header
+    modules = [path for path in edited if path.endswith(".py") and "/" in path and not _is_absolute(path)]
+    if not (header.root and modules and is_same_file(script, call.command.checks[-1].program)):
+        return None
+    folder = found[0] if (found := _SOURCE_FOLDER.match(modules[-1])) else ""
+    source = file_content(call.context.state, header.workspace, script) or ""
+    is_pointed = "sys.path" in source or "PYTHONPATH" in (call.event.command or "")
+    is_reached = {_EVERY_PROGRAM, posixpath.basename(script)} & set(_known(call).reached)
+    if is_pointed or is_reached or not script.endswith(".py") or posixpath.dirname(script) == folder[:-1]:
+        return None
+    package = modules[-1].removeprefix(folder).partition("/")[0]
+    return Diagnosis(
+        "installed_copy",
+        f"The script {name(script)} is not in {name(_absolute(folder or '.', header.root))}, so Python takes "
+        f"{name(package)} from where it is installed. If that is another copy, the edits never run. "
+        "The package's `__file__`, printed from the script, would show which.",
+    )
+
+
+def _words(copy: Copy, call: Call) -> str:
+    edited = _absolute(copy.edited, call.event.header.root)
+    return (
+        f"The code that ran is not the code being edited. The run of {name(copy.program)} loaded "
+        f"{name(copy.printed, 200)}, from another copy than the edited {name(edited, 200)}. "
+        "Edits have no effect on that run until it loads the edited copy."
+    )
+
+
+def _look_for(edited: str, call: Call) -> None:
+    copies = _known(call)
+    pairs = [(path, folder) for path in copies.loaded for folder in _folders(path, edited, call)]
+    # The edited file itself says more than another of its package.
+    pairs.sort(key=lambda pair: posixpath.basename(pair[0]) == posixpath.basename(edited))
+    if pairs and pairs[-1][1] not in copies.same:
+        path, folder = pairs[-1]
+        if not any(other.startswith(folder) for other in call.files()):
+            _copies(call).found = Copy(edited, path, folder, copies.loaded[path])
+
+
+def _folders(printed: str, edited: str, call: Call) -> Iterator[str]:
+    """Yield the folder that holds `printed`, if that is a copy of `edited` or of its package."""
+    root = normalise_path(call.event.header.root or "/")
+    tail = edited[found.end() :] if (found := _SOURCE_FOLDER.match(edited)) else edited
+    package, is_nested, _ = tail.partition("/")
+    marker = "-packages/" if is_library(printed) else "/"
+    if printed.endswith(marker + tail) and (is_nested or is_library(printed)):
+        yield printed.removesuffix(tail)
+    elif is_nested and package in re.split(r"[^a-z0-9]+", posixpath.basename(root).lower()):
+        # A package that has the project's name is the project's own.
+        before, is_there, _ = printed.rpartition(f"{marker}{package}/")
+        if is_there and not root.startswith(f"{before}{marker}{package}/"):
+            yield before + marker
+
+
+def _compare_source(frame: Frame, edited: str, file: FileEdits, call: Call) -> None:
+    header, activity, printed = call.event.header, call.activity, normalise_path(frame.path)
+    # Two paths are of one file only if they end in the same folder and name.
+    shared = "/".join(edited.split("/")[-2:])
+    if not printed.endswith(f"/{shared}") and printed != shared:
+        return
+    folder = printed.removesuffix(edited if printed.endswith(edited) else shared)
+    quoted = frame.source.strip()
+    checksum = next(iter(checksums([quoted])), 0)
+    if checksum in file.added and len(quoted) >= _TELLING_LINE_CHARS and not file.is_own:
+        _copies(call).same, _copies(call).found = [*_known(call).same, folder][-_MAX_FOLDERS:], None
+    if (
+        not folder
+        or max(activity.reverted_at, activity.fixed_at, activity.edited.get("", 0)) > file.edited_at
+    ):
+        return
+    lines = split_lines(file_content(call.context.state, header.workspace, edited) or "")
+    there = "".join(lines[(frame.line or 1) - 1 :][:1]).strip()
+    if not lines:
+        is_stale = checksum in file.removed and len(quoted) >= _TELLING_LINE_CHARS
+    else:
+        is_old = checksum in file.removed or (
+            len(quoted) >= _TELLING_LINE_CHARS and quoted in map(str.strip, lines)
+        )
+        is_stale = is_old and there != quoted and file.changed is not None
+    if is_stale:
+        _copies(call).found = Copy(edited, frame.path, folder, call.command.checks[-1].program)
+
+
+def _forget(call: Call) -> None:
+    copies = _copies(call)
+    copies.loaded, copies.found = {}, None
+
+
+def _known(call: Call) -> Copies:
+    return call.context.state.get(COPIES, call.event.header.session_id) or Copies()
+
+
+def _copies(call: Call) -> Copies:
+    return call.context.state.edit(COPIES, call.event.header.session_id)
+
+
+def _is_absolute(path: str) -> bool:
+    return path.startswith("/") or path[1:2] == ":"
+
+
+def _absolute(path: str, root: str | None) -> str:
+    return normalise_path(f"{root}/{path}") if root and not _is_absolute(path) else path
+
+
+def _is_outside(path: str, root: str | None) -> bool:
+    # On macOS, `/tmp` and `/var` are links into `/private`.
+    is_elsewhere = all(_is_absolute(normalise_path(p, root)) for p in (path, path.removeprefix("/private")))
+    return is_library(path) or (bool(root) and is_elsewhere)

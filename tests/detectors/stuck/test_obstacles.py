@@ -1,0 +1,210 @@
+"""The advice names what really stands in the way."""
+
+import pytest
+
+from tests.detectors.stuck.steps import advice, cart, failing, passing, patch, read, refusal, repairs
+from tests.driver import Driver, bash, edit
+
+ROOT = "/home/dev/shop"
+MEAN = "def mean(scores):\n    return sum(scores) / len(scores){}\n"
+
+
+def send(*events):
+    return Driver().send(*(event | {"root": ROOT} for event in events))
+
+
+def notices(*events):
+    return [output["message"] for output in send(*events) if output.get("kind") == "wrong_copy"]
+
+
+def alerts(*events):
+    return [output for output in send(*events) if output["type"] == "stuck"]
+
+
+def script(path="/tmp/try.py", text="import shop\n"):
+    return {"tool": "Write", "actor": "agent", "file_path": path, "content_after": text}
+
+
+def traceback(*frames, command="python /tmp/try.py", error="ZeroDivisionError: division by zero"):
+    lines = "".join(f'  File "{path}", line {line}, in f\n    {code}\n' for path, line, code in frames)
+    return bash(command, f"Traceback (most recent call last):\n{lines}{error}\n", 1)
+
+
+def mend(before="", after=" + 0", path="shop/stats.py"):
+    return edit("agent", MEAN.format(before), MEAN.format(after), path)
+
+
+def dividing(folder, ending="", **fields):
+    return traceback((f"{folder}/shop/stats.py", 2, f"return sum(scores) / len(scores){ending}"), **fields)
+
+
+def test_an_old_line_from_another_folder_is_told_once_with_both_paths():
+    run = dividing("/srv/release", command="make test")
+    (message,) = notices(run, mend(), run, mend(" + 0", " + 1"), run)
+    assert '"/srv/release/shop/stats.py"' in message and f'"{ROOT}/shop/stats.py"' in message
+
+
+@pytest.mark.parametrize("command", ["make test", "docker run -v .:/app x python try.py", "pytest"])
+def test_a_container_that_mounts_the_checkout_is_no_wrong_copy(command):
+    first, second = (dividing("/app", ending, command=command) for ending in ("", " + 0"))
+    elsewhere = edit("agent", MEAN.format(" + 0"), MEAN.format(" + 0") + "x = 1\n", "shop/stats.py")
+    assert notices(script("try.py"), first, mend(), second, elsewhere, second) == []
+
+
+def test_a_linked_folder_is_no_wrong_copy():
+    frames = ("/data/shop/try.py", 1, "mean([])"), ("/data/shop/shop/stats.py", 2, "return 1")
+    assert notices(script("try.py"), traceback(*frames, command="python try.py"), mend()) == []
+
+
+@pytest.mark.parametrize(
+    ("folder", "command"),
+    [("/testbed", "python /tmp/try.py"), (".venv/lib/python3.12/site-packages", "pytest")],
+)
+def test_a_copy_on_this_machine_is_told_at_the_first_edit_of_its_package(folder, command):
+    run = dividing(folder, command=command)
+    assert notices(script(), run) == []
+    assert len(notices(script(), run, mend(path="shop/other.py"))) == 1
+    assert notices(script(), run, bash("pip install -e ."), mend()) == []
+    assert notices(script(), run, mend(path="tools/stats.py")) == []
+
+
+def test_a_wrong_copy_keeps_its_path_and_gets_no_ladder():
+    run = dividing("/srv/release")
+    first, last = alerts(
+        *(e for n in range(9) for e in (run, mend(f" + {n}", f" + {n + 1}") if n else mend()))
+    )
+    assert (first["file"], first["scope"], first["related"]) == ("/srv/release/shop/stats.py", None, [])
+    assert (first["strategy"], last["strategy"]) == ("check_environment", "human_review")
+
+
+@pytest.mark.parametrize(("path", "is_suspect"), [("/tmp/try.py", True), ("try.py", False)])
+def test_a_script_that_is_not_beside_the_package_may_get_an_installed_copy(path, is_suspect):
+    run = bash(f"python {path}", "mean: 0")
+    (alert,) = alerts(script(path), run, *(e for n in range(3) for e in (mend(f"+{n}", f"+{n + 1}"), run)))
+    assert ("where it is installed" in alert["message"]) == is_suspect
+
+
+@pytest.mark.parametrize(
+    ("task", "count"), [("Fix the mean", 1), ("It fails with NotStarted: call start", 0)]
+)
+def test_a_script_that_trips_a_guard_is_the_obstacle_unless_that_is_the_reported_bug(task, count):
+    frames = ("/tmp/try.py", 3, "shop.find()"), (f"{ROOT}/shop/db.py", 88, "raise NotStarted()")
+    run = traceback(*frames, error="NotStarted: call start")
+    found = alerts(
+        {"tool": "Prompt", "text": task}, *(e for n in range(3) for e in (script(text=f"{n}\n"), run))
+    )
+    assert [('"/tmp/try.py" sets up' in a["diagnosis"], a["related"]) for a in found] == [(True, [])] * count
+
+
+def test_the_edit_after_which_a_check_began_to_fail():
+    (alert,) = advice(passing(), *repairs(3))
+    assert alert["diagnosis"] == 'The same command did not fail until the edit of "cart.py" (line 13 then).'
+    new_test = edit("agent", "x = 1\n", "x = 2\n", "tests/test_cart.py")
+    assert advice(passing(), new_test, *repairs(3))[0]["diagnosis"] is None
+
+
+@pytest.mark.parametrize(("before", "kind"), [([passing()], "same_error"), ([], "environment")])
+def test_a_time_out_is_a_hang_if_the_command_ended_before_the_edits(before, kind):
+    assert advice(*before, *repairs(3, lambda: bash("pytest -q", "", 124)))[0]["kind"] == kind
+
+
+def test_the_missing_program_is_named_without_an_exit_code():
+    (alert,) = advice(
+        *(bash("bazel test", f"bash: line {n}: bazel: command not found", None) for n in (1, 5, 9))
+    )
+    assert (alert["kind"], alert["cause"]) == ("environment", "The program bazel is not installed")
+
+
+GO = "func total() int {\n\tsum := price + tax\n\tlog(sum)\n\treturn sum\n}\n"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("func total() int {\n    sum := price + tax", "", 'has "\\tsum := price + tax", where the old text'),
+        ("func total() int {\n    sum := price + tax", "", "Only tabs and spaces differ."),
+        (
+            "sum := price + tax\n\treturn sum",
+            "",
+            'line 3 the file has "\\tlog(sum)", which the old text lacks',
+        ),
+        ("sum := price + tax\n\tx()\n\tlog(sum)", "", 'has no line "\\tx()" before "\\tlog(sum)"'),
+        ("sum := price + taxes", "", 'At line 2 the file has "\\tsum := price + tax"'),
+        ("sum := price\n\tlog(x)", "sum := price + tax\n\tlog(sum)", "already holds the new text, at line 2"),
+        ("class Basket:", "", "Nothing in the file as last seen resembles"),
+    ],
+)
+def test_text_that_does_not_match_is_compared_with_the_nearest_lines(old, new, said):
+    (alert,) = advice(read(GO, "a.go"), *[refusal("a.go") | {"old_string": old, "new_string": new}] * 3)
+    assert (alert["strategy"], said in alert["message"]) == ("reread_file", True), alert["message"]
+
+
+@pytest.mark.parametrize(
+    ("error", "said"),
+    [
+        ("Your edit has introduced new syntax error(s)", "as python"),
+        ("Parameter `old_str` is required for command: str_replace.", "incomplete"),
+        ("File already exists at: cart.py", "does not write over"),
+        ("Found 2 matches of the string to replace", 'At line 3 it follows "b = 2"'),
+    ],
+)
+def test_reading_again_does_not_mend_a_misused_tool(error, said):
+    misuse = refusal(error=error) | {"old_string": "x()", "new_string": "y()"}
+    (alert,) = advice(read("x()\nb = 2\nx()\n"), *[misuse] * 3)
+    assert (alert["strategy"], said in alert["diagnosis"]) == ("change_approach", True)
+
+
+def places(count):
+    return [
+        {"file": f"shop/m{n}.py", "name": f"f{n}", "start_line": 5, "end_line": 9, "why": "the test calls it"}
+        | {"excerpt": f"5 def f{n}():\n6 \tpass\u2028"}
+        for n in range(count)
+    ]
+
+
+def test_on_an_assertion_each_step_names_new_places_in_the_code_under_test():
+    found = advice(
+        *repairs(9, lambda: failing(path="tests/test_cart.py", error="assert 1 == 2", places=places(6)))
+    )
+    assert [[r["name"] for r in a["related"]] for a in found] == [["f0", "f1", "f2"], ["f3", "f4", "f5"], []]
+    assert [a["scope"] and a["scope"]["file"] for a in found] == ["shop/m0.py", "shop/m0.py", None]
+    assert [(r["why"], bool(r["excerpt"])) for r in found[0]["related"]][:2] == [
+        ("the test calls it", True),
+        ("the test calls it", False),
+    ]
+    assert '"5 def f0():\\n6 \\tpass\\u2028"' in found[0]["message"]
+
+
+def test_a_huge_class_or_file_is_never_the_advice():
+    def huge(attempt):
+        return cart(attempt).replace("D0 = 0\n", "    def more(self):\n" + "        x = 1\n" * 2000)
+
+    found = advice(*(e for n in range(9) for e in (edit("agent", huge(n), huge(n + 1)), failing())))
+    assert {a["scope"]["level"] for a in found if a["scope"]} <= {"method", "package"}
+    assert found[-1]["strategy"] == "human_review"
+
+
+def test_a_short_failing_function_is_the_first_scope():
+    short = "def total():\n    return {}\n" + "x = 1\n" * 30
+    (alert,) = advice(
+        *(e for n in range(3) for e in (edit("agent", short.format(n), short.format(n + 1)), failing(line=2)))
+    )
+    assert (alert["scope"]["name"], alert["scope"]["end_line"]) == ("total", 2)
+
+
+@pytest.mark.parametrize("slip", ["text to replace was not found", "File already exists"])
+def test_a_slip_that_is_mended_at_once_is_no_attempt(slip):
+    assert advice(failing(), refusal(error=slip), patch(1), failing()) == []
+
+
+@pytest.mark.parametrize(
+    ("run", "has_passed"),
+    [
+        (bash("tox -- -k test_total", "1 passed"), True),
+        (bash("make test", "tests/test_cart.py::test_total PASSED\n1 passed"), True),
+        (bash("make test", "tests/test_cart.py::test_total_tax PASSED\n1 passed"), False),
+        (bash("tox -- -k 'not test_total'", "1 passed"), False),
+    ],
+)
+def test_a_test_that_passed_under_another_command_has_passed(run, has_passed):
+    assert [output["type"] for output in advice(*repairs(3), run)] == ["stuck", "recovered"][: 1 + has_passed]
