@@ -148,3 +148,10 @@ def test_a_terminal_gets_our_colours_and_none_of_the_events_escapes(events):
     assert "\x1b[1;31mstuck" in screen
     assert r"\x1b[2J\x1b]0;title\x07\x9b1m\r\u202e[/bold][link=x] :smile:" in screen
     assert not [part for part in ("\x1b[2J", "\x1b]", "\x07", "\x9b", "\r", "\u202e") if part in screen]
+
+
+def test_json_spells_out_what_a_terminal_would_act_on(tmp_path):
+    message = "caf\xe9 \x9b31m \u202egnp.exe \x7f"
+    result = run("replay", "--json", write_events(tmp_path / "log.jsonl", failure(message=message)))
+    assert "caf\xe9 \\u009b31m \\u202egnp.exe \\u007f" in result.stdout
+    assert json.loads(result.stdout)["rebanker_previous"]["error_message"] == message

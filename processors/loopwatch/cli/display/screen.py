@@ -8,7 +8,7 @@ from typing import Protocol
 import click
 
 from loopwatch.cli.display.summary import Summary
-from loopwatch.cli.display.text import one_line
+from loopwatch.cli.display.text import one_line, visible_json
 from loopwatch.events.outputs import Output, encode_output
 from loopwatch.readers.inputs import Problem, Source
 
@@ -45,7 +45,7 @@ class JsonLines(Screen):
 
 
 def print_json_line(encoded: bytes) -> None:
-    sys.stdout.buffer.write(encoded + b"\n")
+    sys.stdout.buffer.write(visible_json(encoded) + b"\n")
     sys.stdout.buffer.flush()
 
 

@@ -3,12 +3,19 @@
 import re
 
 # Control characters but tab and newline, line separators, marks that reorder text, and half characters.
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_INVISIBLE = re.compile(
+    "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+)
 
 
 def visible(text: str) -> str:
     """Spell out every character that a terminal would act on instead of showing."""
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def visible_json(encoded: bytes) -> bytes:
+    """The same value, with JSON's own escapes for those characters."""
+    return _INVISIBLE.sub(lambda found: f"\\u{ord(found[0]):04x}", encoded.decode()).encode()
 
 
 def one_line(text: str) -> str:
