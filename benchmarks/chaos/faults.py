@@ -142,6 +142,46 @@ def _expect_exit(stage: Stage, worker: WorkerProcess) -> None:
     stage.settle(worker)
 
 
+def aborting_record(stage: Stage) -> None:
+    """Its successor has an empty disk."""
+    worker = stage.workers[0]
+    _publish_fatal(stage, "aborts")
+    wait_until(lambda: not worker.is_running, lambda: "the record to end the worker")
+    kill_and_wipe(stage)
+    _wait_until_set_aside(stage)
+
+
+def freezing_record(stage: Stage) -> None:
+    """It holds the GIL, so its worker loses its partitions to the other, and then ends itself."""
+    first, second = stage.workers[:2]
+    stage.settle(first, second)
+    _publish_fatal(stage, "holds-the-gil")
+    wait_until(lambda: not (first.is_running and second.is_running), lambda: "the frozen worker's end")
+    (second if first.is_running else first).wait()
+    _wait_until_set_aside(stage)
+    stage.settle(first, *[second] * second.is_running)
+    if second.is_running:
+        second.stop()
+    stage.settle(first)
+
+
+def _publish_fatal(stage: Stage, fault: str) -> None:
+    """It joins a project of the load, and would give a hint if it were processed."""
+    project = stage.rng.choice(stage.feeder.records).key
+    packet = {"file": "fatal.py", "line": 1, "message": "fatal"}
+    header = {"session_id": f"fatal-{len(stage.fatal_records)}", "project": project.decode(), "event_id": fault}
+    stage.fatal_records.append(orjson.dumps(header | {"metadata": {"rebanker_raw": packet}}))
+    stage.remote.publish([(project, stage.fatal_records[-1])])
+
+
+def _wait_until_set_aside(stage: Stage) -> None:
+    def is_set_aside() -> bool:
+        time.sleep(0.5)
+        return stage.fatal_records[-1] in stage.dead_letters()
+
+    wait_until(is_set_aside, lambda: "the record's dead letter")
+
+
 def resend(stage: Stage) -> None:
     sent = stage.feeder.sent
     stage.remote.publish(stage.feeder.records[max(0, sent - 1000) : sent])
@@ -187,6 +227,7 @@ FAULTS: dict[str, Fault] = {
     for fault in (
         *(kill, kill_and_wipe, kill_while_restoring, kill_one_of_two, grow_and_shrink, freeze),
         *(kill_broker, reject_outputs, reject_changelog, fill_disk, read_only_disk),
+        *(aborting_record, freezing_record),
         *(resend, abort_transaction, wrong_clock, compact_changelog),
     )
 }

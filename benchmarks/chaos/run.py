@@ -43,13 +43,16 @@ class Verdict:
     # Outputs leave before their commit, so they alone would not show that commits have stopped.
     stalls: int
     crashes: int
+    fatal_records: int
+    # Fatal records that are no dead letter, and dead letters that are no fatal record.
+    wrong_dead_letters: int
 
     @property
     def lost_nothing(self) -> bool:
         recreation_holds = self.after_recreation is None or self.after_recreation.is_equal
         return (
             self.outputs.is_equal
-            and not (self.wrong_probes or self.stalls or self.crashes)
+            and not (self.wrong_probes or self.stalls or self.crashes or self.wrong_dead_letters)
             and recreation_holds
         )
 
@@ -74,10 +77,11 @@ def run(plan: Plan, folder: Path, say: Callable[[str], object] = print) -> Verdi
         _drain(stage, say)
         outputs, probed = _split(published_outputs(stage.remote))
         comparison = compare(replayed(record.value for record in records), outputs)
+        wrong_letters = len(stage.dead_letters() ^ set(stage.fatal_records))
         recreation = _after_recreation(stage, say) if plan.recreates_topics else None
         probes, wrong = len(stage.probes.projects), stage.probes.count_wrong(probed)
         return Verdict(
-            comparison, probes, wrong, recreation, stage.resume_times_s, stage.stalls, stage.crashes
+            comparison, probes, wrong, recreation, stage.resume_times_s, stage.stalls, stage.crashes, len(stage.fatal_records), wrong_letters
         )
 
 

@@ -12,7 +12,7 @@ from benchmarks.chaos.feeder import Feeder
 from benchmarks.chaos.probes import Probes
 from benchmarks.chaos.proxy import DelayProxy
 from benchmarks.rig.remote import Remote
-from benchmarks.rig.worker import LOOPWATCH, PLAIN_FAUST, WorkerProcess, wait_until
+from benchmarks.rig.worker import FAULTY, PLAIN_FAUST, WorkerProcess, wait_until
 from benchmarks.rig.workload import Record
 from loopwatch.broker.local import LocalBroker
 from loopwatch.broker.ports import HOST, free_port
@@ -37,6 +37,11 @@ class Stage:
     resume_times_s: list[float] = field(default_factory=list)
     # Times that the committed offsets did not reach the end of the input.
     stalls: int = 0
+    # Records that kill or freeze a worker. No others may become dead letters.
+    fatal_records: list[bytes] = field(default_factory=list)
+
+    def dead_letters(self) -> set[bytes]:
+        return {record.value for record in self.remote.read(self.remote.topics.dead_letters)}
 
     def pause(self, shortest_s: float, longest_s: float) -> None:
         time.sleep(self.rng.uniform(shortest_s, longest_s))
@@ -81,8 +86,10 @@ def staged(
     )
     remote = Remote(KafkaSettings(broker=broker.address), PARTITIONS)
     slow = dataclasses.replace(remote.kafka, broker=f"{HOST}:{proxy.port}")
-    options = (f"--partitions={PARTITIONS}", f"--group-timeout-s={group_timeout_s}")
-    program = LOOPWATCH if guards else PLAIN_FAUST
+    options = [f"--partitions={PARTITIONS}", f"--group-timeout-s={group_timeout_s}"]
+    # Long enough for a frozen worker to lose its partitions first.
+    options.append(f"--record-timeout-s={group_timeout_s + 2}")
+    program = FAULTY if guards else PLAIN_FAUST
     workers = [WorkerProcess(slow, folder / f"worker-{n}", *options, program=program) for n in range(3)]
     with contextlib.ExitStack() as stack:
         stack.enter_context(proxy)

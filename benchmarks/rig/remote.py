@@ -47,7 +47,7 @@ class Remote:
 
     def producer(self, **options: object) -> AIOKafkaProducer:
         return AIOKafkaProducer(
-            bootstrap_servers=self.kafka.broker, acks="all", max_batch_size=BATCH_BYTES, **options
+            bootstrap_servers=self.kafka.addresses, acks="all", max_batch_size=BATCH_BYTES, **options
         )
 
     def addressed(self, records: Iterable[tuple[bytes, bytes]], topic: str = "", shift: int = 0) -> Mail:
@@ -104,7 +104,7 @@ class Remote:
     def consumer(self, **options: object) -> AIOKafkaConsumer:
         defaults = {"auto_offset_reset": "earliest", "enable_auto_commit": False, "fetch_max_wait_ms": 50}
         return AIOKafkaConsumer(
-            bootstrap_servers=self.kafka.broker, isolation_level="read_committed", **defaults | options
+            bootstrap_servers=self.kafka.addresses, isolation_level="read_committed", **defaults | options
         )
 
     def partitions_of(self, *topics: str) -> list[TopicPartition]:

@@ -18,6 +18,7 @@ from loopwatch.broker.ports import free_port
 from loopwatch.kafka.settings import KafkaSettings
 
 LOOPWATCH = (sys.executable, "-m", "loopwatch", "run")
+FAULTY = (sys.executable, "-m", "benchmarks.rig.faulty")
 PLAIN_FAUST = (sys.executable, "-m", "benchmarks.rig.plain_faust")
 _HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 

@@ -1,6 +1,7 @@
-"""Starting, stopping, expiry and health."""
+"""Starting, stopping, dying, expiry and health."""
 
 import asyncio
+import contextlib
 import dataclasses
 import os
 import resource
@@ -10,37 +11,16 @@ import time
 from unittest.mock import ANY
 
 import orjson
+import psutil
 import pytest
 from aiokafka.admin import NewPartitions, RecordsToDelete
 
 from benchmarks.chaos.proxy import DelayProxy
 from benchmarks.rig.oracle import published_outputs
 from benchmarks.rig.remote import Remote
-from benchmarks.rig.worker import WorkerProcess, wait_until
+from benchmarks.rig.worker import FAULTY, WorkerProcess, wait_until
 from loopwatch.kafka.connection import admin_client
 from tests.driver import failure
-
-# Runs `loopwatch run` with a detector that raises or takes seconds, as the event asks.
-WITH_FAULTY_DETECTOR = """
-import sys, time
-from loopwatch.__main__ import main
-from loopwatch.pipeline import Pipeline
-
-detect = Pipeline._detect
-
-def faulty(self, event, state):
-    outputs = detect(self, event, state)
-    if event.header.event_id == "raises":
-        raise KeyError("a bug")
-    until = time.monotonic() + (5 if event.header.event_id == "slow" else 0)
-    while time.monotonic() < until:
-        pass
-    return outputs
-
-Pipeline._detect = faulty
-sys.argv.insert(1, "run")
-main()
-"""
 
 
 @pytest.fixture
@@ -77,9 +57,10 @@ def test_state_outlasts_a_restart_and_then_expires_while_idle(remote, start_proc
     remote.wait_until_processed()
     assert first.stop() == 0
 
-    second = start_processor().wait_until_healthy()
     fail(remote, "3")
+    second = start_processor()
     assert advice(remote)[-2:] == [("3", "retry_hint"), ("3", "stuck")]
+    assert not psutil.Process(second.pid).children(), "after an orderly end, no record is a suspect"
     assert second.stop() == 0
 
     third = start_processor("--session-ttl-s=1").wait_until_healthy()
@@ -182,8 +163,7 @@ def test_a_disk_fault_ends_the_worker_and_makes_no_dead_letter(remote, start_pro
 
 def test_a_detector_that_raises_or_is_slow_costs_no_partition(remote, tmp_path):
     options = ("--partitions=2", "--group-timeout-s=3", "--stall-timeout-s=2", "--checkpoint-interval-s=0.1")
-    program = (sys.executable, "-c", WITH_FAULTY_DETECTOR)
-    with WorkerProcess(remote.kafka, tmp_path, *options, program=program) as worker:
+    with WorkerProcess(remote.kafka, tmp_path, *options, program=FAULTY) as worker:
         worker.wait_until_healthy()
         fail(remote, "1", "raises", "slow", "3")
         wait_until(lambda: worker.get("/livez")[0] == 503, lambda: "/livez to notice")
@@ -192,3 +172,53 @@ def test_a_detector_that_raises_or_is_slow_costs_no_partition(remote, tmp_path):
         assert dict(letter.headers)["loopwatch.cause"] == b"detector_error"
         worker.wait_until_healthy()
         assert worker.log.count("Assigned partitions") == 1
+
+
+@pytest.fixture
+def faulty_worker(remote, tmp_path_factory):
+    """Each has an empty disk."""
+    with contextlib.ExitStack() as stack:
+
+        def start(record_timeout_s):
+            options = ("--partitions=2", "--group-timeout-s=3", f"--record-timeout-s={record_timeout_s}")
+            folder = tmp_path_factory.mktemp("worker")
+            return stack.enter_context(WorkerProcess(remote.kafka, folder, *options, program=FAULTY))
+
+        yield start
+
+
+@pytest.mark.parametrize(("fault", "death"), [("aborts", signal.SIGABRT), ("holds-the-gil", signal.SIGPROF)])
+def test_a_record_that_ends_its_worker_is_set_aside_by_the_next(remote, faulty_worker, fault, death):
+    first = faulty_worker(record_timeout_s=2).wait_until_healthy()
+    fail(remote, "1", fault, "2")
+    # On a busy machine, the clock runs out before the CPU time does.
+    assert -first.wait() in (death, signal.SIGALRM)
+
+    second = faulty_worker(record_timeout_s=2)
+    assert advice(remote) == [("1", "retry_hint"), ("2", "retry_hint")]
+    assert f"Dead letter from {remote.topics.envelopes}[" in second.log
+    assert "at 1: worker_crash: processing it" in second.log
+
+    fail(remote, fault, "3")
+    assert advice(remote)[2:] == [("3", "retry_hint"), ("3", "stuck")]
+    letters = remote.read(remote.topics.dead_letters)
+    assert [orjson.loads(letter.value)["event_id"] for letter in letters] == [fault, fault]
+    assert {dict(letter.headers)["loopwatch.cause"] for letter in letters} == {b"worker_crash"}
+    assert second.is_running
+
+
+def test_kills_from_outside_in_the_midst_of_one_record_do_not_set_it_aside(remote, faulty_worker):
+    first = faulty_worker(record_timeout_s=60).wait_until_healthy()
+    fail(remote, "slow")
+    time.sleep(1)
+    first.kill()
+
+    second = faulty_worker(record_timeout_s=60)
+    wait_until(psutil.Process(second.pid).children, lambda: "the record's isolation")
+    family = [*psutil.Process(second.pid).children(), psutil.Process(second.pid)]
+    for process in family:
+        process.kill()
+
+    faulty_worker(record_timeout_s=60)
+    assert advice(remote) == [("slow", "retry_hint")]
+    assert remote.read(remote.topics.dead_letters) == []

@@ -54,7 +54,7 @@ async def test_unequal_partition_counts_are_refused(kafka_settings, topics):
     [
         ("changelog", {"cleanup.policy": "compact,delete"}, "compact,delete.*set it to compact"),
         ("envelopes", {"cleanup.policy": "compact"}, "set it to delete"),
-        ("dead_letters", {}, "max.message.bytes=.*set it to 10485760"),
+        ("dead_letters", {"max.message.bytes": "500000"}, "max.message.bytes=500000.*1048576 or more"),
     ],
 )
 async def test_settings_that_lose_data_are_refused(kafka_settings, topics, topic, config, complaint):

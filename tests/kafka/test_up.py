@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 
 from benchmarks.rig.worker import wait_until
@@ -87,7 +88,7 @@ async def deltas_after_one_more_failure(address):
 
 
 async def test_however_it_ends_nothing_is_left_and_the_data_survives(up, tmp_path, monkeypatch):
-    """By kill -9, by Ctrl-C, and by SIGTERM while Kafka starts."""
+    """By kill -9, by Ctrl-C, and by SIGTERM while Kafka starts. A processor that dies is started again."""
     first = up().ready()
     assert await deltas_after_one_more_failure(first.address) == ["first"]
     assert (tmp_path / "data" / "bridge" / "socket").is_socket()
@@ -98,6 +99,14 @@ async def test_however_it_ends_nothing_is_left_and_the_data_survives(up, tmp_pat
     second = up(port=first.port).ready()
     wait_until_gone(children)
     assert await deltas_after_one_more_failure(second.address) == ["first", "same_error"]
+    (processor,) = [one for one in psutil.Process(second.process.pid).children() if "run" in one.cmdline()]
+    assert "--group-timeout-s=3.0" in processor.cmdline()
+    others = [pid for pid in second.children() if "java" in psutil.Process(pid).name()]
+    processor.kill()
+    assert (await deltas_after_one_more_failure(second.address))[-1] == "same_error"
+    assert "The processor ended (Killed" in second.log
+    assert set(others) < set(second.children())
+    assert (tmp_path / "data" / "bridge" / "socket").is_socket()
     children = second.children()
     tasks_before = asyncio.all_tasks()
     async with Client(second.address, timeout_s=3) as client, asyncio.timeout(60):

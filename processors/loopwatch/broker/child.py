@@ -9,7 +9,7 @@ from typing import Any
 # `read` returns when the pipe from this process closes, which happens even on SIGKILL.
 _WATCHDOG = """
 read -r _
-kill -TERM "$1"
+kill -"$2" "$1"
 for _ in $(seq 30); do sleep 1; kill -0 "$1" || exit 0; done
 kill -KILL "$1"
 """
@@ -18,10 +18,10 @@ kill -KILL "$1"
 class Child:
     """It has its own session, so Ctrl-C reaches only the parent, which stops its children in order."""
 
-    def __init__(self, command: Sequence[str | Path], **options: Any) -> None:
+    def __init__(self, command: Sequence[str | Path], orphan_signal: str = "TERM", **options: Any) -> None:
         self._process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
         self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, "loopwatch-watchdog", str(self.pid)],
+            ["/bin/sh", "-c", _WATCHDOG, "loopwatch-watchdog", str(self.pid), orphan_signal],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import NamedTuple, Self
 
 from filelock import FileLock, Timeout
 
@@ -41,7 +41,6 @@ JVM_OPTIONS = (
 
 _ONE_SMALL_NODE: Properties = {
     "process.roles": "broker,controller",
-    "node.id": 1,
     "controller.listener.names": "CONTROLLER",
     "inter.broker.listener.name": "PLAINTEXT",
     "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT",
@@ -74,6 +73,18 @@ class BrokerSettings:
     maven_repository: str | None = setting(None, "The URL of a Maven mirror to fetch Kafka from.")
 
 
+class Quorum(NamedTuple):
+    """One node's view of its cluster."""
+
+    node_id: int
+    controller_ports: Mapping[int, int]
+    cluster_id: str
+
+    @classmethod
+    def of_one(cls) -> "Quorum":
+        return cls(1, {1: free_port()}, base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("="))
+
+
 class LocalBroker:
     """Keeps its files in `data_dir`/kafka. With no `port` it takes a free one.
 
@@ -89,12 +100,14 @@ class LocalBroker:
         *,
         format_arguments: Sequence[str] = (),
         maven_repository: str | None = None,
+        quorum: Quorum | None = None,
     ) -> None:
         self.folder = Path(data_dir).absolute() / "kafka"
         self.port = port or free_port()
         self.extra_properties = dict(extra_properties or {})
         self._format_arguments = format_arguments
         self._maven_repository = maven_repository
+        self._quorum = quorum
         self._child: Child | None = None
         self._locks = contextlib.ExitStack()
 
@@ -186,21 +199,21 @@ class LocalBroker:
         lock = self._lock_folder()
         require_free_port(self.port, "--port")
         java = self.java_command()
-        config = self._write_config()
+        quorum = self._quorum or Quorum.of_one()
+        config = self._write_config(quorum)
         if not (self.folder / "data" / "meta.properties").exists():
-            self._format(java, config, lock)
+            self._format(java, config, quorum.cluster_id, lock)
         with console_file.open("wb") as console:
             command = [*java, "kafka.Kafka", str(config)]
             self._child = Child(command, cwd=self.folder, stdout=console, stderr=console, pass_fds=[lock])
 
-    def _write_config(self) -> Path:
+    def _write_config(self, quorum: Quorum) -> Path:
         config = self.folder / "server.properties"
-        properties = _server_properties(self.folder / "data", self.port, free_port(), self.extra_properties)
+        properties = _server_properties(self.folder / "data", self.port, quorum, self.extra_properties)
         config.write_text(_render(properties))
         return config
 
-    def _format(self, java: list[str], config: Path, lock: int) -> None:
-        cluster_id = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+    def _format(self, java: list[str], config: Path, cluster_id: str, lock: int) -> None:
         arguments = ["format", f"--cluster-id={cluster_id}", f"--config={config}", *self._format_arguments]
         result = subprocess.run(
             [*java, "kafka.tools.StorageTool", *arguments],
@@ -230,16 +243,19 @@ def _cause(output: str) -> str:
     return str(messages[-1]) if messages else "it gave no reason"
 
 
-def _server_properties(log_dir: Path, port: int, controller_port: int, extra: Properties) -> Properties:
+def _server_properties(log_dir: Path, port: int, quorum: Quorum, extra: Properties) -> Properties:
     """`extra` overrides anything. The controller's listener is added to whichever listeners it names."""
-    own = f"PLAINTEXT://{HOST}:{port}"
+    own, controller_port = f"PLAINTEXT://{HOST}:{port}", quorum.controller_ports[quorum.node_id]
     merged = {
         **_ONE_SMALL_NODE,
         "log.dirs": str(log_dir),
         "listeners": own,
         "advertised.listeners": own,
         # A static quorum stores no address in the log, so both ports may differ at the next start.
-        "controller.quorum.voters": f"1@{HOST}:{controller_port}",
+        "controller.quorum.voters": ",".join(
+            f"{node}@{HOST}:{at}" for node, at in quorum.controller_ports.items()
+        ),
+        "node.id": quorum.node_id,
         **extra,
     }
     merged["listeners"] = f"{merged['listeners']},CONTROLLER://{HOST}:{controller_port}"

@@ -14,6 +14,7 @@ import click
 from loopwatch import __version__
 from loopwatch.cli.config import config_option, option_key
 from loopwatch.cli.display.text import visible
+from loopwatch.cli.options import ENVIRONMENT_PREFIX
 from loopwatch.errors import LoopwatchError
 
 # Each is `command` in the module of its name.
@@ -37,7 +38,6 @@ COMMANDS: tuple[str, ...] = (
 _EXIT_BROKEN_PIPE = 141
 _EXIT_INTERRUPTED = 130
 
-PREFIX = "LOOPWATCH_"
 # Other programs use the prefix too, as Kubernetes does for a service of that name.
 _LEAST_LIKENESS = 0.85
 
@@ -79,7 +79,7 @@ def _load(name: str) -> click.Command:
         command.params.append(config_option(command, all_commands))
         for option in command.params:
             if isinstance(option, click.Option):
-                option.envvar = PREFIX + option_key(option).upper()
+                option.envvar = ENVIRONMENT_PREFIX + option_key(option).upper()
     return loaded
 
 
@@ -100,16 +100,18 @@ def _name_environment_variable(error: click.BadParameter) -> None:
 def _misspelt_variables(commands: Iterable[click.Command]) -> Iterator[tuple[str, str]]:
     """Yield each variable that no command reads but that is much like one that `commands` do, with it."""
     own = _names(commands)
-    given = {name.removeprefix(PREFIX) for name in os.environ if name.startswith(PREFIX)}
+    given = {
+        name.removeprefix(ENVIRONMENT_PREFIX) for name in os.environ if name.startswith(ENVIRONMENT_PREFIX)
+    }
     for name in sorted(given.difference(own)):
         near = difflib.get_close_matches(name.upper(), own, n=1, cutoff=_LEAST_LIKENESS)
         if near and name not in _names(all_commands()):
-            yield PREFIX + name, PREFIX + near[0]
+            yield ENVIRONMENT_PREFIX + name, ENVIRONMENT_PREFIX + near[0]
 
 
 def _names(commands: Iterable[click.Command]) -> list[str]:
     variables = (option.envvar for command in commands for option in command.params)
-    return [variable.removeprefix(PREFIX) for variable in variables if isinstance(variable, str)]
+    return [variable.removeprefix(ENVIRONMENT_PREFIX) for variable in variables if isinstance(variable, str)]
 
 
 @click.group(

@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,6 +12,8 @@ import click
 from loopwatch.locations import default_data_dir
 
 Command = Callable[..., Any]
+
+ENVIRONMENT_PREFIX = "LOOPWATCH_"
 
 data_dir_option = click.option(
     "--data-dir",
@@ -62,6 +64,17 @@ def setting_fields(settings_type: Any) -> list[dataclasses.Field[Any]]:
         for field in dataclasses.fields(settings_type)
         for leaf in (setting_fields(field.type) if dataclasses.is_dataclass(field.type) else [field])
     ]
+
+
+def settings_flags(*settings: Any) -> Iterator[str]:
+    """Yield the options that give a command these settings objects."""
+    for one in settings:
+        for field in dataclasses.fields(one):
+            flag, value = field.name.replace("_", "-"), getattr(one, field.name)
+            if dataclasses.is_dataclass(value):
+                yield from settings_flags(value)
+            elif value != field.default:
+                yield f"--{'' if value else 'no-'}{flag}" if field.type is bool else f"--{flag}={value}"
 
 
 def _build(settings_type: Any, values: dict[str, Any]) -> Any:

@@ -13,7 +13,7 @@ from loopwatch.cli.display.text import counted
 from loopwatch.cli.options import settings_options
 from loopwatch.cli.reading import Reading, as_project_option, files_argument
 from loopwatch.errors import LoopwatchError
-from loopwatch.events.bad_input import BadInputError
+from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.json_codec import Json
 from loopwatch.events.timestamps import to_datetime
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
@@ -68,7 +68,7 @@ def _send(reading: Reading, kafka: KafkaSettings, topics: TopicSettings) -> None
 
         def flush() -> None:
             if batch:
-                runner.run(_send_batch(client, batch, reading))
+                runner.run(_send_batch(client, [(entry, _completed(entry)) for entry in batch], reading))
                 batch.clear()
 
         try:
@@ -87,16 +87,25 @@ def _send(reading: Reading, kafka: KafkaSettings, topics: TopicSettings) -> None
             runner.run(client.__aexit__(None))
 
 
-async def _send_batch(client: "Client", batch: list[Entry], reading: Reading) -> None:
+async def _send_batch(client: "Client", batch: list[tuple[Entry, Json]], reading: Reading) -> None:
+    from aiokafka.errors import MessageSizeTooLargeError
+
     try:
-        await client.publish_many(map(_completed, batch), require_actor=False)
+        await client.publish_many([record for _, record in batch], require_actor=False)
+        return
     except BadInputError as error:
-        # The added fields took a record over the limit, and none was sent.
-        if len(batch) == 1:
-            reading.refuse(batch[0], error)
-            return
-        for entry in batch:
-            await _send_batch(client, [entry], reading)
+        # The added fields took a record over the limit.
+        refusal = error
+    except LoopwatchError as error:
+        if not isinstance(error.__cause__, MessageSizeTooLargeError):
+            raise
+        refusal = BadInputError(Cause.TOO_LARGE, "it is above the topic's max.message.bytes")
+    if len(batch) == 1:
+        reading.refuse(batch[0][0], refusal)
+        return
+    # Any that were sent already count once, by their ids.
+    for one in batch:
+        await _send_batch(client, [one], reading)
 
 
 def _completed(entry: Entry) -> Json:

@@ -14,6 +14,7 @@ class Cause(StrEnum):
     TOO_LARGE = "too_large"
     TOO_DEEP = "too_deep"
     DETECTOR_ERROR = "detector_error"
+    WORKER_CRASH = "worker_crash"
 
 
 class BadInputError(LoopwatchError):
@@ -23,6 +24,9 @@ class BadInputError(LoopwatchError):
         super().__init__(f"{cause}: {detail}")
         self.cause = cause
         self.detail = detail
+
+    def __reduce__(self) -> tuple[type["BadInputError"], tuple[Cause, str]]:
+        return BadInputError, (self.cause, self.detail)
 
 
 def detector_error(error: Exception) -> BadInputError:

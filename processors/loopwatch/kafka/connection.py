@@ -15,6 +15,7 @@ from aiokafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError,
 from loopwatch.errors import LoopwatchError
 from loopwatch.kafka.probe import KafkaUnavailableError, probe
 from loopwatch.kafka.settings import KafkaSettings
+from loopwatch.kafka.tokens import shared_tokens
 
 log = logging.getLogger(__name__)
 # Where nobody has set up logging, aiokafka would print each of its retries beside our one line.
@@ -31,12 +32,15 @@ def connection_options(settings: KafkaSettings) -> dict[str, Any]:
         options |= {"security_protocol": "SSL", "ssl_context": _tls_context(settings)}
     if settings.sasl_mechanism:
         logging.getLogger("aiokafka.conn").addFilter(_holds_no_login)
+        password = _secret(settings.sasl_password, settings.sasl_password_file)
         options |= {
             "security_protocol": f"SASL_{options['security_protocol']}",
             "sasl_mechanism": settings.sasl_mechanism,
             "sasl_plain_username": settings.sasl_username,
-            "sasl_plain_password": _secret(settings.sasl_password, settings.sasl_password_file),
+            "sasl_plain_password": password,
         }
+        if settings.sasl_mechanism == "OAUTHBEARER":
+            options["sasl_oauth_token_provider"] = shared_tokens(settings, password or "")
     return options
 
 

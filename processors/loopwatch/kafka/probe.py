@@ -11,11 +11,12 @@ import ssl
 from typing import Any
 
 from aiokafka import errors
-from aiokafka.conn import collect_hosts, create_conn
-from aiokafka.protocol.admin import SaslHandShakeRequest
+from aiokafka.conn import OAuthAuthenticator, collect_hosts, create_conn
+from aiokafka.protocol.admin import SaslAuthenticateRequest, SaslHandShakeRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
 from loopwatch.errors import LoopwatchError
+from loopwatch.kafka.tokens import TokenError
 
 _TIMEOUT_MS = 10_000
 # aiokafka raises the last two when something other than Kafka answers.
@@ -51,10 +52,16 @@ async def probe(options: dict[str, Any]) -> None:
 
 async def _try(address: str, security: dict[str, Any]) -> LoopwatchError | None:
     try:
-        await _ask(address, security, MetadataRequest([]))
+        if not (await _ask(address, security, MetadataRequest([]))).brokers:
+            raise errors.KafkaConnectionError("it names no broker")
+    except TokenError as error:
+        if error.is_final:
+            return LoopwatchError(f"Cannot get a token for Kafka at {address}: {error.reason}.")
+        return KafkaUnavailableError(address, f"no token: {error.reason}")
     except _FAILURES as error:
         cause = error.__cause__ if isinstance(error.__cause__, ssl.SSLError) else error
-        refusal = _stated_refusal(cause, security)
+        refusal = await _token_refusal(address, security) if "sasl_oauth_token_provider" in security else None
+        refusal = refusal or _stated_refusal(cause, security)
         if refusal is None and isinstance(cause, ssl.SSLError | ConnectionResetError | errors.KafkaError):
             refusal = await _protocol_mismatch(address, security)
         if refusal:
@@ -63,13 +70,14 @@ async def _try(address: str, security: dict[str, Any]) -> LoopwatchError | None:
     return None
 
 
-async def _ask(address: str, security: dict[str, Any], request: object) -> Any:
+async def _ask(address: str, security: dict[str, Any], *requests: object) -> Any:
+    """Return the answer to the last request."""
     [(host, port, _)] = collect_hosts([address])
     connection = await create_conn(
         host, port, client_id="loopwatch", request_timeout_ms=_TIMEOUT_MS, **security
     )
     try:
-        return await connection.send(request)
+        return [await connection.send(request) for request in requests][-1]
     finally:
         connection.close()
 
@@ -87,6 +95,24 @@ def _stated_refusal(error: BaseException, security: dict[str, Any]) -> str | Non
     if isinstance(error, errors.IllegalSaslStateError):
         return "takes no SASL login on this port. Leave out the --sasl options."
     return None
+
+
+async def _token_refusal(address: str, security: dict[str, Any]) -> str | None:
+    """aiokafka takes any answer to a token for a welcome, so this logs in again and reads the answer."""
+    tls = security.get("ssl_context")
+    step = OAuthAuthenticator(sasl_oauth_token_provider=security["sasl_oauth_token_provider"]).step
+    try:
+        login, _ = await step(None)
+        answer = await _ask(
+            address,
+            {"security_protocol": "SSL", "ssl_context": tls} if tls else {},
+            SaslHandShakeRequest("OAUTHBEARER"),
+            SaslAuthenticateRequest(login),
+        )
+    except _FAILURES:
+        return None
+    reason = answer.error_message or answer.sasl_auth_bytes.decode(errors="replace")
+    return f"refused the token: {reason:.300}" if reason else None
 
 
 async def _protocol_mismatch(address: str, security: dict[str, Any]) -> str | None:

@@ -20,6 +20,11 @@ Mail = defaultdict[Destination, list[Outgoing]]
 NO_HEADERS: Headers = []
 
 
+def codec(setting: str | None, usual: str | None) -> str | None:
+    """aiokafka's name for the `compression` setting, which if unset leaves each writer its `usual` one."""
+    return None if setting == "none" else setting or usual
+
+
 def size_of(record: Outgoing) -> int:
     """The bytes of its key, value and headers."""
     key, value, headers = record

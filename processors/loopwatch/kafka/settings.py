@@ -7,9 +7,11 @@ from pathlib import Path
 from loopwatch.errors import LoopwatchError
 from loopwatch.settings import setting
 
-SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512")
+SASL_MECHANISMS = ("PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "OAUTHBEARER")
+COMPRESSIONS = ("none", "gzip", "snappy", "lz4", "zstd")
 
 _ADDRESS = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w-]{1,63}(\.[\w-]{1,63})*\.?)(:(?P<port>[0-9]{1,5}))?")
+_EXTENSION = re.compile(r" *[A-Za-z]+=[!-~]+ *")
 _TOPIC_PREFIX = re.compile(r"[A-Za-z0-9._-]{1,200}")
 
 
@@ -28,8 +30,23 @@ class KafkaSettings:
     sasl_password: str | None = setting(None, "The user's password.", secret=True)
     sasl_password_file: Path | None = setting(None, "A file that holds the user's password.")
     allow_sasl_without_tls: bool = setting(False, "Log in even though the connection is not encrypted.")
+    oauth_token_url: str | None = setting(
+        None, "Where OAUTHBEARER gets tokens, with the user and password as client id and secret."
+    )
+    oauth_scope: str | None = setting(None, "The scope to ask for.")
+    oauth_extensions: str | None = setting(
+        None, "SASL extensions to send with the token, as NAME=VALUE,NAME=VALUE."
+    )
+    aws_region: str | None = setting(None, "With OAUTHBEARER, log in to Amazon MSK in this region by IAM.")
+    compression: str | None = setting(
+        None,
+        "How to compress all writes. Without it, zstd for state and for events that need it.",
+        choices=COMPRESSIONS,
+    )
 
     def __post_init__(self) -> None:
+        if self.compression not in (None, *COMPRESSIONS):
+            raise LoopwatchError(f"--compression takes one of {', '.join(COMPRESSIONS)}.")
         if problem := self._address_problem() or self._tls_problem() or self._sasl_problem():
             raise LoopwatchError(problem)
 
@@ -62,13 +79,34 @@ class KafkaSettings:
             return "Give --tls-key-password or --tls-key-password-file, not both."
         return None
 
+    def _oauth_problem(self) -> str | None:
+        if self.sasl_mechanism != "OAUTHBEARER":
+            is_given = self.oauth_token_url or self.oauth_scope or self.oauth_extensions or self.aws_region
+            return (
+                "The --oauth options and --aws-region need --sasl-mechanism OAUTHBEARER."
+                if is_given
+                else None
+            )
+        if bool(self.oauth_token_url) == bool(self.aws_region):
+            return "OAUTHBEARER needs either --oauth-token-url or --aws-region."
+        schemes = ("https://", "http://") if self.allow_sasl_without_tls else ("https://",)
+        if self.oauth_token_url and not self.oauth_token_url.startswith(schemes):
+            return (
+                "--oauth-token-url must start with https://, or with http:// after --allow-sasl-without-tls."
+            )
+        if self.oauth_extensions and not all(map(_EXTENSION.fullmatch, self.oauth_extensions.split(","))):
+            return "--oauth-extensions takes NAME=VALUE pairs, separated by commas."
+        return None
+
     def _sasl_problem(self) -> str | None:
         has_password = self.sasl_password or self.sasl_password_file
+        if problem := self._oauth_problem():
+            return problem
         if not (self.sasl_mechanism or self.sasl_username or has_password):
             return None
         if self.sasl_mechanism not in SASL_MECHANISMS:
             return f"To log in, give --sasl-mechanism: one of {', '.join(SASL_MECHANISMS)}."
-        if not (self.sasl_username and has_password):
+        if not (self.aws_region or (self.sasl_username and has_password)):
             return "SASL needs --sasl-username, and --sasl-password or --sasl-password-file."
         if self.sasl_password and self.sasl_password_file:
             return "Give --sasl-password or --sasl-password-file, not both."

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from loopwatch.events.json_codec import MAX_RECORD_BYTES
+
 _MIB = 1024 * 1024
 _HOUR_MS = 3_600_000
 _DAY_MS = 24 * _HOUR_MS
@@ -13,6 +15,11 @@ MAX_REPARTITION_BYTES = 9 * _MIB
 MAX_OUTPUT_BYTES = 8 * _MIB
 MAX_CHANGELOG_BYTES = 8 * _MIB
 MAX_DEAD_LETTER_BYTES = 10 * _MIB
+# The lowest `max.message.bytes` that works: Kafka's default has been at least this in every version.
+SMALLEST_CAP_BYTES = 1_000_000
+# Left free below a cap, for a batch's framing and the names around a value.
+CAP_MARGIN_BYTES = 16 * 1024
+CAP = "max.message.bytes"
 TOMBSTONE_RETENTION_MS = _DAY_MS
 
 # A publisher whose clock is wrong must not be turned away.
@@ -23,10 +30,21 @@ _ANY_TIMESTAMP = {_FUTURE_LIMIT: str(2**63 - 1)}
 @dataclass(frozen=True)
 class TopicKind:
     config: Mapping[str, str]
-    # With a lower `max.message.bytes`, one record could stop the processor.
-    needs_bytes: int = 0
     # Has the same partition count as the others that are.
     co_partitioned: bool = False
+
+    def options(self) -> Iterator[tuple[str, list[str]]]:
+        """Yield each option that it works without, and the values to ask for, the best first."""
+        for key, value in self.config.items():
+            if key == CAP:
+                lower = (size * _MIB for size in (8, 4, 2, 1))
+                yield key, [value, *(str(size) for size in lower if size < int(value))]
+            elif value != "compact":
+                yield key, [value]
+
+    @property
+    def essential_config(self) -> dict[str, str]:
+        return {key: value for key, value in self.config.items() if value == "compact"}
 
 
 @dataclass(frozen=True)
@@ -39,7 +57,7 @@ class Problem:
 def _expiring(max_bytes: int, days: int) -> dict[str, str]:
     return {
         "cleanup.policy": "delete",
-        "max.message.bytes": str(max_bytes),
+        CAP: str(max_bytes),
         "retention.ms": str(days * _DAY_MS),
         # Kafka deletes whole segments, so a long one would keep source code past its time.
         "segment.ms": str(_DAY_MS),
@@ -48,20 +66,19 @@ def _expiring(max_bytes: int, days: int) -> dict[str, str]:
 
 
 INPUT = TopicKind(_expiring(MAX_INPUT_BYTES, days=7), co_partitioned=True)
-REPARTITION = TopicKind(_expiring(MAX_REPARTITION_BYTES, days=7), MAX_REPARTITION_BYTES, co_partitioned=True)
-OUTPUT = TopicKind(_expiring(MAX_OUTPUT_BYTES, days=7), needs_bytes=_MIB)
+REPARTITION = TopicKind(_expiring(MAX_REPARTITION_BYTES, days=7), co_partitioned=True)
+OUTPUT = TopicKind(_expiring(MAX_OUTPUT_BYTES, days=7))
 ACKS = TopicKind(_expiring(_MIB, days=1))
-DEAD_LETTERS = TopicKind(_expiring(MAX_DEAD_LETTER_BYTES, days=30), MAX_DEAD_LETTER_BYTES)
+DEAD_LETTERS = TopicKind(_expiring(MAX_DEAD_LETTER_BYTES, days=30))
 CHANGELOG = TopicKind(
     {
         "cleanup.policy": "compact",
-        "max.message.bytes": str(MAX_CHANGELOG_BYTES),
+        CAP: str(MAX_CHANGELOG_BYTES),
         "delete.retention.ms": str(TOMBSTONE_RETENTION_MS),
         # Kafka never compacts the segment that it is writing.
         "segment.ms": str(_HOUR_MS),
         "segment.bytes": str(64 * _MIB),
     },
-    MAX_CHANGELOG_BYTES,
     co_partitioned=True,
 )
 
@@ -76,10 +93,12 @@ def config_problems(name: str, kind: TopicKind, actual: Mapping[str, str]) -> It
     policy = kind.config["cleanup.policy"]
     if actual.get("cleanup.policy", policy) != policy:
         yield mend("cleanup.policy", "which loses records that are still needed")
-    if is_below("max.message.bytes", kind.needs_bytes):
-        yield mend("max.message.bytes", "too little for what the processor writes")
-    elif kind.co_partitioned and is_below("max.message.bytes", int(kind.config["max.message.bytes"])):
-        yield mend("max.message.bytes", "so Kafka refuses large events", fatal=False)
+    if kind is not INPUT and kind is not ACKS and is_below(CAP, SMALLEST_CAP_BYTES):
+        yield Problem(
+            f"{name} has {CAP}={actual[CAP]}, too little for the processor: set it to {_MIB} or more."
+        )
+    elif kind is INPUT and is_below(CAP, MAX_RECORD_BYTES):
+        yield mend(CAP, "so Kafka refuses large events unless they compress to that", fatal=False)
     if policy == "compact" and is_below("delete.retention.ms", TOMBSTONE_RETENTION_MS):
         yield mend("delete.retention.ms", "so a processor that was away may miss deletions", fatal=False)
     takes_publishers_time = kind is INPUT and actual.get("message.timestamp.type") != "LogAppendTime"

@@ -14,12 +14,17 @@ from loopwatch.errors import LoopwatchError
 from loopwatch.kafka import topic_kinds
 from loopwatch.kafka.connection import admin_client
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
-from loopwatch.kafka.topic_kinds import Problem, TopicKind
+from loopwatch.kafka.topic_kinds import CAP, SMALLEST_CAP_BYTES, Problem, TopicKind
 
 log = logging.getLogger(__name__)
 
 _APPEAR_TIMEOUT_S = 30
 _BROKERS_DEFAULT = -1
+_REFUSED_CONFIG = (
+    errors.InvalidConfigurationError.errno,
+    errors.PolicyViolationError.errno,
+    errors.InvalidRequestError.errno,
+)
 
 
 @dataclass(frozen=True)
@@ -104,6 +109,13 @@ async def require_topics(kafka: KafkaSettings, settings: TopicSettings, names: C
             await _create_missing(admin, topics, settings, counts)
 
 
+async def size_caps(kafka: KafkaSettings, names: Collection[str]) -> dict[str, int]:
+    """Each topic's `max.message.bytes`, or the smallest that works if this user may not read it."""
+    async with admin_client(kafka) as admin:
+        configs = await _configs(admin, names)
+    return {name: int(configs.get(name, {}).get(CAP, SMALLEST_CAP_BYTES)) for name in names}
+
+
 async def partition_counts(admin: AIOKafkaAdminClient, topics: Topics) -> dict[str, int]:
     """Of those that exist and that this user may see."""
     # Asking by name would make a broker with automatic creation make them, with the wrong settings.
@@ -170,16 +182,40 @@ async def _create(
     copies = settings.replication_factor or _BROKERS_DEFAULT
     # aiokafka lets the default through only beside a list of assignments, which may be empty.
     assignments: dict[int, list[int]] | None = {} if copies == _BROKERS_DEFAULT else None
-    response = await admin.create_topics(
-        [NewTopic(name, partitions, copies, assignments, topics.kinds[name].config) for name in names]
-    )
-    for name, code, message in response.topic_errors:
+
+    async def refusal(name: str, config: Mapping[str, str], validate_only: bool = True) -> str | None:
+        """Return why the cluster does not take this configuration, and raise for any other failure."""
+        topic = NewTopic(name, partitions, copies, assignments, config)
+        [(_, code, message)] = (await admin.create_topics([topic], validate_only=validate_only)).topic_errors
+        if code in (0, errors.TopicAlreadyExistsError.errno):
+            return None
         if code == errors.TopicAuthorizationFailedError.errno:
             raise LoopwatchError(f"This user may not create topics. {_missing(names)}")
-        if code not in (0, errors.TopicAlreadyExistsError.errno):
-            raise LoopwatchError(
-                f"Cannot create the topic {name}: {message or errors.for_code(code).__name__}"
-            )
+        reason = str(message or errors.for_code(code).__name__)
+        if code not in _REFUSED_CONFIG:
+            raise LoopwatchError(f"Cannot create the topic {name}: {reason}")
+        return reason
+
+    async def create(name: str, kind: TopicKind) -> None:
+        if not (reason := await refusal(name, kind.config, validate_only=False)):
+            return
+        # Managed clusters word their refusals as they like, so each option is tried by itself.
+        config = kind.essential_config
+        for key, values in kind.options():
+            for value in values:
+                if not await refusal(name, config | {key: value}):
+                    config[key] = value
+                    break
+        if last_reason := await refusal(name, config, validate_only=False):
+            raise LoopwatchError(f"Cannot create the topic {name}: {last_reason}")
+        refused = ", ".join(
+            f"{key}={value}" for key, value in kind.config.items() if config.get(key) != value
+        )
+        log.warning("Created %s without %s, which the cluster refuses: %s", name, refused, reason)
+
+    for result in await asyncio.gather(*(create(n, topics.kinds[n]) for n in names), return_exceptions=True):
+        if result:
+            raise result
     deadline = time.monotonic() + _APPEAR_TIMEOUT_S
     while True:
         counts = await partition_counts(admin, topics)

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import MessageSizeTooLargeError
 
 from loopwatch.kafka.connection import connection_options, kafka_errors
 from loopwatch.kafka.dead_letters import Headers
 from loopwatch.kafka.partitioning import partition_of
-from loopwatch.kafka.records import BATCH_BYTES, Mail, send_all
+from loopwatch.kafka.records import BATCH_BYTES, Mail, codec, send_all
 from loopwatch.kafka.settings import KafkaSettings
 
 # A batch that is tried again may arrive twice. The processor drops the copy by its event ids, of
@@ -33,7 +34,7 @@ class Writer:
     def __init__(self, settings: KafkaSettings, timeout_s: float, compression: str | None = None) -> None:
         self._settings = settings
         self._timeout_s = timeout_s
-        self._compression = compression
+        self._compression = codec(settings.compression, compression)
         self._producer: AIOKafkaProducer | None = None
         self._waiting: deque[tuple[Sequence[Record], asyncio.Future[None]]] = deque()
         self._draining: asyncio.Task[None] | None = None
@@ -87,7 +88,15 @@ class Writer:
                 partition_of(route, counts[topic]) if isinstance(route, str) else route % counts[topic]
             )
             mail[topic, partition].append((key, value, headers))
-        await send_all(producer, mail)
+        try:
+            await send_all(producer, mail)
+        except MessageSizeTooLargeError:
+            if self._compression or self._settings.compression:
+                raise
+            # A topic's cap is on the compressed size.
+            self._compression = "zstd"
+            await self._disconnect()
+            await self._send(records)
 
     async def _connect(self) -> AIOKafkaProducer:
         if self._producer is None:

@@ -63,7 +63,11 @@ def _java() -> Diagnosis:
 
 
 def _security(kafka: KafkaSettings) -> str:
-    login = f", as {kafka.sasl_username} ({kafka.sasl_mechanism})" if kafka.sasl_mechanism else ""
+    login = (
+        f", as {kafka.sasl_username or 'its AWS role'} ({kafka.sasl_mechanism})"
+        if kafka.sasl_mechanism
+        else ""
+    )
     return (", over TLS" if kafka.uses_tls else "") + login
 
 

@@ -15,6 +15,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
 
 from loopwatch.errors import LoopwatchError
+from loopwatch.kafka.partitioning import partition_of
 from loopwatch.processor.engine.cluster import KAFKA_FAULTS, Throttle, describe, started
 from loopwatch.processor.engine.worker import Worker
 from loopwatch.processor.metrics import Metrics
@@ -86,6 +87,15 @@ class Health:
         def total(field: str) -> int:
             return sum(getattr(p.store.copy.bookkeeping, field) for p in worker.open.copy().values())
 
+        def stuck_sessions() -> int:
+            """A partition that has moved is counted by its new owner."""
+            homes = (
+                partition_of(loop.project, worker.cluster.partition_count)
+                for loop in self._metrics.open_loops()
+            )
+            return sum(home in worker.open for home in homes)
+
+        self._metrics.stuck_sessions.set_function(stuck_sessions)
         self._metrics.partitions.set_function(lambda: len(worker.open))
         self._metrics.state_keys.set_function(lambda: total("key_count"))
         self._metrics.state_bytes.set_function(lambda: total("byte_count"))

@@ -1,5 +1,7 @@
 """The worker's Prometheus metrics. Every label takes its values from a fixed set, never from an event."""
 
+import threading
+import time
 from collections.abc import Sequence
 from itertools import product
 from typing import get_args
@@ -8,7 +10,18 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Proc
 
 from loopwatch.events.bad_input import Cause
 from loopwatch.events.inputs import Envelope, Event
-from loopwatch.events.outputs import Correction, Output, Pattern, Recovered, Stuck, StuckKind
+from loopwatch.events.outputs import (
+    Correction,
+    KnownFix,
+    Notice,
+    NoticeKind,
+    Output,
+    Pattern,
+    Recovered,
+    Stuck,
+    StuckKind,
+)
+from loopwatch.fleet import OpenLoops, ReportedLoop
 
 _MODES = ("advised", "shadow")
 _PROCESSING_BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
@@ -18,7 +31,8 @@ _ATTEMPT_BUCKETS = (3, 4, 5, 6, 8, 12, 20)
 class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
-        ProcessCollector(namespace="loopwatch", registry=self.registry)
+        for namespace in ("", "loopwatch"):
+            ProcessCollector(namespace=namespace, registry=self.registry)
         self._declare_agent_metrics()
         self._declare_worker_metrics()
 
@@ -32,6 +46,15 @@ class Metrics:
         self._corrections = self._counter(
             "corrections", "Corrections, each once.", source=("silent", "verbal"), pattern=get_args(Pattern)
         )
+        self._notices = self._counter("notices", "Facts told to agents.", kind=get_args(NoticeKind))
+        moments = get_args(KnownFix.__annotations__["when"])
+        self._known_fixes = self._counter(
+            "known_fixes", "Fixes from earlier sessions told to agents.", when=moments
+        )
+        self.stuck_sessions = self._gauge("stuck_sessions", "Sessions in an open loop.")
+        self._open_loops = OpenLoops()
+        # The HTTP thread reads the loops.
+        self._open_loops_lock = threading.Lock()
         self._recovery_attempts = Histogram(
             "loopwatch_recovery_attempts",
             "Attempts that a reported loop took until it passed.",
@@ -72,6 +95,8 @@ class Metrics:
         self._processing.observe(took_s)
         for output in outputs:
             self._outputs[type(output)].inc()
+            with self._open_loops_lock:
+                self._open_loops.add(output, time.time())
             mode = _MODES[output.shadow]
             if isinstance(output, Stuck):
                 if output.step == 1:
@@ -82,6 +107,15 @@ class Metrics:
                 self._recovery_attempts.labels(mode).observe(output.attempts)
             elif isinstance(output, Correction) and output.revision == 1:
                 self._corrections.labels(output.source, output.pattern).inc()
+            elif isinstance(output, Notice):
+                self._notices.labels(output.kind).inc()
+            elif isinstance(output, KnownFix):
+                self._known_fixes.labels(output.when).inc()
+
+    def open_loops(self) -> list[ReportedLoop]:
+        """One for each stuck session that this worker has reported."""
+        with self._open_loops_lock:
+            return self._open_loops.at(time.time())
 
     def _counter(self, name: str, description: str, **labels: Sequence[str]) -> Counter:
         counter = Counter(f"loopwatch_{name}", description, list(labels), registry=self.registry)

@@ -11,9 +11,10 @@ from filelock import FileLock, Timeout
 
 from loopwatch.kafka.connection import connection_options, wait_for_kafka
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
-from loopwatch.kafka.topics import Topics, ensure_topics
+from loopwatch.kafka.topics import Topics, ensure_topics, size_caps
 from loopwatch.pipeline import Pipeline
 from loopwatch.processor.engine.cluster import Cluster, wait_for_stopping_clients
+from loopwatch.processor.engine.isolation import show_stack_at_death
 from loopwatch.processor.engine.worker import Worker
 from loopwatch.processor.faust_adapter.app import build_app, run_app, stop_app
 from loopwatch.processor.health import Health, serving
@@ -32,6 +33,7 @@ async def run_processor(
     data_dir: Path,
 ) -> None:
     _quiet_libraries()
+    show_stack_at_death()
     metrics = Metrics()
     health = Health(metrics, settings)
     async with contextlib.AsyncExitStack() as stack:
@@ -48,7 +50,9 @@ async def run_processor(
         in_background(health.tick_for_ever())
         await wait_for_kafka(kafka)
         partition_count = await ensure_topics(kafka, topics)
-        cluster = Cluster(connection_options(kafka), Topics.under(kafka.topic_prefix), partition_count)
+        names = Topics.under(kafka.topic_prefix)
+        caps = await size_caps(kafka, [names.repartition, names.dead_letters])
+        cluster = Cluster(connection_options(kafka), names, partition_count, caps, kafka.compression)
         worker = Worker(cluster, pipeline, settings, metrics)
         app = build_app(worker, state_dir)
         parts = [worker.failure, worker.outbox.run(), health.watch(worker), run_app(app)]

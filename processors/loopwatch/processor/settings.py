@@ -16,3 +16,9 @@ class ProcessorSettings:
         8.0, "How long a silent worker keeps its partitions (Kafka's session time-out).", minimum=3
     )
     stall_timeout_s: float = setting(30.0, "How long without progress before /healthz fails.", minimum=2)
+    record_timeout_s: float = setting(
+        20.0,
+        "How long one record may take before it counts as having frozen its processor.",
+        minimum=1,
+        maximum=100,
+    )

@@ -93,6 +93,10 @@ class SecuredCluster:
         listeners = ",".join(f"{name}://{self.address(name)}" for name in self.ports)
         protocols = ",".join(f"{name}:{protocol}" for name, protocol in _PROTOCOLS.items())
         scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
+        oauth = (
+            "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required "
+            'unsecuredLoginStringClaim_sub="broker" unsecuredValidatorRequiredScope="kafka";'
+        )
         plain = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_agent="{PASSWORD}";'
         return {
             "listeners": listeners,
@@ -106,7 +110,10 @@ class SecuredCluster:
             "ssl.truststore.location": self.folder / "ca.crt",
             "ssl.principal.mapping.rules": "RULE:^CN=(.*)$/$1/",
             "listener.name.mutual.ssl.client.auth": "required",
-            "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+            "listener.name.sasl.sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512,OAUTHBEARER",
+            "listener.name.sasl.oauthbearer.sasl.jaas.config": oauth,
+            # Kafka then ends a connection when its token expires.
+            "listener.name.sasl.oauthbearer.connections.max.reauth.ms": 3_600_000,
             "listener.name.sasl.plain.sasl.jaas.config": plain,
             "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,
             "listener.name.sasl.scram-sha-512.sasl.jaas.config": scram,

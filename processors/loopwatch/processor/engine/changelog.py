@@ -28,10 +28,12 @@ MARKER_VERSION = 1
 _COMMIT_TIMEOUT_S = 50.0
 
 
-class Marker(msgspec.Struct):
+class Marker(msgspec.Struct, omit_defaults=True):
     version: int
     lineage: str
     partition_count: int
+    # Its owner gave the partition up in good order, and processed nothing more.
+    closed: bool = False
 
 
 class Changelog:
@@ -39,12 +41,14 @@ class Changelog:
         self._cluster = cluster
         self._partition = TopicPartition(cluster.topics.changelog, number)
         self._producer = producer
+        # After `restore`: whether the last checkpoint, if there is one, says `closed`.
+        self.was_closed = True
 
     @classmethod
     @asynccontextmanager
     async def owned(cls, cluster: Cluster, number: int) -> AsyncIterator["Changelog"]:
         transactional_id = f"{cluster.topics.processor_group}.{number}"
-        producer = cluster.producer(transactional_id=transactional_id, compression_type="zstd")
+        producer = cluster.producer(transactional_id=transactional_id, usual_compression="zstd")
         async with started(producer):
             await _check_partition_counts(cluster, producer)
             yield cls(cluster, number, producer)
@@ -78,7 +82,8 @@ class Changelog:
                 changes: dict[bytes, bytes | None] = {}
                 for record in await self._next_records(consumer, position):
                     if record.key == MARKER_KEY:
-                        found = Bookmark(self._lineage_in(record.value), record.offset)
+                        marker = self._checked_marker(record.value)
+                        found, self.was_closed = Bookmark(marker.lineage, record.offset), marker.closed
                     else:
                         changes[record.key] = record.value
                 copy.apply(changes, copy.bookkeeping.bookmark)
@@ -93,12 +98,18 @@ class Changelog:
                 return list(fetched.get(self._partition, ()))
 
     async def commit(
-        self, changes: Changes, moves: Mail, offsets: Mapping[str, int], previous: Bookmark | None
+        self,
+        changes: Changes,
+        moves: Mail,
+        offsets: Mapping[str, int],
+        previous: Bookmark | None,
+        *,
+        closed: bool = False,
     ) -> Bookmark:
         lineage = previous.lineage if previous else uuid.uuid4().hex
         records = moves[self._partition]
         records += [(key, value, NO_HEADERS) for key, value in changes.items()]
-        marker = Marker(MARKER_VERSION, lineage, self._cluster.partition_count)
+        marker = Marker(MARKER_VERSION, lineage, self._cluster.partition_count, closed)
         records.append((MARKER_KEY, msgspec.json.encode(marker), NO_HEADERS))
         number, producer = self._partition.partition, self._producer
         async with asyncio.timeout(_COMMIT_TIMEOUT_S):
@@ -113,7 +124,7 @@ class Changelog:
             await producer.commit_transaction()
         return Bookmark(lineage, marker_offset)
 
-    def _lineage_in(self, marker: bytes) -> str:
+    def _checked_marker(self, marker: bytes) -> Marker:
         try:
             stated = msgspec.json.decode(marker, type=Marker)
         except msgspec.DecodeError as error:
@@ -129,7 +140,7 @@ class Changelog:
                 f"the topics had {stated.partition_count} partitions and now have {count}, "
                 "which parts projects from their state; take a new --topic-prefix"
             )
-        return stated.lineage
+        return stated
 
 
 async def _check_partition_counts(cluster: Cluster, producer: AIOKafkaProducer) -> None:

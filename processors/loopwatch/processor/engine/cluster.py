@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.errors import KafkaConnectionError, KafkaError, KafkaTimeoutError
 
-from loopwatch.kafka.records import BATCH_BYTES
+from loopwatch.kafka.records import BATCH_BYTES, codec
 from loopwatch.kafka.stopping import stop_consumer
 from loopwatch.kafka.topics import Topics
 
@@ -28,11 +28,15 @@ class Cluster:
     connection: dict[str, Any]
     topics: Topics
     partition_count: int
+    # `max.message.bytes` of the topics that take whole records.
+    caps: dict[str, int]
+    compression: str | None
 
-    def producer(self, **options: Any) -> AIOKafkaProducer:
+    def producer(self, usual_compression: str | None = None, **options: Any) -> AIOKafkaProducer:
         return AIOKafkaProducer(
             **self.connection,
             acks="all",
+            compression_type=codec(self.compression, usual_compression),
             max_batch_size=BATCH_BYTES,
             request_timeout_ms=int(REQUEST_TIMEOUT_S * 1000),
             **options,

@@ -20,9 +20,11 @@ from dataclasses import dataclass, field
 from aiokafka import ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError
 
+from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.kafka.records import Mail, size_of
 from loopwatch.processor.engine.changelog import Changelog
 from loopwatch.processor.engine.handler import Handler
+from loopwatch.processor.engine.isolation import Isolation, ending_process_after
 from loopwatch.processor.engine.outbox import Outbox
 from loopwatch.processor.engine.store import BufferedStore
 from loopwatch.processor.metrics import Metrics
@@ -33,8 +35,11 @@ from loopwatch.state.retention import RetentionSettings
 _SLICE_S = 0.025
 # A send passes through several tasks, each of which takes a turn of the loop, before it reaches its socket.
 _TURNS_BETWEEN_SLICES = 8
-# A checkpoint starts early at this size, and processing pauses at twice as much.
-_CHECKPOINT_BYTES = 8 * 1024 * 1024
+# Processing pauses at either of these, and a checkpoint starts early at half.
+_MAX_HELD_BYTES = 16 * 1024 * 1024
+# Of one topic. So a record that ended the previous owner lies within this many offsets of the last commit.
+MAX_UNCOMMITTED_OFFSETS = 20_000
+_SUSPECTS_AFTER_CRASH = 1000
 # Moved records are unread until their checkpoint, so it comes soon.
 _MOVE_DELAY_S = 0.02
 _ROOM_POLL_S = 0.01
@@ -60,6 +65,7 @@ class Services:
     """What a worker's partitions share."""
 
     handler: Handler
+    isolation: Isolation
     outbox: Outbox
     metrics: Metrics
     settings: ProcessorSettings
@@ -68,7 +74,12 @@ class Services:
 
 class Partition:
     def __init__(
-        self, services: Services, changelog: Changelog, store: BufferedStore, offsets: dict[str, int]
+        self,
+        services: Services,
+        changelog: Changelog,
+        store: BufferedStore,
+        offsets: dict[str, int],
+        suspects_end: dict[str, int],
     ) -> None:
         self._services = services
         self._changelog = changelog
@@ -76,11 +87,14 @@ class Partition:
         # By topic, the next offset to process and the one last committed.
         self.offsets = offsets
         self.committed = dict(offsets)
+        # By topic, the offset below which records are processed in isolation.
+        self._suspects_end = suspects_end
         self.progress_at_s = time.monotonic()
         self.is_open = True
         self._fault: Exception | None = None
         self._moves: Mail = defaultdict(list)
         self._checkpoint_due = asyncio.Event()
+        self._turn = asyncio.Lock()
 
     async def process(
         self, topic: str, records: Sequence[ConsumerRecord], next_offset: int, time_slice: TimeSlice
@@ -90,11 +104,20 @@ class Partition:
             if (records[0].offset if records else next_offset) < self.offsets[topic]:
                 raise KafkaError(f"{topic} went back to an earlier offset; it was recreated or truncated")
             done = 0
-            while done < len(records):
+            while done < len(records) and self.is_open:
+                self.offsets[topic] = records[done].offset
                 await time_slice.renew_if_over()
-                if not await self._has_room():
-                    break
-                done = self._process_until(time_slice.ends_at_s, topic, records, done)
+                # Another topic's record must not change the state while the child works on it.
+                async with self._turn:
+                    if not await self._has_room():
+                        break
+                    if records[done].offset < self._suspects_end[topic]:
+                        await self._process_suspect(records[done])
+                        done += 1
+                    else:
+                        done = self._process_until(time_slice.ends_at_s, topic, records, done)
+                if self._moves or self._load() > 0.5:
+                    self._checkpoint_due.set()
             if self.is_open:
                 self.offsets[topic] = next_offset
         except Exception as fault:
@@ -114,7 +137,7 @@ class Partition:
                 is_last = not self.is_open
                 if self._fault:
                     raise self._fault
-                await self._checkpoint()
+                await self._checkpoint(is_last)
                 if is_last:
                     return
         finally:
@@ -124,26 +147,41 @@ class Partition:
     def _process_until(
         self, until_s: float, topic: str, records: Sequence[ConsumerRecord], start: int
     ) -> int:
-        handle, store, moves = self._services.handler.handle, self.store, self._moves
-        for index in range(start, len(records)):
-            handle(records[index], store, moves)
-            if time.monotonic() > until_s:
-                break
-        self.offsets[topic] = records[index].offset + 1
-        if moves or store.changed_bytes > _CHECKPOINT_BYTES:
-            self._checkpoint_due.set()
-        return index + 1
+        """Return the index of the next record."""
+        handler, store, moves = self._services.handler, self.store, self._moves
+        offset_limit = self.committed[topic] + MAX_UNCOMMITTED_OFFSETS
+        with ending_process_after(self._services.settings.record_timeout_s):
+            for index in range(start, len(records)):
+                record = records[index]
+                if record.offset >= offset_limit or (index > start and time.monotonic() > until_s):
+                    return index
+                handler.settle(record, handler.evaluate(record, store), moves)
+                self.offsets[topic] = record.offset + 1
+        return len(records)
+
+    async def _process_suspect(self, record: ConsumerRecord) -> None:
+        outcome = await self._services.isolation.evaluate(record, self.store, lambda: self.is_open)
+        if not self.is_open:
+            return
+        self._services.handler.settle(record, outcome, self._moves)
+        self.offsets[record.topic] = record.offset + 1
+        if isinstance(outcome, BadInputError) and outcome.cause == Cause.WORKER_CRASH:
+            # An agent that tries again sends much the same record.
+            end = max(self._suspects_end[record.topic], record.offset + _SUSPECTS_AFTER_CRASH)
+            self._suspects_end[record.topic] = end
 
     async def _has_room(self) -> bool:
         """Wait until more may be held in memory. False if the partition closed meanwhile."""
-        while self.is_open and (self._services.outbox.is_full or self._held_bytes() > 2 * _CHECKPOINT_BYTES):
+        while self.is_open and (self._services.outbox.is_full or self._load() >= 1):
             self._checkpoint_due.set()
             await asyncio.sleep(_ROOM_POLL_S)
         return self.is_open
 
-    def _held_bytes(self) -> int:
+    def _load(self) -> float:
+        """What awaits a checkpoint, as a share of what may."""
         moved = sum(size_of(record) for records in self._moves.values() for record in records)
-        return self.store.changed_bytes + moved
+        offsets = max(at - self.committed[topic] for topic, at in self.offsets.items())
+        return max((self.store.changed_bytes + moved) / _MAX_HELD_BYTES, offsets / MAX_UNCOMMITTED_OFFSETS)
 
     async def _wait_until_due(self) -> None:
         # Partitions open together. Were their checkpoints to stay together, advice would wait for them all.
@@ -155,14 +193,16 @@ class Partition:
             await asyncio.sleep(_MOVE_DELAY_S)
         self._checkpoint_due.clear()
 
-    async def _checkpoint(self) -> None:
+    async def _checkpoint(self, is_last: bool) -> None:
         offsets = {topic: at for topic, at in self.offsets.items() if at != self.committed[topic]}
-        if not offsets and not self.store.has_changes:
+        is_orderly_end = is_last and all(at >= self._suspects_end[t] for t, at in self.offsets.items())
+        if not (offsets or self.store.has_changes or is_orderly_end):
             return
         changes, moves = self.store.begin_checkpoint(), self._moves
         self._moves = defaultdict(list)
         await self._services.outbox.flush()
-        bookmark = await self._changelog.commit(changes, moves, offsets, self.store.copy.bookkeeping.bookmark)
+        previous = self.store.copy.bookkeeping.bookmark
+        bookmark = await self._changelog.commit(changes, moves, offsets, previous, closed=is_orderly_end)
         self.store.end_checkpoint(bookmark)
         self._services.metrics.checkpoints.inc()
         if offsets:

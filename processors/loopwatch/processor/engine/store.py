@@ -11,6 +11,7 @@ from itertools import islice
 import msgspec
 from rocksdict import Rdict, WriteBatch
 
+from loopwatch.kafka.topic_kinds import CAP_MARGIN_BYTES, SMALLEST_CAP_BYTES
 from loopwatch.state.retention import HEADER, RetentionSettings
 from loopwatch.state.store import StorageError
 
@@ -19,6 +20,9 @@ Changes = Mapping[bytes, bytes | None]
 # Table keys are MessagePack arrays, so they sort after this one.
 _BOOKKEEPING_KEY = b"\x00bookkeeping"
 _FIRST_TABLE_KEY = b"\x01"
+# In place of a format version, so that an older release refuses it by name.
+_IN_PARTS = 255
+_PART_BYTES = SMALLEST_CAP_BYTES - 4 * CAP_MARGIN_BYTES
 
 
 class Bookmark(msgspec.Struct, frozen=True):
@@ -101,7 +105,11 @@ class LocalCopy:
 
 
 class BufferedStore:
-    """The store that detectors see."""
+    """The store that detectors see.
+
+    A value too large for the smallest topic is kept in parts, under keys of their own. Its own key then
+    holds their number. All have its lifetime and time of writing, so unused parts expire by themselves.
+    """
 
     def __init__(self, copy: LocalCopy) -> None:
         self.copy = copy
@@ -114,6 +122,31 @@ class BufferedStore:
         return bool(self._changed)
 
     def get(self, key: bytes) -> bytes | None:
+        value = self._record(key)
+        if value is None or value[0] != _IN_PARTS:
+            return value
+        parts = [self._record(_part_key(key, number)) for number in range(value[HEADER.size])]
+        # Parts expire with their value, and the sweep may have reached some of them first.
+        return b"".join(part[HEADER.size :] for part in parts if part) if all(parts) else None
+
+    def put(self, key: bytes, value: bytes | None) -> None:
+        if value is None:
+            previous = self._record(key)
+            if previous is None:
+                return
+            # Compaction drops a tombstone in time, and a copy that missed it would keep the value.
+            # A bare header stays until the value would have expired in every copy.
+            version, lifetime, _ = HEADER.unpack_from(previous)
+            value = HEADER.pack(version, lifetime, time.time())
+        elif len(value) > _PART_BYTES:
+            header = bytes([_IN_PARTS]) + value[1 : HEADER.size]
+            starts = range(0, len(value), _PART_BYTES)
+            for number, start in enumerate(starts):
+                self._change(_part_key(key, number), header + value[start : start + _PART_BYTES])
+            value = header + bytes([len(starts)])
+        self._change(key, value)
+
+    def _record(self, key: bytes) -> bytes | None:
         if key in self._changed:
             value = self._changed[key]
         elif key in self._committing:
@@ -122,15 +155,7 @@ class BufferedStore:
             value = self.copy.get(key)
         return value if value is not None and len(value) > HEADER.size else None
 
-    def put(self, key: bytes, value: bytes | None) -> None:
-        if value is None:
-            previous = self.get(key)
-            if previous is None:
-                return
-            # Compaction drops a tombstone in time, and a copy that missed it would keep the value.
-            # A bare header stays until the value would have expired in every copy.
-            version, lifetime, _ = HEADER.unpack_from(previous)
-            value = HEADER.pack(version, lifetime, time.time())
+    def _change(self, key: bytes, value: bytes) -> None:
         self.changed_bytes += len(value) - len(self._changed.get(key) or b"")
         self._changed[key] = value
 
@@ -156,3 +181,8 @@ class BufferedStore:
                 self._changed[key] = None
                 self.changed_bytes += len(key)
         return items[-1][0] if len(items) == count else None
+
+
+def _part_key(key: bytes, number: int) -> bytes:
+    """No table's key has anything after its MessagePack array."""
+    return key + bytes([number])

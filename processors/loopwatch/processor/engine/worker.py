@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Protocol
@@ -13,8 +14,9 @@ from loopwatch.pipeline import Pipeline
 from loopwatch.processor.engine.changelog import Changelog
 from loopwatch.processor.engine.cluster import KAFKA_FAULTS, Cluster, Throttle, describe, started
 from loopwatch.processor.engine.handler import Handler
+from loopwatch.processor.engine.isolation import Isolation
 from loopwatch.processor.engine.outbox import Outbox
-from loopwatch.processor.engine.partition import Partition, Services
+from loopwatch.processor.engine.partition import MAX_UNCOMMITTED_OFFSETS, Partition, Services
 from loopwatch.processor.engine.store import BufferedStore, DamagedCopyError, LocalCopy
 from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.settings import ProcessorSettings
@@ -41,7 +43,8 @@ class Worker:
         self.outbox = Outbox(cluster, metrics)
         self.failure: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         handler = Handler(pipeline, cluster, self.outbox, metrics)
-        self._services = Services(handler, self.outbox, metrics, settings, pipeline.retention)
+        isolation = Isolation(handler, settings.record_timeout_s)
+        self._services = Services(handler, isolation, self.outbox, metrics, settings, pipeline.retention)
         self._owners: dict[int, asyncio.Task[None]] = {}
         self._progress_at_s: dict[int, float] = {}
         self._has_stopped = False
@@ -116,14 +119,21 @@ class Worker:
                 async with started(reader):
                     end = await changelog.end_offset(reader)
                     await changelog.restore(reader, copy, end)
-                    offsets = await self._starting_offsets(reader, number)
+                    offsets, ends = await self._starting_offsets(reader, number)
                     if await changelog.end_offset(reader) != end:
                         # After a freeze in between, these offsets would not belong to this state.
                         raise KafkaError("another worker committed during the restore")
+                if changelog.was_closed:
+                    # From here on, the next owner can tell that this one did not end in good order.
+                    copy.apply(
+                        {}, await changelog.commit({}, defaultdict(list), {}, copy.bookkeeping.bookmark)
+                    )
+                reach = 0 if changelog.was_closed else MAX_UNCOMMITTED_OFFSETS
+                suspects_end = {topic: min(ends[topic], at + reach) for topic, at in offsets.items()}
                 if self.assigned is None:
                     return
                 partition = self.open[number] = Partition(
-                    self._services, changelog, BufferedStore(copy), offsets
+                    self._services, changelog, BufferedStore(copy), offsets, suspects_end
                 )
                 # Opening again after a fault is no progress.
                 partition.progress_at_s = self._progress_at_s.get(number, partition.progress_at_s)
@@ -133,7 +143,10 @@ class Worker:
                 finally:
                     self._progress_at_s[number] = self.open.pop(number).progress_at_s
 
-    async def _starting_offsets(self, reader: AIOKafkaConsumer, number: int) -> dict[str, int]:
+    async def _starting_offsets(
+        self, reader: AIOKafkaConsumer, number: int
+    ) -> tuple[dict[str, int], dict[str, int]]:
+        """By topic, where to go on and where it ends now."""
         sources = [TopicPartition(topic, number) for topic in self.cluster.topics.sources]
         async with asyncio.timeout(60):
             firsts, ends, *commits = await asyncio.gather(
@@ -148,4 +161,4 @@ class Worker:
                 self.report_missed(source, committed, first)
             is_in_log = committed is not None and first <= committed <= ends[source]
             offsets[source.topic] = committed if is_in_log else first
-        return offsets
+        return offsets, {source.topic: end for source, end in ends.items()}
