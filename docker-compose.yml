@@ -63,6 +63,12 @@ services:
   prometheus:
     image: prom/prometheus:v3.13.3
     restart: unless-stopped
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      # Alerts link to the runbook, which Prometheus serves from here.
+      - --web.user-assets=/etc/prometheus/pages
+      - --web.external-url=http://127.0.0.1:${PROMETHEUS_HOST_PORT:-9090}
     ports:
       - 127.0.0.1:${PROMETHEUS_HOST_PORT:-9090}:9090
     volumes:

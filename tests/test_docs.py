@@ -47,8 +47,8 @@ def test_every_setting_is_listed_once_with_its_default():
 
 def test_every_metric_is_listed_once():
     names = [f"{m.name}_total" if m.type == "counter" else m.name for m in Metrics().registry.collect()]
-    own = [name for name in names if not name.startswith("loopwatch_process_")]
-    assert Counter(row.split("`")[1] for row in rows("metrics.md")) == Counter([*own, "loopwatch_process_*"])
+    own = [name for name in names if not name.startswith(("loopwatch_process_", "process_"))]
+    assert Counter(row.split("`")[1] for row in rows("metrics.md")) == Counter([*own, "process_*"])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,3 +1,4 @@
+# Each runbook_url opens once Prometheus runs with --web.user-assets=<this folder>/pages.
 groups:
   - name: loopwatch-processor
     rules:
@@ -9,7 +10,7 @@ groups:
           severity: critical
         annotations:
           summary: No processor answers, so agents get no advice.
-          runbook_url: docs/runbook.md#loopwatchdown
+          runbook_url: '{{ $externalURL }}/user/runbook.html#loopwatchdown'
 
       - alert: LoopwatchProcessorDown
         expr: up{job="loopwatch"} == 0 and on () max(up{job="loopwatch"}) == 1
@@ -18,7 +19,7 @@ groups:
           severity: warning
         annotations:
           summary: Processor {{ $labels.instance }} does not answer, though others do.
-          runbook_url: docs/runbook.md#loopwatchprocessordown
+          runbook_url: '{{ $externalURL }}/user/runbook.html#loopwatchprocessordown'
 
       # Each restart begins the other alerts' wait anew.
       - alert: LoopwatchRestarting
@@ -27,7 +28,7 @@ groups:
           severity: warning
         annotations:
           summary: Processor {{ $labels.instance }} restarted {{ $value }} times in 30 minutes.
-          runbook_url: docs/runbook.md#loopwatchrestarting
+          runbook_url: '{{ $externalURL }}/user/runbook.html#loopwatchrestarting'
 
       - alert: LoopwatchNoProgress
         expr: loopwatch_healthy{job="loopwatch"} == 0
@@ -36,7 +37,7 @@ groups:
           severity: critical
         annotations:
           summary: Processor {{ $labels.instance }} runs but makes no progress.
-          runbook_url: docs/runbook.md#loopwatchnoprogress
+          runbook_url: '{{ $externalURL }}/user/runbook.html#loopwatchnoprogress'
 
       # Summed before the slope is taken, because a partition's series moves between processors.
       - alert: LoopwatchLagGrowing
@@ -49,7 +50,7 @@ groups:
           severity: warning
         annotations:
           summary: '{{ $value | printf "%.0f" }} records are waiting, and the number grows.'
-          runbook_url: docs/runbook.md#loopwatchlaggrowing
+          runbook_url: '{{ $externalURL }}/user/runbook.html#loopwatchlaggrowing'
 
       - alert: LoopwatchDeadLetters
         expr: |
@@ -65,7 +66,7 @@ groups:
           severity: warning
         annotations:
           summary: '{{ $value | humanizePercentage }} of the records cannot be processed.'
-          runbook_url: docs/runbook.md#loopwatchdeadletters
+          runbook_url: '{{ $externalURL }}/user/runbook.html#loopwatchdeadletters'
 
       # A processor finds the gap as it starts, often before its first scrape, and `increase` needs two.
       - alert: LoopwatchMissedOffsets
@@ -79,7 +80,7 @@ groups:
           severity: critical
         annotations:
           summary: Kafka deleted events before processor {{ $labels.instance }} read them.
-          runbook_url: docs/runbook.md#loopwatchmissedoffsets
+          runbook_url: '{{ $externalURL }}/user/runbook.html#loopwatchmissedoffsets'
 
   - name: loopwatch-agents
     rules:
@@ -98,7 +99,7 @@ groups:
           severity: warning
         annotations:
           summary: Agents get stuck over three times as often as in the past day.
-          runbook_url: docs/runbook.md#loopwatchstucksurge
+          runbook_url: '{{ $externalURL }}/user/runbook.html#loopwatchstucksurge'
 
       # Nobody is asked to take over a shadow session.
       - alert: LoopwatchManyHandovers
@@ -112,4 +113,4 @@ groups:
           severity: warning
         annotations:
           summary: Over half of the advised loops are handed to a person.
-          runbook_url: docs/runbook.md#loopwatchmanyhandovers
+          runbook_url: '{{ $externalURL }}/user/runbook.html#loopwatchmanyhandovers'

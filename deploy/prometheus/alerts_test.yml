@@ -79,7 +79,7 @@ tests:
           - exp_labels: {severity: warning}
             exp_annotations:
               summary: 7500 records are waiting, and the number grows.
-              runbook_url: docs/runbook.md#loopwatchlaggrowing
+              runbook_url: /user/runbook.html#loopwatchlaggrowing
 
   - name: every record is bad
     interval: 1m

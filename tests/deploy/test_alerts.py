@@ -2,7 +2,8 @@ import re
 
 import yaml
 
-from tests.deploy.tools import DEPLOY, ROOT, output_of, tool
+from deploy.prometheus import render_runbook
+from tests.deploy.tools import DEPLOY, output_of, tool
 
 FOLDER = DEPLOY / "prometheus"
 GROUPS = yaml.safe_load((FOLDER / "alerts.yml").read_text())["groups"]
@@ -24,8 +25,10 @@ def test_each_alert_fires_in_its_case_and_in_no_other():
 
 
 def test_each_alert_links_to_its_own_section_of_the_runbook():
-    headings = re.findall(r"^## (.+)", (ROOT / "docs" / "runbook.md").read_text(), re.MULTILINE)
+    page = render_runbook.PAGE.read_text()
 
+    assert page == render_runbook.rendered(), "run python -m deploy.prometheus.render_runbook"
     assert {rule["alert"]: rule["annotations"]["runbook_url"] for rule in RULES} == {
-        heading: f"docs/runbook.md#{heading.lower()}" for heading in headings
+        heading: "{{ $externalURL }}/user/runbook.html#" + anchor
+        for anchor, heading in re.findall(r'<h\d id="(\w+)">(Loopwatch\w+)<', page)
     }

@@ -84,3 +84,12 @@ def test_grafana_finds_prometheus_and_the_dashboard(services):
 
     assert source["url"] == f"http://prometheus:{services['prometheus']['ports'][0]['target']}"
     assert list(mounted(grafana, provider["options"]["path"]).iterdir()) == [home]
+
+
+def test_prometheus_serves_the_runbook_at_the_address_that_alerts_give(services):
+    prometheus = services["prometheus"]
+    options = dict(option.split("=", 1) for option in prometheus["command"])
+
+    assert mounted(prometheus, options["--config.file"]).is_file()
+    assert (mounted(prometheus, options["--web.user-assets"]) / "runbook.html").is_file()
+    assert options["--web.external-url"] == f"http://127.0.0.1:{prometheus['ports'][0]['published']}"

@@ -1,5 +1,6 @@
 import asyncio
 import dataclasses
+import sys
 import uuid
 from itertools import islice
 from pathlib import Path
@@ -173,5 +174,6 @@ def test_metrics_are_served_and_tables_are_not(running):
     wait_until(lambda: worker.metric("state_bytes") > 0, lambda: "the state's size")
     wait_until(lambda: "consumer_lag_records{" in worker.get("/metrics")[1], lambda: "the lag")
     samples = [line for line in worker.get("/metrics")[1].splitlines() if not line.startswith("#")]
-    assert all(line.startswith("loopwatch_") and "counted" not in line for line in samples)
+    assert all(line.startswith(("loopwatch_", "process_")) and "counted" not in line for line in samples)
+    assert sys.platform != "linux" or any(line.startswith("process_cpu_seconds_total ") for line in samples)
     assert [worker.get(path)[0] for path in ("/", "/table/", "/table/state/", "/router/")] == [404] * 4

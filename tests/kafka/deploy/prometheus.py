@@ -23,6 +23,10 @@ class Prometheus:
         config_file = folder / "prometheus.yml"
         config_file.write_text(yaml.safe_dump(_config(target_port)))
         options = [f"--config.file={config_file}", f"--storage.tsdb.path={folder / 'series'}"]
+        options += [
+            f"--web.user-assets={DEPLOY}/prometheus/pages",
+            f"--web.external-url=http://{self._address}",
+        ]
         with self._log_file.open("wb") as log:
             self._process = subprocess.Popen(
                 [tool("prometheus"), f"--web.listen-address={self._address}", *options], stderr=log
@@ -31,6 +35,11 @@ class Prometheus:
     def kill(self):
         self._process.kill()
         self._process.wait()
+
+    def page(self, url):
+        assert url.startswith(f"http://{self._address}/")
+        with _HTTP.open(url, timeout=10) as response:
+            return response.headers.get_content_type(), response.read().decode()
 
     def get(self, path, **parameters):
         url = f"http://{self._address}/api/v1/{path}?{urllib.parse.urlencode(parameters)}"

@@ -9,6 +9,7 @@ import pytest
 
 from benchmarks.rig.worker import WorkerProcess, wait_until
 from loopwatch import Client
+from loopwatch.broker.ports import free_port
 from loopwatch.kafka.settings import KafkaSettings
 from loopwatch.kafka.topics import Topics
 from tests.deploy.tools import DEPLOY
@@ -116,3 +117,22 @@ def test_every_alert_reads_series_that_exist_and_is_quiet(prometheus):
     for rule in rules:
         assert_names_exist(prometheus, rule["query"])
         assert prometheus.query(rule["query"]) == [], rule["name"]
+
+
+def test_the_session_that_never_passed_is_stuck_now(prometheus):
+    (line,) = prometheus.query(dict(TARGETS)["Sessions stuck now"]["expr"])
+
+    assert line["value"][1] == "1"
+
+
+def test_the_runbook_opens_from_an_alert(tmp_path):
+    server = Prometheus(tmp_path, free_port())
+    try:
+        server.wait_for('ALERTS{alertname="LoopwatchDown"}')
+        url = server.get("alerts")["alerts"][0]["annotations"]["runbook_url"]
+        kind, page = server.page(url)
+    finally:
+        server.kill()
+
+    assert kind == "text/html"
+    assert f'id="{url.partition("#")[2]}">LoopwatchDown<' in page
