@@ -36,7 +36,7 @@ def main(seed: int, events: int, rounds: int, faults: tuple[str, ...], guards: b
     print(f"after the topics were recreated: {verdict.after_recreation}")
     print(f"sessions on two topics or partitioners: {verdict.probes}, miscounted: {verdict.wrong_probes}")
     print(f"stalls: {verdict.stalls}, workers that ended by themselves: {verdict.crashes}")
-    print(f"fatal records: {verdict.fatal_records}, wrong or missing dead letters: {verdict.wrong_dead_letters}")
+    print(f"fatal records: {verdict.fatal_records}, wrong dead letters: {verdict.wrong_dead_letters}")
     print(f"slowest of {len(verdict.resume_times_s)} resumes after a kill: {slowest_s:.1f} s")
     if not verdict.lost_nothing or slowest_s > MAX_RESUME_S:
         sys.exit(f"FAILED after {len(order)} faults over {events} events")

@@ -169,7 +169,11 @@ def _publish_fatal(stage: Stage, fault: str) -> None:
     """It joins a project of the load, and would give a hint if it were processed."""
     project = stage.rng.choice(stage.feeder.records).key
     packet = {"file": "fatal.py", "line": 1, "message": "fatal"}
-    header = {"session_id": f"fatal-{len(stage.fatal_records)}", "project": project.decode(), "event_id": fault}
+    header = {
+        "session_id": f"fatal-{len(stage.fatal_records)}",
+        "project": project.decode(),
+        "event_id": fault,
+    }
     stage.fatal_records.append(orjson.dumps(header | {"metadata": {"rebanker_raw": packet}}))
     stage.remote.publish([(project, stage.fatal_records[-1])])
 

@@ -81,7 +81,15 @@ def run(plan: Plan, folder: Path, say: Callable[[str], object] = print) -> Verdi
         recreation = _after_recreation(stage, say) if plan.recreates_topics else None
         probes, wrong = len(stage.probes.projects), stage.probes.count_wrong(probed)
         return Verdict(
-            comparison, probes, wrong, recreation, stage.resume_times_s, stage.stalls, stage.crashes, len(stage.fatal_records), wrong_letters
+            comparison,
+            probes,
+            wrong,
+            recreation,
+            stage.resume_times_s,
+            stage.stalls,
+            stage.crashes,
+            len(stage.fatal_records),
+            wrong_letters,
         )
 
 
