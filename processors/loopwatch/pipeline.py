@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.corrections.overwrites import guards_file
+from loopwatch.detectors.memory.wishes import is_muted
 from loopwatch.detectors.registry import DETECTORS
 from loopwatch.detectors.sessions import SESSIONS
 from loopwatch.detectors.settings import DetectorSettings
@@ -44,7 +45,8 @@ class Pipeline(DetectorSettings):
 
     def _detect(self, event: Event, state: State) -> list[Output]:
         header = event.header
-        starts_session = state.get(SESSIONS, header.session_id) is None
+        is_decision = isinstance(event, ToolUse) and event.decision is not None
+        starts_session = state.get(SESSIONS, header.session_id) is None and not is_decision
         session = state.edit(SESSIONS, header.session_id)
         if not session.admit(event):
             return []
@@ -52,4 +54,6 @@ class Pipeline(DetectorSettings):
         context = Context(header, state, self, session.turn, starts_session, change)
         for observe in DETECTORS:
             observe(event, context)
+        for output in context.outputs:
+            output.shadow = output.shadow or is_muted(state, output)
         return masked_outputs(event, context)

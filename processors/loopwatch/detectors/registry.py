@@ -13,7 +13,7 @@ from collections.abc import Callable
 from loopwatch.detectors import hints
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.corrections import edit_table, verbal
-from loopwatch.detectors.memory import lessons
+from loopwatch.detectors.memory import decisions, lessons, pairing
 from loopwatch.detectors.stuck import line_history, tool_calls
 from loopwatch.events.inputs import Event
 
@@ -26,4 +26,6 @@ DETECTORS: tuple[Detector, ...] = (
     lessons.observe,
     verbal.observe,
     edit_table.observe,
+    pairing.observe,
+    decisions.observe,
 )

@@ -153,7 +153,7 @@ class Notice(BaseOutput, kw_only=True, tag="notice"):
 class KnownFix(BaseOutput, kw_only=True, tag="known_fix"):
     """What ended this failure in earlier sessions of the project."""
 
-    when: Literal["start", "before", "after"]
+    when: Literal["start", "before", "after", "compaction"]
     problem: str
     fix: str
     sessions: int
