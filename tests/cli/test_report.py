@@ -51,7 +51,7 @@ def test_attempts_go_right_lines_go_up_and_the_alert_stands_on_its_attempt(repor
     assert xs == sorted(set(xs))
     assert ys[1] < ys[2] < ys[0] < ys[3]
     assert ys[2] == pytest.approx((ys[0] + ys[1]) / 2, abs=0.2)
-    (link,) = page.of_tag("a")
+    (link,) = [one for one in page.of_tag("a") if one["class"] == "alert"]
     assert page.elements[page.elements.index(link) + 2]["x1"] == marks[2]["cx"]
     assert [f"#{card['id']}" for card in page.of_tag("article") if card["class"] == "stuck"] == [link["href"]]
 
@@ -127,3 +127,32 @@ def test_a_log_is_never_overwritten(tmp_path, target):
     assert result.exit_code == 1
     assert "looks like a log" in result.stderr
     assert all(log.read_text().startswith("{") for log in logs)
+
+
+def loop_in(session, prompt, failures):
+    times = [{"session_id": session, "timestamp": 1_770_000_000 + 60 * n} for n in range(failures + 1)]
+    attempts = [failure(tokens=500) | when for when in times[1:]]
+    return [{"tool": "Prompt", "text": prompt} | times[0], *attempts]
+
+
+def test_it_opens_with_the_costs_and_lists_sessions_by_prompt_worst_first(report):
+    page = report(
+        *loop_in("a", "Add tax", 3), *loop_in("b", "Say hello", 0), *loop_in("c", "Fix the cart", 4)
+    )
+    assert [title["text"] for title in page.of_tag("h3")] == ["Fix the cart", "Add tax", "Say hello"]
+    assert page.of_tag("h2")[0]["text"] == "The costliest errors"
+    assert [cell["text"] for cell in page.of_tag("td")][1:5] == ["7", "5 min", "2,500", "2"]
+    assert {link["href"][1:] for link in page.of_class("session-link")} == {"s0", "s2"}
+    assert {"s0", "s2"} <= {element.get("id") for element in page.elements}
+
+
+def test_many_quiet_sessions_are_folded_away(report):
+    page = report(*(bash("ls", session_id=f"s{n}") for n in range(10)))
+    assert not any("open" in fold for fold in page.of_tag("details"))
+
+
+def test_a_failure_that_recurs_stands_with_its_fix_on_the_page_and_in_the_summary(report, tmp_path):
+    steps = [bash("npm run unit", 'Missing script: "unit"', 1), bash("npm run test:unit", "ok")]
+    page = report(*(step | {"session_id": name, "project": "shop"} for name in "ab" for step in steps))
+    summary = run("replay", tmp_path / "e.jsonl").stdout.partition("What your agents keep getting wrong")[2]
+    assert all('What worked instead: "npm run test:unit"' in text for text in (page.text, summary))

@@ -11,6 +11,7 @@ from loopwatch.cli.display.screen import Screen
 from loopwatch.cli.display.summary import Summary
 from loopwatch.cli.options import Command
 from loopwatch.cli.projects import Projects
+from loopwatch.detectors.memory.decisions import remembered
 from loopwatch.detectors.sessions import Session
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.bad_input import BadInputError
@@ -18,6 +19,7 @@ from loopwatch.events.outputs import Output
 from loopwatch.pipeline import Pipeline
 from loopwatch.readers.inputs import LOG_SUFFIXES, Entry, Problem, Skipped, find_sources, read_events
 from loopwatch.state.store import MemoryStore
+from loopwatch.state.transaction import State
 
 # Eviction goes by arrival, and a file's records all arrive at once.
 ARRIVAL_S = 0.0
@@ -80,6 +82,13 @@ class Reading:
             for output in outputs:
                 self.summary.add(output)
             yield entry, outputs
+        projects = dict.fromkeys(project for project, _ in sessions)
+        learned = (
+            (project, item)
+            for project in projects
+            for item in remembered(State(store, pipeline.retention, project, ARRIVAL_S))
+        )
+        self.summary.learned = sorted(learned, key=lambda pair: -pair[1].told)
 
     def outputs(self, pipeline: Pipeline) -> Iterator[Output]:
         return (output for _, outputs in self.replayed(pipeline) for output in outputs)

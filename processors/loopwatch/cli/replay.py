@@ -10,7 +10,7 @@ from loopwatch.cli.display.screen import json_option, open_screen
 from loopwatch.cli.options import settings_options
 from loopwatch.cli.reading import Reading, as_project_option, files_argument
 from loopwatch.errors import LoopwatchError
-from loopwatch.events.outputs import Output
+from loopwatch.events.outputs import KnownFix, Output
 from loopwatch.pipeline import Pipeline
 from loopwatch.readers.inputs import LOG_SUFFIXES
 
@@ -38,9 +38,11 @@ def command(
     reading = Reading(files, screen, as_project)
     if page:
         _check_page(page, files)
+    told_at_start: set[tuple[str, str]] = set()
     try:
         for output in _outputs_and_page(reading, pipeline, page) if page else reading.outputs(pipeline):
-            screen.show(output)
+            if as_json or _is_news(output, told_at_start):
+                screen.show(output)
     except KeyboardInterrupt:
         screen.summarise(reading.summary)
         raise
@@ -48,6 +50,15 @@ def command(
     if page:
         screen.note(f"The report is in {page}")
     reading.exit_if_any_was_bad()
+
+
+def _is_news(output: Output, told_at_start: set[tuple[str, str]]) -> bool:
+    """Every session is told the same fixes at its start, and a person needs to read them once."""
+    if not (isinstance(output, KnownFix) and output.when in ("start", "compaction")):
+        return True
+    is_new = (output.project, output.problem) not in told_at_start
+    told_at_start.add((output.project, output.problem))
+    return is_new
 
 
 def _check_page(page: Path, files: tuple[Path, ...]) -> None:
@@ -67,6 +78,6 @@ def _outputs_and_page(reading: Reading, pipeline: Pipeline, page: Path) -> Itera
 
     stories = Stories()
     for entry, outputs in reading.replayed(pipeline):
-        stories.add(entry.event, outputs)
+        stories.add(entry.event, outputs, entry.record.get("tokens"))
         yield from outputs
     page.write_bytes(render_page(stories, reading.summary))

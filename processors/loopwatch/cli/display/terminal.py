@@ -114,6 +114,9 @@ class Terminal:
             lines.append(
                 Text("  No loops and no corrections." if summary.has_read else "  Nothing was read.")
             )
+        if mistakes := summary.recurring_mistakes():
+            lines += [Text(), Text("What your agents keep getting wrong", "bold underline")]
+            lines += [Text(line) for mistake in mistakes for line in self._indented(f"- {one_line(mistake)}")]
         self._out.print(Text("\n").join(lines))
 
     @contextmanager
