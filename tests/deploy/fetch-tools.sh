@@ -33,6 +33,17 @@ from_debian() (
   dpkg -x "$1"_*.deb "$tools/debian" && rm "$1"_*.deb && link_programs "$tools/debian/usr/bin" "${@:2}"
 )
 
+# from_debian_with_library PACKAGE LIBRARY PROGRAM: LIBRARY is the start of its package's name, which varies by release.
+from_debian_with_library() {
+  from_debian "$1" || return
+  local lists=(-o "Dir::State::Lists=$tools/apt" -o "Dir::Cache=$tools/apt") library folders
+  library=$({ apt-cache depends "$1" || true; apt-cache "${lists[@]}" depends "$1" || true; } | grep -o "$2[^ ]*" | tail -n 1)
+  from_debian "$library" || return
+  folders=$(find "$tools/debian" -name '*.so*' -printf '%h\n' | sort -u | paste -sd:)
+  printf '#!/bin/sh\nLD_LIBRARY_PATH="%s" exec "%s" "$@"\n' "$folders" "$tools/debian/usr/bin/$3" >"$tools/bin/$3"
+  chmod +x "$tools/bin/$3"
+}
+
 # from_conda PACKAGE[=VERSION] PROGRAM...
 from_conda() {
   local prefix="$tools/conda/${1%%=*}"
@@ -67,6 +78,10 @@ need kustomize "from_conda kustomize=5.8.1 kustomize"
 need npm "from_conda nodejs=20 node npm npx"
 need openssl "from_conda openssl openssl"
 need git
+if [ "$(uname)" = Linux ]; then
+  need plistutil "from_debian_with_library libplist-utils libplist plistutil"
+  need systemd-analyze "from_debian_with_library systemd libsystemd-shared systemd-analyze"
+fi
 
 if [ ${#missing[@]} -gt 0 ]; then
   echo "The tests need these programs; install them: ${missing[*]} (apt and micromamba could not: $log)." >&2

@@ -30,7 +30,7 @@ async def test_with_no_kafka_and_no_java_it_says_how_to_get_both(monkeypatch, tm
 
     found = await findings(KafkaSettings(f"127.0.0.1:{free_port()}"))
 
-    assert list(found) == ["java", "connection"]
+    assert list(found)[:3] == ["java", "connection", "bridge"]
     assert found["java"].startswith("warning: No Java 17")
     assert "`loopwatch up`" in found["connection"]
 

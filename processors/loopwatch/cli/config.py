@@ -11,12 +11,19 @@ from loopwatch.errors import LoopwatchError
 from loopwatch.settings import read_settings_file
 
 _GROUP_PATH = "loopwatch.config"
+_USED_PATH = "loopwatch.config.used"
 _HELP = "A TOML file of settings, named as the options. Flags and the environment override it."
 _PATH = click.Path(dir_okay=False, path_type=Path)
 
 
 def option_key(option: click.Parameter) -> str:
     return max(option.opts, key=len).lstrip("-").replace("-", "_")
+
+
+def config_file() -> Path | None:
+    """The settings file that the running command was given."""
+    path: Path | None = click.get_current_context().meta.get(_USED_PATH)
+    return path
 
 
 def config_option(
@@ -27,7 +34,7 @@ def config_option(
     def use(ctx: click.Context, option: click.Parameter, path: Path | None) -> None:
         if ctx.get_parameter_source("config") is click.core.ParameterSource.COMMANDLINE:
             ctx.meta[_GROUP_PATH] = path
-        path = ctx.meta.get(_GROUP_PATH, path)
+        path = ctx.meta[_USED_PATH] = ctx.meta.get(_GROUP_PATH, path)
         runs_itself = not isinstance(command, click.Group) or command.invoke_without_command
         if path and runs_itself and not ctx.resilient_parsing:
             ctx.default_map = _defaults(path, command, all_commands)

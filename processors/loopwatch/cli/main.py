@@ -19,14 +19,21 @@ from loopwatch.errors import LoopwatchError
 
 # Each is `command` in the module of its name.
 COMMANDS: tuple[str, ...] = (
+    "setup",
     "up",
     "replay",
     "publish",
     "tail",
+    "status",
+    "incidents",
+    "notify",
+    "memory",
+    "mute",
     "divergences",
     "lessons",
     "hook",
     "check",
+    "causes",
     "bridge",
     "run",
     "broker",

@@ -55,6 +55,11 @@ async def examine(kafka: KafkaSettings, patience_s: float) -> AsyncIterator[Diag
         yield Diagnosis(check, "failed", str(error))
 
 
+async def processor_count(kafka: KafkaSettings) -> int:
+    async with admin_client(kafka) as admin:
+        return await member_count(admin, Topics.under(kafka.topic_prefix).processor_group)
+
+
 def _java() -> Diagnosis:
     if java := find_java():
         return Diagnosis("java", "ok", f"Java {java.version} at {java.path}.")

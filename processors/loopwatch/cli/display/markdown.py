@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from loopwatch.cli.display.cards import diff_of
 from loopwatch.cli.display.text import one_line, visible
-from loopwatch.events.outputs import Lesson, LessonExample
+from loopwatch.events.outputs import Lesson, LessonExample, MemoryItem
 
 _BACKTICKS = re.compile(r"`+")
 # A code span, which stays as it is, or else what would start HTML, a link or an escape.
@@ -24,6 +24,10 @@ def lessons_markdown(lessons: Iterable[Lesson]) -> str:
             examples = {(example.before, example.after): example for example in lesson.examples}
             blocks += [block for example in examples.values() for block in _example(example)]
     return "\n\n".join(blocks)
+
+
+def memory_markdown(items: Iterable[MemoryItem]) -> str:
+    return "\n".join(["## What earlier sessions learned", "", *(f"- {_inline(item.text)}" for item in items)])
 
 
 def _example(example: LessonExample) -> Iterator[str]:
