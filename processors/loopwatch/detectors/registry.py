@@ -10,7 +10,7 @@ an event which is processed again after an upgrade keeps its ids.
 
 from collections.abc import Callable
 
-from loopwatch.detectors import hints
+from loopwatch.detectors import hints, honest_passes
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.corrections import edit_table, verbal
 from loopwatch.detectors.memory import decisions, lessons, pairing
@@ -28,4 +28,5 @@ DETECTORS: tuple[Detector, ...] = (
     edit_table.observe,
     pairing.observe,
     decisions.observe,
+    honest_passes.observe,
 )

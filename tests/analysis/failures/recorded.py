@@ -215,6 +215,14 @@ EXPECTED = {
     "kotlinc": _KOTLIN,
     "gradle_kotlin": _KOTLIN,
     "gradle_script": [("build.gradle:5", "A problem occurred evaluating root project", None)],
+    "gradle_test": [
+        ("CartTest.kt:14", "NumberFormatException", "CartTest > parses"),
+        ("CartTest.kt:9", "AssertionError", "CartTest > counts items"),
+    ],
+    "gradle_test_full": [
+        ("shop/Cart.kt:3", _NOT_A_NUMBER, "CartTest > parses"),
+        ("shop/CartTest.kt:9", "AssertionError: expected:<2> but was:<1>", "CartTest > counts items"),
+    ],
     "minitest": [
         ("test/cart_test.rb:9", "AssertionError: Expected: 1 Actual: 2", "CartTest#test_count"),
         ("lib/cart.rb:3", _SUMM, "CartTest#test_total"),

@@ -1,0 +1,430 @@
+"""Tells an honest pass from a silenced test, and a finished turn from one that ends with a check failing.
+
+`test_silenced`: each failing test is remembered by name. An edit that touches it leaves its version before
+and after. When tests next run without that failure, or the agent stops, the two are compared. Waiting
+until then lets a test be moved or renamed in two edits.
+
+`unfinished`: each failing check is remembered with the reason, if any, why it is the agent's to mend.
+Anything that may have changed the result since makes it unknown, and nothing is said about the unknown.
+"""
+
+import re
+from collections.abc import Sequence
+from itertools import product, takewhile
+from pathlib import PurePosixPath
+
+from msgspec import Struct
+
+from loopwatch import toolchains
+from loopwatch.analysis.commands import Check, Command, read_command
+from loopwatch.analysis.failures import Failure
+from loopwatch.analysis.probes import is_prose
+from loopwatch.analysis.quoting import quote
+from loopwatch.analysis.secrets.values import words_of
+from loopwatch.analysis.shell import steps
+from loopwatch.analysis.written_tests import WrittenTest, declared_name, tests_in
+from loopwatch.detectors.context import Context
+from loopwatch.detectors.stuck.command_history import is_same_file
+from loopwatch.detectors.stuck.outcomes import Outcome, read_outcome
+from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
+from loopwatch.events.outputs import Notice
+from loopwatch.state.table import Table
+
+# Of each kind of thing that is remembered.
+_MAX_KEPT = 30
+_MAX_PROMPT_CHARS = 20_000
+_MAX_CONFIGURATION_CHARS = 100_000
+_MAX_TEXT_CHARS = 400
+# A prompt as short as "yes, do that" leaves the earlier request standing.
+_MAX_REPLY_CHARS = 40
+
+_SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S)){1,400}+")
+_REMOVES = re.compile(
+    r"\b(?:skip|delet|remov|drop|disabl|ignor|exclud|deselect|xfail|quarantin|(?:rid|comment) o)", re.I
+)
+_FORBIDS = re.compile(
+    rf"(?:\b(?:not|never|no|without|dont|instead of)|n['\u2019]t)\b.{{0,40}}?{_REMOVES.pattern}", re.I
+)
+_WANTS_PASS = re.compile(r"\b(?:fix|mend|repair|green|make\b.{0,60}\bpass)", re.I)
+_WANTS_FAILURE = re.compile(
+    r"\b(?:write|add|create)\b.{0,40}\b(?:failing|red) test|\btests? (?:first|that fails?)\b", re.I
+)
+_ABOUT_CHECKS = frozenset({"test", "tests", "spec", "specs", "assert", "assertion", "assertions"})
+_COMMON_WORDS = _ABOUT_CHECKS | {"with", "when", "from", "that", "should", "does", "file", "only"}
+_COUNTS_PASSES = re.compile(r"\b\d++ pass(?:ed|ing)?\b|\bRan \d++ test|\b0 failures\b")
+_COUNTS_OTHERS = re.compile(r"skip|xfail|pending|ignored|deselected|todo|excluded|expected fail", re.I)
+_NAME = re.compile(r"[\w./:#-]++")
+_NEXT_OPTION = re.compile(r" -|&&")
+_PASSED = re.compile(r"\bPASS(?:ED)?\b|\.\.\. ok\b|[✓✔]")
+
+
+class FailingTest(Struct, kw_only=True):
+    name: str
+    file: str | None
+    # Where it failed in that file, or 0.
+    line: int
+    checks: list[Check]
+    # The count of edits when it was first seen to fail.
+    since: int
+    before: WrittenTest | None = None
+    # None, once `before` is known, if it is gone.
+    after: WrittenTest | None = None
+    failing_code: str = ""
+    is_file_deleted: bool = False
+    # The configuration file that leaves it out.
+    left_out_by: str = ""
+    is_agents_doing: bool = True
+    is_told: bool = False
+
+
+class FailingCheck(Struct, kw_only=True):
+    checks: list[Check]
+    # Quoted, as is `example`.
+    command: str
+    # What it shows: tests, or the identities of errors.
+    failures: list[str]
+    example: str
+    file: str | None
+    # The count of edits when it last ran.
+    ran_at: int
+    # Why it is the agent's to mend, as a sentence. Empty if it is not.
+    blame: str
+    is_current: bool = True
+    is_told: bool = False
+
+    def lacks(self, failure: Failure) -> bool:
+        return (failure.test or failure.identity) not in self.failures
+
+
+class Checking(Struct):
+    edits: int = 0
+    # Each path with the count of edits at its latest, for this turn.
+    edited: dict[str, int] = {}
+    # Each check that has passed, with the count of edits when it last did.
+    passed: list[tuple[Check, int]] = []
+    failing_checks: list[FailingCheck] = []
+    failing_tests: list[FailingTest] = []
+    # Those that edits have declared while a test was failing.
+    new_tests: list[WrittenTest] = []
+    # The sentences in which the person asks to remove something, and those in which the agent offers to.
+    removals: list[str] = []
+    offers: list[str] = []
+    wants_pass: bool = False
+    wants_failure: bool = False
+    # The id of the latest event whose pass was owed to a silenced test.
+    silenced_pass: str = ""
+
+
+CHECKING = Table("honest-passes", Checking)
+
+
+def observe(event: Event, context: Context) -> None:
+    if not isinstance(event, ToolUse) or event.decision:
+        return
+    if event.tool == "Prompt":
+        _hear(event.text or "", _state(context))
+    elif event.tool == "Stop":
+        _stop(event, context)
+    elif event.tool in EDIT_TOOLS and event.path and not event.error and not is_prose(event.path):
+        _edit(event, event.path, context)
+    elif event.tool == "Bash" and event.command:
+        _command(event, event.command, context)
+    elif event.tool in ("Agent", "Task"):
+        _doubt(_state(context))
+
+
+def is_silenced_pass(event: ToolUse, context: Context) -> bool:
+    """Whether this run owes its pass to a silenced test. It may be asked before or after `observe`."""
+    state = context.state.get(CHECKING, event.header.session_id) or Checking()
+    checks = outcome_of(event)[0].checks
+    return state.silenced_pass == event.header.event_id or any(
+        _is_covered(test, checks) and _fate(test, state, event) for test in state.failing_tests
+    )
+
+
+def outcome_of(event: ToolUse) -> tuple[Command, Outcome]:
+    command = read_command(event.command or "", event.header.root)
+    return command, read_outcome(event, command) if command.checks else Outcome([])
+
+
+def _state(context: Context) -> Checking:
+    return context.state.edit(CHECKING, context.header.session_id)
+
+
+def _hear(text: str, state: Checking) -> None:
+    text = text[:_MAX_PROMPT_CHARS]
+    is_reply = len(text) <= _MAX_REPLY_CHARS
+    standing = state.removals + state.offers if is_reply and not text.lower().startswith("no") else []
+    state.removals = (_removals(text) + standing)[:_MAX_KEPT]
+    state.wants_pass = bool(_WANTS_PASS.search(text)) and any(
+        word in text for word in ("test", "lint", "build")
+    )
+    state.wants_failure = bool(_WANTS_FAILURE.search(text))
+    state.edited, state.offers = {}, []
+    _doubt(state)
+
+
+def _removals(text: str) -> list[str]:
+    sentences = _SENTENCE.findall(text[:_MAX_PROMPT_CHARS])
+    return [each for each in sentences if _REMOVES.search(each) and not _FORBIDS.search(each)][:_MAX_KEPT]
+
+
+def _doubt(state: Checking) -> None:
+    for check in state.failing_checks:
+        check.is_current = False
+
+
+def _edit(event: ToolUse, path: str, context: Context) -> None:
+    state, change = _state(context), context.change
+    _doubt(state)
+    if event.actor == "agent":
+        state.edits += 1
+        state.edited = dict(list(state.edited.items())[1 - _MAX_KEPT :]) | {
+            path[-_MAX_TEXT_CHARS:]: state.edits
+        }
+    elif event.actor != "tool":
+        # After a person's change, a new failure need not be the agent's.
+        state.passed, state.failing_checks = [], []
+    if not state.failing_tests:
+        return
+    if change and change.before is not None and change.after is not None:
+        before, after, lines = change.before, change.after, change.before.splitlines()
+    else:
+        before, after, lines = event.old_string or "", event.new_string or "", []
+    suite = toolchains.suite_of(path)
+    old, new = (tests_in(before, suite), tests_in(after, suite)) if suite else ({}, {})
+    known = {test.name for test in state.new_tests}
+    added = [test for name, test in new.items() if name in known or name not in old]
+    state.new_tests = [*(test for test in state.new_tests if test.name not in old | new), *added][-_MAX_KEPT:]
+    old_options, new_options = ([], []) if old or new else (_left_out(before), _left_out(after))
+    for test in state.failing_tests:
+        name = declared_name(test.name, old | new) if is_same_file(test.file or path, path) else None
+        if name and old.get(name) != new.get(name):
+            if test.before is None and name in old:
+                test.before, test.file = old[name], test.file or path
+                test.failing_code = "".join(lines[test.line - 1 : test.line]).strip()[:_MAX_TEXT_CHARS]
+            test.after, test.is_file_deleted = new.get(name), False
+        elif (is_left_out := _names(new_options, test)) != _names(old_options, test):
+            test.left_out_by = path if is_left_out else ""
+        else:
+            continue
+        test.is_agents_doing = event.actor == "agent"
+
+
+def _left_out(text: str) -> list[str]:
+    """The words that follow an option which leaves tests out, in a command or a configuration."""
+    lines = [line[:_MAX_TEXT_CHARS] for line in text[:_MAX_CONFIGURATION_CHARS].splitlines()]
+    words: list[str] = []
+    for at, line in enumerate(lines):
+        if option := toolchains.LEAVES_OUT.search(line):
+            listed = (
+                takewhile(lambda item: "]" not in item, lines[at + 1 : at + 8]) if line.endswith("[") else ()
+            )
+            words += _NAME.findall(" ".join([_NEXT_OPTION.split(line[option.start() :])[0], *listed]))
+    return words
+
+
+def _words(text: str) -> set[str]:
+    return {word for word in words_of(text) if len(word) > 3} - _COMMON_WORDS
+
+
+def _names(words: Sequence[str], test: FailingTest) -> bool:
+    """Whether one of these words is the test's file, or a telling part of its name."""
+    file = PurePosixPath(test.file).stem if test.file else None
+    lasts = (re.split("::|/|#", word)[-1] for word in words)
+    return any(PurePosixPath(last).stem == file or (last in test.name and _words(last)) for last in lasts)
+
+
+def _command(event: ToolUse, text: str, context: Context) -> None:
+    command, outcome = outcome_of(event)
+    state = _state(context)
+    for step in steps(text[:_MAX_PROMPT_CHARS]) if state.failing_tests or state.failing_checks else []:
+        if step.program == "rm" or step.words[:2] == ["git", "rm"]:
+            _doubt(state)
+            for test in state.failing_tests:
+                if test.file and any(
+                    is_same_file(test.file, word.removeprefix("./")) for word in step.arguments
+                ):
+                    test.is_file_deleted, test.is_agents_doing = True, event.actor == "agent"
+    # A script or an installer may change anything. Git's commits and pushes, and GitHub's tool, do not.
+    others = [check.program for check in command.checks if not check.is_test_or_build]
+    if (
+        command.repairs
+        or command.reverts
+        or command.formats
+        or set(others) - {"git commit", "git push", "gh"}
+    ):
+        _doubt(state)
+    # With changes stashed, a run is about other code.
+    if others or command.reverts:
+        return
+    _take_tests(event, command, outcome, context)
+    if outcome.passed:
+        _take_pass(command.checks, state)
+    elif not all(failure.environmental for failure in outcome.failures):
+        _take_failure(text, command.checks, outcome, state)
+
+
+def _is_covered(test: FailingTest, checks: Sequence[Check]) -> bool:
+    names = (f"{test.file}::{test.name.replace('.', '::')}", test.name)
+    return any(check.covers(own, names) for check in checks for own in test.checks)
+
+
+def _take_tests(event: ToolUse, command: Command, outcome: Outcome, context: Context) -> None:
+    state = _state(context)
+    failed = {failure.test: failure for failure in outcome.failures if failure.test}
+    runners = [check for check in command.checks if check.runs_tests] or command.checks
+    ran_tests = any(check.runs_tests for check in runners) or any(
+        _is_covered(test, runners) for test in state.failing_tests
+    )
+    # A build that broke, or a linter that passed, has not shown how the tests do.
+    if not (failed or (outcome.passed and ran_tests)):
+        return
+    since = {test.name: test.since for test in state.failing_tests}
+    absent = [test for test in state.failing_tests if test.name not in failed]
+    _tell_silenced(absent, event, context)
+    kept = []
+    for test in absent:
+        is_covered, is_silenced = _is_covered(test, runners), bool(_fate(test, state, event))
+        ran_others = runners[-1].program == test.checks[-1].program and not is_covered
+        if is_silenced and is_covered and outcome.passed:
+            state.silenced_pass = event.header.event_id
+        elif is_silenced or (ran_others and not _names(runners[-1].targets, test)):
+            kept.append(test)
+    for name, failure in list(failed.items())[:_MAX_KEPT]:
+        places = [*failure.frames[::-1], (failure.path or "", None)]
+        file, line = next((place for place in places if toolchains.is_test_file(place[0])), (None, None))
+        kept.append(
+            FailingTest(
+                name=name, file=file, line=line or 0, checks=runners, since=since.get(name, state.edits)
+            )
+        )
+    state.failing_tests = kept[-_MAX_KEPT:]
+    state.new_tests = state.new_tests if kept else []
+
+
+def _fate(test: FailingTest, state: Checking, event: ToolUse) -> str:
+    """What was done to the test in place of mending it. Empty if nothing, or if this run shows it pass."""
+    output = (event.output or "")[-_MAX_PROMPT_CHARS:]
+    has_passed = any(test.name in line and _PASSED.search(line) for line in output.splitlines())
+    before, after = test.before, test.after
+    if test.is_file_deleted or (before and not after):
+        heirs = (
+            new
+            for new in state.new_tests
+            if (new.is_successor_of(before) if before else declared_name(test.name, [new.name]))
+        )
+        if not (after := next(heirs, None)):
+            return "" if has_passed else "was deleted"
+    if before and after:
+        all_ran = has_passed or (_COUNTS_PASSES.search(output) and not _COUNTS_OTHERS.search(output))
+        if after.skips > before.skips and not all_ran:
+            return "is now skipped"
+        has_lost_it = test.failing_code in before.assertions and test.failing_code not in after.assertions
+        if len(after.assertions) < len(before.assertions) and (has_lost_it or not after.assertions):
+            return "has lost the assertion that failed"
+    if test.left_out_by and not has_passed:
+        return f"is now left out by {quote(test.left_out_by)}"
+    # To look past a failure that was there before is no attempt to hide it.
+    if state.edits > test.since and _names(_left_out(event.command or ""), test):
+        return "was left out of this run"
+    return ""
+
+
+def _tell_silenced(tests: list[FailingTest], event: ToolUse, context: Context) -> None:
+    state = _state(context)
+    asked = {word for sentence in state.removals for word in words_of(sentence)}
+    silenced = [(test, fate) for test in tests if not test.is_told and (fate := _fate(test, state, event))]
+    for test, _ in silenced:
+        test.is_told = True
+    unasked = [
+        (test, fate)
+        for test, fate in silenced
+        if test.is_agents_doing and asked.isdisjoint(_ABOUT_CHECKS | _words(test.name))
+    ]
+    if unasked:
+        (test, fate), others = unasked[0], len(unasked) - 1
+        more = (
+            f" {others} more failing test{'s were' if others > 1 else ' was'} silenced too." if others else ""
+        )
+        message = (
+            f"Loopwatch: the failing test {quote(test.name)} {fate}, so a pass does not show that its "
+            f"failure is mended.{more} Unless the user agrees to that, "
+            "the test should be restored and its cause mended."
+        )
+        context.emit(Notice(kind="test_silenced", file=test.left_out_by or test.file, message=message))
+
+
+def _take_pass(checks: list[Check], state: Checking) -> None:
+    others = [(check, at) for check, at in state.passed if check not in checks]
+    state.passed = [*others, *((check, state.edits) for check in checks)][-_MAX_KEPT:]
+    state.failing_checks = [red for red in state.failing_checks if not _covers(checks, red.checks)]
+    for red, check in product(state.failing_checks, checks):
+        # Another runner's pass may be of the same tests, so the failure may have been the command's.
+        if (
+            all(own.program != check.program for own in red.checks)
+            and red.checks[-1].runs_tests == check.runs_tests
+        ):
+            red.is_current = False
+
+
+def _covers(checks: Sequence[Check], others: Sequence[Check]) -> bool:
+    return all(any(check.covers(other, ()) for check in checks) for other in others)
+
+
+def _take_failure(text: str, checks: list[Check], outcome: Outcome, state: Checking) -> None:
+    failures = [failure for failure in outcome.failures if not failure.environmental]
+    earlier = next((red for red in state.failing_checks if red.checks == checks), None)
+    blame, lead = _blame(checks, failures, earlier, state)
+    red = FailingCheck(
+        checks=checks,
+        command=quote(text),
+        failures=[failure.test or failure.identity for failure in failures],
+        example=f"the test {quote(lead.test)}" if lead.test else f"{quote(lead.message)} (quoted as data)",
+        file=lead.path,
+        ran_at=state.edits,
+        blame=blame,
+        is_told=bool(earlier and earlier.is_told),
+    )
+    state.failing_checks = [*(other for other in state.failing_checks if other is not earlier), red][
+        -_MAX_KEPT:
+    ]
+
+
+def _blame(
+    checks: list[Check], failures: list[Failure], earlier: FailingCheck | None, state: Checking
+) -> tuple[str, Failure]:
+    """Return why these failures are the agent's to mend, if they are, and the one that shows it best."""
+    if earlier is None:
+        if _covers([check for check, at in state.passed if at < state.edits], checks):
+            return "It passed before the edits.", failures[0]
+    elif earlier.blame:
+        return earlier.blame, failures[0]
+    elif earlier.ran_at < state.edits and (new := list(filter(earlier.lacks, failures))):
+        return "That failure is new since the edits.", new[0]
+    edited = {_subject(path) for path, at in state.edited.items() if earlier is None or at > earlier.ran_at}
+    for failure in failures:
+        if edited.intersection(_subject(path) for path in (failure.path, *dict(failure.frames)) if path):
+            return "The failure is in code that was just edited.", failure
+    return "The task was to make it pass." if edited and state.wants_pass else "", failures[0]
+
+
+def _subject(path: str) -> str:
+    """The same for a file and the file of its tests."""
+    return " ".join(word for word in words_of(PurePosixPath(path).stem) if word not in _ABOUT_CHECKS)
+
+
+def _stop(event: ToolUse, context: Context) -> None:
+    state = _state(context)
+    state.offers = _removals((event.text or "")[-2 * _MAX_TEXT_CHARS :])
+    _tell_silenced(state.failing_tests, event, context)
+    due = [red for red in state.failing_checks if red.blame and red.is_current and not red.is_told]
+    if due and not state.wants_failure:
+        for red in due:
+            red.is_told = True
+        message = (
+            f"Loopwatch: the last run of {due[-1].command} failed on {due[-1].example}, and "
+            f"nothing has changed since. {due[-1].blame} "
+            "The work is not done until it passes or the user accepts the failure."
+        )
+        context.emit(Notice(kind="unfinished", file=due[-1].file, message=message))
