@@ -44,7 +44,7 @@ _SPELLINGS = {
         "prose", _MARKUP, r"(?m:^```(?s:.*?)(?:^```|\Z))", optional_commas=False
     ),
 }
-_BY_SPELLING = {word: dialect for spellings, dialect in _SPELLINGS.items() for word in spellings.split()}
+BY_SPELLING = {word: dialect for spellings, dialect in _SPELLINGS.items() for word in spellings.split()}
 # No check reads these. A `.txt` file may be a list of requirements.
 DOCUMENTS = (".md", ".rst", ".adoc")
 
@@ -92,7 +92,7 @@ ERRORS = Errors(
 
 def dialect_of(path: str, text: str) -> Dialect:
     parts = path.rpartition("/")[2].lower().split(".")
-    if known := _BY_SPELLING.get(parts[-1]) or _BY_SPELLING.get(parts[0]):
+    if known := BY_SPELLING.get(parts[-1]) or _BY_SPELLING.get(parts[0]):
         return known
     if text.startswith("#!"):
         program = text[:100].partition("\n")[0]
