@@ -92,7 +92,7 @@ ERRORS = Errors(
 
 def dialect_of(path: str, text: str) -> Dialect:
     parts = path.rpartition("/")[2].lower().split(".")
-    if known := BY_SPELLING.get(parts[-1]) or _BY_SPELLING.get(parts[0]):
+    if known := BY_SPELLING.get(parts[-1]) or BY_SPELLING.get(parts[0]):
         return known
     if text.startswith("#!"):
         program = text[:100].partition("\n")[0]
