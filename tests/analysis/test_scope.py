@@ -3,6 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from loopwatch.analysis.causes import Clue, causes_among
+from loopwatch.analysis.outline import Outline, focused
 from loopwatch.analysis.scope import Region, enclosing_regions
 from loopwatch.languages import LANGUAGES
 
@@ -196,3 +197,35 @@ def test_whatever_is_damaged_answers_lie_within_the_file(language, at, length, j
     *regions, module = enclosing_regions(source, LANGUAGES.get(language), line)
     for place in (*regions, *causes_of(source, language, line, message)):
         assert 1 <= place.start_line <= place.end_line <= module.end_line
+
+
+FILLERS = {
+    "python": "@cache\ndef other_{0}(row):\n    text = '''\n\ndef in_text():'''\n    return {0}\n\n\n",
+    "go": "// Other does.\nfunc other{0}() int {{\n\treturn {0}\n}}\n\n",
+    "javascript": "const other{0} = () => {{\n  return {0};\n}};\n\n",
+    "ruby": "def other_{0}\n  {0}\nend\n\n",
+}
+
+
+@pytest.mark.parametrize("language", FILLERS)
+@pytest.mark.parametrize("recode", [str, lambda text: text.replace("\n", "\r\n")])
+def test_a_long_file_is_parsed_only_around_the_line(language, recode):
+    filler = "".join(map(FILLERS[language].format, range(100)))
+    source, line = recode(f"{filler}{SOURCES[language]}\n{filler}"), filler.count("\n") + 4
+    assert named(source, language, line) == [("add", line - 2, line + 2), ("Cart", line - 3, line + 6)]
+    whole, part = (
+        Outline(text, LANGUAGES[language]) for text in (source, focused(source, LANGUAGES[language], [line]))
+    )
+    assert part.is_sound and set(part.definitions) < set(whole.definitions)
+    assert len(part.definitions) < len(whole.definitions) / 5
+
+
+def test_the_functions_that_a_line_uses_or_misspells_stay_in_focus():
+    filler = "".join(map(FILLERS["python"].format, range(100)))
+    used = "def rate():\n    pass\n\ndef price():\n    return rate()\n\ndef discount():\n    pass\n\n"
+    source = f"import a\n\n{used}{filler}LIMIT = 3\n\ndef total():\n    return price()\n"
+    outline = Outline(
+        focused(source, LANGUAGES["python"], [source.count("\n")], ["dicsount"]), LANGUAGES["python"]
+    )
+    names = [d.name for d in outline.definitions if "other" not in (d.name or "")]
+    assert names == [None, "rate", "price", "discount", "LIMIT", "total"]

@@ -5,10 +5,13 @@ that does not parse is also read by how its lines begin and are indented, and th
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import islice
 from typing import Literal, NamedTuple
 
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
 from tree_sitter import Node
 
 from loopwatch.analysis.lines import indent_of, split_lines
@@ -19,11 +22,22 @@ from loopwatch.languages.language import Definitions, Words
 
 Kind = Literal["function", "class", "value", "import"]
 MAX_NAME_CHARS = 80
-# A larger file is read by its layout alone, and only as far as `MAX_READ_CHARS`.
+# A larger file is read by its layout alone, and only as far as these.
 _MAX_PARSED_BYTES = 200_000
 MAX_READ_CHARS = 1_000_000
+_MAX_READ_LINES = 40_000
 _MINIFIED_CHARS_PER_LINE = 500
 _MAX_BASES = 4
+# A file with fewer lines is outlined whole.
+_MIN_FOCUSED_LINES = 400
+_FOCUS_LINES = 15
+_FOCUS_CALL_DEPTH = 2
+# An unindented line after a blank one, with its decorators and all up to the next such line.
+_TOP_LEVEL = re.compile(
+    r"\n\n(?P<all>(?:@.*+\n){0,9}+(?P<head>[A-Za-z_].*+)"
+    r"(?:\n++(?:[^A-Za-z_@#\n].*+|end(?!.)))*+)"
+)
+_IDENTIFIER = re.compile(r"[\w$]+")
 _MAX_DEPTH = 100
 _NAMING_FIELDS = ("name", "left", "key", "property", "pattern", "declarator")
 _NAME = re.compile(r"[#~]?[\w$]+[?!=]?|operator\W{1,3}|`[^`]+`")
@@ -100,13 +114,57 @@ class Outline:
             if not root.has_error:
                 self.is_sound = True
                 return [definition for definition, _ in parsed]
-        return _reconciled(parsed, _from_layout(self.code_lines, self.language.definitions))
+        return _reconciled(parsed, _from_layout(self.code_lines[:_MAX_READ_LINES], self.language.definitions))
 
 
 # The regions and the causes of one failure, and the steps of one loop, ask about the same few files.
 @lru_cache(maxsize=16)
 def outline_of(source: str, language: Language) -> Outline:
     return Outline(source, language)
+
+
+def focused(source: str, language: Language, lines: Sequence[int], names: Iterable[str] = ()) -> str:
+    """Blank the top-level functions of a long file that have nothing to do with these lines and names.
+
+    Parsing costs far more than this does. A function stays if it is near one of the lines, if its name or its
+    type's is nearly one of `names`, or if such code uses it. Every line keeps its number.
+    """
+    if source.count("\n") < _MIN_FOCUSED_LINES:
+        return source
+    code_lines, functions = _top_level_functions(source, language)
+    kept = {d for line in lines for d in functions if d.start_line - _FOCUS_LINES <= line <= d.end_line}
+    spellings = [d.name or "" for d in functions]
+    wanted = {d.owner for d in kept if d.owner}
+    wanted.update(names := set(names))
+    for name in names.difference(spellings):
+        similar = process.extract(name, spellings, scorer=OSA.distance, processor=str.lower, score_cutoff=2)
+        wanted.update(each for each, _, _ in similar)
+    spans = [(max(line - _FOCUS_LINES, 1), line) for line in lines]
+    for _ in range(_FOCUS_CALL_DEPTH):
+        kept |= {d for d in functions if d.name in wanted or d.owner in wanted}
+        for start_line, end_line in spans + [(d.start_line, d.end_line) for d in kept]:
+            wanted.update(_IDENTIFIER.findall("\n".join(code_lines[start_line - 1 : end_line])))
+    result = source.split("\n")
+    for d in functions:
+        if d not in kept and d.name not in wanted:
+            result[d.start_line - 1 : d.end_line] = [""] * (d.end_line + 1 - d.start_line)
+    return "\n".join(result)
+
+
+@lru_cache(maxsize=4)
+def _top_level_functions(source: str, language: Language) -> tuple[list[str], list[Definition]]:
+    """Return the lines of code, and the named functions that can be taken out without harm to the rest."""
+    code = code_of(source[:MAX_READ_CHARS].replace("\r\n", "\n"), language.dialect)
+    heads: dict[Kind, re.Pattern[str]] = {"function": re.compile(language.definitions.function_line)}
+    functions = []
+    line, counted = 1, 0
+    # The last may have been cut short.
+    for match in list(islice(_TOP_LEVEL.finditer(code), _MAX_READ_LINES))[:-1]:
+        line, counted = line + code.count("\n", counted, match.start("all")), match.start("all")
+        text, head = match["all"].rstrip(), _head(match["head"][:_MAX_HEAD_CHARS].rstrip(), line, heads)
+        if head and head.name and text.count("(") == text.count(")") and text.count("{") == text.count("}"):
+            functions.append(Definition("function", head.name, line, line + text.count("\n"), head.owner))
+    return code.split("\n"), functions
 
 
 def _reconciled(

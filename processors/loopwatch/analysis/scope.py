@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import dropwhile
 from typing import Literal
 
-from loopwatch.analysis.outline import Definition, Outline, outline_of
+from loopwatch.analysis.outline import Definition, Outline, focused, outline_of
 from loopwatch.languages import Language
 
 _MAX_REGIONS = 12
@@ -26,7 +26,7 @@ def enclosing_regions(source: str, language: Language | None, line: int | None) 
     module = Region("module", None, 1, line_count)
     if language is None or line is None or not 1 <= line <= line_count + 1:
         return [module]
-    outline = outline_of(source, language)
+    outline = outline_of(focused(source, language, [line]), language)
     around = outline.enclosing(line)
     if not outline.is_sound:
         # An unclosed block is reported where its end should be, which may be past its last code.

@@ -38,9 +38,8 @@ def causes_among(
     `language` is that of the first file, if its name does not tell. `changed` holds the paths and lines
     of the edits between the check's last pass and its first failure.
     """
-    return rank_causes(
-        [clue], SeenFiles(clue, files, language), output, [Change(*lines) for lines in changed]
-    )
+    changes = [Change(*lines) for lines in changed]
+    return rank_causes([clue], SeenFiles(clue, files, language, changes), output, changes)
 
 
 class LikelyCause(NamedTuple):

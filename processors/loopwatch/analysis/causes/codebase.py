@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 from loopwatch.analysis.causes.symptoms import CALLED, IDENTIFIER, Clue, names_under_test, read_symptoms
 from loopwatch.analysis.causes.units import SourceFile, read_file
-from loopwatch.analysis.outline import outline_of
+from loopwatch.analysis.outline import focused, outline_of
 from loopwatch.languages import Language, language_of
 
 _MAX_SEARCHED_FILES = 500
@@ -18,6 +18,7 @@ _MAX_FRAME_FILES = 3
 _MAX_OTHER_FILES = 4
 _MAX_OTHER_CHARS = 200_000
 _MAX_WANTED_NAMES = 24
+_MAX_FOCUSED_LINES = 50
 _LINES_BACK = 15
 _DEFINING_WORD = re.compile(r"\b(?:def|class|fn|fun|func|function|type|struct|interface|const|define) $")
 
@@ -49,7 +50,13 @@ class Codebase(Protocol):
 class SeenFiles:
     """The few of a session's files that are worth parsing for one failure, chosen by searching their text."""
 
-    def __init__(self, clue: Clue, files: Iterable[tuple[str, str]], stated_language: str | None) -> None:
+    def __init__(
+        self,
+        clue: Clue,
+        files: Iterable[tuple[str, str]],
+        stated_language: str | None,
+        changed: Sequence[tuple[str, int, int]] = (),
+    ) -> None:
         sources: dict[str, tuple[str, Language]] = {}
         budget = _MAX_SEARCHED_CHARS
         for path, text in islice(files, _MAX_SEARCHED_FILES):
@@ -64,10 +71,16 @@ class SeenFiles:
             if f"/{path}".endswith(f"/{printed}") or printed.endswith(f"/{path}")
         ]
         paths = list(dict.fromkeys(path for path, _ in on_stack))[:_MAX_FRAME_FILES]
-        self._files = {path: _read(path, *sources.pop(path)) for path in paths}
-        frames = [(self._files[path], line) for path, line in on_stack if path in self._files]
         symptoms = read_symptoms(clue.message, "")
         wanted = [*symptoms.mentioned, *names_under_test(clue.test or "")]
+
+        def read(path: str) -> SourceFile:
+            text, language = sources.pop(path)
+            lines = [line for own, line, *_ in (*on_stack, *changed) if own == path]
+            return _read(path, focused(text, language, lines[:_MAX_FOCUSED_LINES], wanted), language)
+
+        self._files = {path: read(path) for path in paths}
+        frames = [(self._files[path], line) for path, line in on_stack if path in self._files]
         budget = _MAX_OTHER_CHARS
         # First what the failing code uses, then what that uses.
         for count in (_MAX_OTHER_FILES - 1, _MAX_OTHER_FILES):
@@ -76,7 +89,7 @@ class SeenFiles:
             for path in _worth_parsing(wanted, symptoms.missing or "", files_so_far, sources):
                 if len(self._files) < len(paths) + count and len(sources[path][0]) <= budget:
                     budget -= len(sources[path][0])
-                    self._files[path] = file = _read(path, *sources.pop(path))
+                    self._files[path] = file = read(path)
                     used += [(file, unit.end_line) for unit in file.units if unit.name in wanted]
             if not used:
                 break
