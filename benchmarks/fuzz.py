@@ -12,6 +12,7 @@ Each case runs in a child process, so that a crash or an endless loop in native 
 
 import argparse
 import importlib
+import json
 import os
 import pkgutil
 import random
@@ -20,6 +21,7 @@ import signal
 import sys
 import time
 import traceback
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -67,6 +69,8 @@ PIECES = [
 Case = tuple[str, Callable[[], object]]
 # Where each pattern was compiled.
 PATTERNS: dict[re.Pattern[Any], str] = {}
+# The methods by which each was seen to be used.
+USES: defaultdict[re.Pattern[Any], set[str]] = defaultdict(set)
 
 
 def record_patterns() -> None:
@@ -80,6 +84,11 @@ def record_patterns() -> None:
         return compiled
 
     re._compile = recording  # type: ignore[attr-defined]
+
+
+def record_use(_: object, event: str, function: Any) -> None:
+    if event == "c_call" and isinstance(pattern := getattr(function, "__self__", None), re.Pattern):
+        USES[pattern].add(function.__name__)
 
 
 def sample(tree: Any, rng: random.Random) -> str:
@@ -116,7 +125,8 @@ def search_s(pattern: re.Pattern[Any], text: str) -> float:
     start = time.process_time()
     signal.setitimer(signal.ITIMER_PROF, 0.5)
     with suppress(KeyboardInterrupt):
-        pattern.findall(subject)
+        is_anchored = USES[pattern] and USES[pattern] <= {"match", "fullmatch"}
+        pattern.match(subject) if is_anchored else pattern.findall(subject)
         signal.setitimer(signal.ITIMER_PROF, 0)
     return time.process_time() - start
 
@@ -148,7 +158,7 @@ def send(events: list[dict[str, Any]]) -> None:
 
 
 def pattern_cases(rng: random.Random) -> Iterator[Case]:
-    from benchmarks.hard_events import changed_once, corrected, failed, ran, said
+    from benchmarks.hard_events import changed_once, corrected, costs_s, failed, ran, said
     from loopwatch import __path__ as package
     from loopwatch.analysis.tokens import scanner
     from loopwatch.languages import LANGUAGES, formats
@@ -156,22 +166,26 @@ def pattern_cases(rng: random.Random) -> Iterator[Case]:
     for module in pkgutil.walk_packages(package, "loopwatch."):
         importlib.import_module(module.name)
     # Some patterns are compiled when they are first used.
-    for path in sorted(TESTS.glob("analysis/failures/outputs/*.txt")):
-        send(ran("make test", path.read_text(errors="replace")))
+    sys.setprofile(record_use)
+    for path in sorted(TESTS.rglob("outputs/*.txt")):
+        list(costs_s(ran("make test", path.read_text(errors="replace"))))
+    for path in sorted(TESTS.glob("scenarios/*.jsonl")):
+        list(costs_s([json.loads(line) for line in path.read_text().splitlines()[:12]]))
     suffixes: dict[str, str] = {}
     for suffix, dialect in formats.BY_SPELLING.items():
         suffixes |= {each.pattern: suffix for each in (scanner(dialect), dialect.comments_and_strings)}
     for language in LANGUAGES.values():
         suffix, dialect = language.spellings.split()[0], language.dialect
-        send(failed(f"a.{suffix}", "a(\n") + corrected(f"a.{suffix}", "a = 1\n", "b = (2\n"))
+        list(costs_s(failed(f"a.{suffix}", "a(\n") + corrected(f"a.{suffix}", "a = 1\n", "b = (2\n")))
         own = [scanner(dialect).pattern, dialect.comments_and_strings.pattern, *language.definitions]
         suffixes |= {each: suffix for each in own if isinstance(each, str)}
+    sys.setprofile(None)
     print(f"{len(PATTERNS)} patterns")
     for pattern, place in list(PATTERNS.items()):
         if pump := slowest_pump(pattern, rng):
             print(f"  not linear alone: {place} {pattern.pattern[:60]!r} on {pump}", flush=True)
             file = f"a.{suffixes.get(pattern.pattern, 'py')}"
-            for chars in (200, 1_000, SENT_CHARS):
+            for chars in (200, 2_000, SENT_CHARS):
                 text = (pumped(*pump, chars) + "\n") * (SENT_CHARS // chars)
                 fields = {
                     "output": ran("make test", text)[:1],

@@ -22,7 +22,7 @@ Event = dict[str, Any]
 # The aim is about half a second. The rest is room for a busy machine.
 MAX_EVENT_S = 0.75
 # Two of these fit in one event, with their line ends and quotes escaped.
-FILE_CHARS = 1_500_000
+FILE_CHARS = 1_400_000
 TEXT_CHARS = 3_000_000
 FUNCTION = "def f{0}(x):\n    y = x + {0}\n    return y * 2\n\n"
 LOCKED = (
@@ -102,14 +102,14 @@ CASES: dict[str, Callable[[], list[Event]]] = {
     "nested": nested,
     "rewritten": rewritten,
     "rewritten-20k": lambda: rewritten(20_000),
-    "rewritten-60k": lambda: rewritten(60_000),
+    "rewritten-35k": lambda: rewritten(35_000),
     "rewritten-200k": lambda: rewritten(200_000),
     "lock-file": lambda: corrected("package-lock.json", *(numbered(LOCKED, FILE_CHARS, n) for n in (0, 1))),
     "lock-file-100k": lambda: corrected("package-lock.json", *(numbered(LOCKED, 100_000, n) for n in (0, 1))),
     "shuffled": lambda: shuffled(numbered(FUNCTION, FILE_CHARS)),
     "one-line-changed": lambda: changed_once("a.py", numbered(FUNCTION, FILE_CHARS)),
     "one-line-in-data": lambda: changed_once("a.json", numbered(LOCKED, FILE_CHARS)),
-    "short-lines": lambda: corrected("a.txt", "a\n" * 600_000, "a\nb\n" * 300_000),
+    "short-lines": lambda: corrected("a.txt", "a\n" * 120_000, "a\nb\n" * 60_000),
     "minified": lambda: changed_once("a.js", "function a(b){return b+1};" * 55_000),
     "noise-changed": lambda: corrected(
         "a.tsx", *[noise("(){}[]<>;=/'\"` ab\n", 30_000)[::n] for n in (1, -1)]

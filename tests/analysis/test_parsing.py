@@ -18,7 +18,7 @@ def test_unclosed_comments_are_given_up_on(word):
 
 @pytest.mark.parametrize(("path", "line"), [("a.py", ":-" * 30), ("a.c", "/* !]é" * 20)])
 def test_a_change_to_degenerate_code_is_read_as_tokens(path, line):
-    assert compare(path, "x = 1\n", f"{line}\n" * 300).reading == "tokens"
+    assert compare(path, "x = 1\n", f"{line}\n" * 150).reading == "tokens"
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,9 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise
+from functools import lru_cache
+from itertools import compress, count, pairwise
+from operator import ne
 from typing import NamedTuple
 
 from rapidfuzz.distance import Indel
@@ -25,6 +27,17 @@ def split_lines(text: str) -> list[str]:
     """Split as compilers count lines: not at form feeds or Unicode separators. Drops line endings."""
     lines = (text.replace("\r\n", "\n") if "\r" in text else text).split("\n")
     return lines[:-1] if lines[-1] == "" else lines
+
+
+# Several detectors look at the same versions of a file, so none may change these lists.
+@lru_cache(maxsize=4)
+def file_lines(text: str) -> list[str]:
+    return split_lines(text.removeprefix("\ufeff"))
+
+
+@lru_cache(maxsize=2)
+def diff_files(before: str, after: str) -> list[Hunk]:
+    return diff_lines(file_lines(before), file_lines(after))
 
 
 def indent_of(line: str) -> int:
@@ -64,11 +77,11 @@ def _line_pairs(piece: Hunk) -> int:
 
 def _without_common_ends(old: Sequence[str], new: Sequence[str], piece: Hunk) -> Hunk:
     old_start, old_end, new_start, new_end = piece
-    while old_start < old_end and new_start < new_end and old[old_start] == new[new_start]:
-        old_start, new_start = old_start + 1, new_start + 1
-    while old_start < old_end and new_start < new_end and old[old_end - 1] == new[new_end - 1]:
-        old_end, new_end = old_end - 1, new_end - 1
-    return Hunk(old_start, old_end, new_start, new_end)
+    left, right = old[old_start:old_end], new[new_start:new_end]
+    shortest = min(len(left), len(right))
+    head = next(compress(count(), map(ne, left, right)), shortest)
+    tail = next(compress(range(shortest - head), map(ne, reversed(left), reversed(right))), shortest - head)
+    return Hunk(old_start + head, old_end - tail, new_start + head, new_end - tail)
 
 
 def _exact_hunks(old: Sequence[str], new: Sequence[str], piece: Hunk) -> list[Hunk]:

@@ -19,16 +19,17 @@ _SPARE_BYTES = 50_000
 _MAX_MARGINS = 200
 _MARGIN = re.compile(rb"\n(?:[ \t\r\f]++|\\\r?\n)*+")
 # On long runs of misplaced operators, as a model writes when it degenerates, error recovery takes cubic time.
-_WORD = re.compile(r'[\w"]+')
-_DEGENERATE = re.compile(r"([-+*&<>!~|/@:?].{0,7}?)\1{30}|(?<![^a])[^a]{200}")
+_AS_WORD = bytes(ord("a") if chr(n).isalnum() or n > 127 or n in b'_"' else n for n in range(256))
+_DEGENERATE = re.compile(rb"([-+*&<>!~|/@:?].{0,7}?)\1{30}")
+_MAX_WORDLESS_BYTES = 200
 
 
 def parse_or_give_up(language: Language, source: bytes, code: str) -> Node | None:
     """Return the root, whose nodes have no `text`. `code` is `source` without comments and strings."""
-    if _is_fatal(language, source) or _DEGENERATE.search("".join(_WORD.sub("a", code).split())):
+    if _is_fatal(language, source) or _is_degenerate(code):
         return None
     # Kotlin's grammar never returns from some last lines that have no line end.
-    source += b"" if source.endswith(b"\n") else b"\n"
+    source += b"" if source[-1:] in b"\n" else b"\n"
     budget, end = _MAX_READINGS * len(source) + _SPARE_BYTES, 0
 
     def read(offset: int, _: Point) -> bytes:
@@ -45,6 +46,13 @@ def parse_or_give_up(language: Language, source: bytes, code: str) -> Node | Non
 
     root = Parser(language.grammar).parse(read).root_node
     return root if budget > 0 else None
+
+
+def _is_degenerate(code: str) -> bool:
+    marks = list(filter(None, code.encode(errors="replace").translate(_AS_WORD, b" \t\r\n").split(b"a")))
+    return max(map(len, marks), default=0) >= _MAX_WORDLESS_BYTES or bool(
+        _DEGENERATE.search(b"a".join(marks))
+    )
 
 
 def _is_fatal(language: Language, source: bytes) -> bool:

@@ -22,6 +22,8 @@ def is_prose(path: str) -> bool:
 
 def only_adds_tests(before: list[str], after: list[str]) -> bool:
     """Whether the new lines keep all the old ones, and open with a test."""
+    if len(after) <= len(before):
+        return False
     old, new = Counter(before), Counter(after)
     first = next((line for line in new - old if line.strip() and not _DECORATOR.match(line)), "")
     return not old - new and bool(_NEW_TEST.match(first))
@@ -31,9 +33,9 @@ def is_probe_edit(before: list[str], after: list[str]) -> bool:
     """Whether these lines differ only in debug output."""
     old, new = Counter(before), Counter(after)
     has_debug_line = False
-    for changed in (old - new, new - old):
+    for more, fewer in ((old, new), (new, old)):
         open_brackets = 0
-        for line in map(str.strip, changed):
+        for line in (line.strip() for line, times in more.items() if times > fewer.get(line, 0)):
             if open_brackets > 0 or _DEBUG_LINE.match(line):
                 has_debug_line = True
                 open_brackets += line.count("(") - line.count(")")

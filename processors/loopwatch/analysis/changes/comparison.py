@@ -14,13 +14,13 @@ from typing import Literal
 
 from loopwatch.analysis.changes.syntax import read_syntax
 from loopwatch.analysis.changes.tokens import Token, lex, mark_trailing_commas
-from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
+from loopwatch.analysis.lines import Hunk, diff_files, file_lines
 from loopwatch.analysis.tokens import split_tokens
 from loopwatch.languages import Dialect, Language, dialect_of, formats, language_of
 from loopwatch.languages.notebooks import is_notebook
 
 MAX_EXCERPT_CHARS = 150_000
-MAX_EXCERPT_TOKENS = 30_000
+MAX_EXCERPT_TOKENS = 16_000
 MAX_LINE_CHARS = 5_000
 _LINE = attrgetter("line")
 Reading = Literal["syntax", "tokens", "binary", "oversize"]
@@ -58,18 +58,17 @@ class Comparison:
 # A change is first sifted for layout and then analysed; both use one reading.
 @lru_cache(maxsize=1)
 def compare(path: str, before: str, after: str) -> Comparison:
-    old, new = split_lines(before.removeprefix("\ufeff")), split_lines(after.removeprefix("\ufeff"))
-    language, dialect, hunks = (
-        language_of(path, "python" if is_notebook(path) else None),
-        dialect_of(path, after),
-        diff_lines(old, new),
-    )
+    old, new = file_lines(before), file_lines(after)
+    language = language_of(path, "python" if is_notebook(path) else None)
+    dialect, hunks = dialect_of(path, after), diff_files(before, after)
 
     def unread(reading: Reading) -> Comparison:
         return Comparison(path, language, dialect, reading, Version(old, [], []), Version(new, [], []), hunks)
 
     if _is_binary(before) or _is_binary(after):
         return unread("binary")
+    if sum(max(h.old_end - h.old_start, h.new_end - h.new_start) for h in hunks) > MAX_EXCERPT_TOKENS:
+        return unread("oversize")
     old_numbers, new_numbers = _excerpt_lines(old, hunks, dialect)
     old_part, new_part = [old[index] for index in old_numbers], [new[index] for index in new_numbers]
     if _is_oversize(old_part) or _is_oversize(new_part):

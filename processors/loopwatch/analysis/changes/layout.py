@@ -87,7 +87,7 @@ def _is_within(hunk: Hunk, runs: list[Hunk]) -> bool:
 def _is_layout(comparison: Comparison, hunk: Hunk) -> bool:
     old = comparison.old.between(hunk.old_start, hunk.old_end)
     new = comparison.new.between(hunk.new_start, hunk.new_end)
-    if _meaning(old) != _meaning(new):
+    if _names(old) != _names(new) or _meaning(old) != _meaning(new):
         return False
     # Parentheses that come or go with a line break are wrapping; on one line they are a matter of style.
     fillers = [[token.filler for token in side if token.filler in ("group", "wrap")] for side in (old, new)]
@@ -100,6 +100,11 @@ def _nests_next_line_differently(comparison: Comparison, hunk: Hunk) -> bool:
     old = comparison.old.between(hunk.old_end, hunk.old_end + 1)
     new = comparison.new.between(hunk.new_end, hunk.new_end + 1)
     return bool(old and new) and old[0].indent != new[0].indent
+
+
+def _names(tokens: Sequence[Token]) -> list[str]:
+    """Most changes show in these, which are cheap to compare."""
+    return [token.text for token in tokens if token.kind == "name"]
 
 
 def _meaning(tokens: Sequence[Token]) -> list[object]:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from loopwatch.analysis.changes.aligned_change import differences
-from loopwatch.analysis.changes.comparison import MAX_EXCERPT_CHARS, Comparison
-from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
+from loopwatch.analysis.changes.comparison import MAX_EXCERPT_CHARS, MAX_EXCERPT_TOKENS, Comparison
+from loopwatch.analysis.lines import Hunk, diff_lines, file_lines
 from loopwatch.analysis.tokens import split_tokens
 from loopwatch.languages import Dialect
 
@@ -18,10 +18,12 @@ _MAX_SIZE_RATIO = 10
 
 def undone_share(comparison: Comparison, hunks: Sequence[Hunk], original: str) -> float:
     """How much of the agent's change `hunks` undo; 0 if it is too little for a revert."""
-    first, agents = split_lines(original.removeprefix("\ufeff")), comparison.old.lines
+    first, agents = file_lines(original), comparison.old.lines
     result = _applied(comparison, hunks)
     if result == first:
         return float(result != agents)
+    if _lines(hunks) > MAX_EXCERPT_TOKENS:
+        return 0
     written = diff_lines(first, agents)
     if _lines(written) > _MAX_SIZE_RATIO * _lines(hunks):
         return 0

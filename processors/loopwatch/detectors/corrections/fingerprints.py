@@ -24,7 +24,7 @@ MAX_PHRASE_CHARS = 300
 WORD = re.compile(r"\w+")
 _MAX_BLANK_RUN = 5
 # At most this many changed lines are read on each side of an edit.
-_MAX_READ_LINES = 20_000
+_MAX_READ_LINES = 2_000
 
 LinesByKey = dict[bytes, list[int]]
 MAX_FINGERPRINTS = 32

@@ -12,7 +12,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from loopwatch.analysis.changes import without_layout
-from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
+from loopwatch.analysis.lines import Hunk, diff_files, file_lines
 
 MAX_SPANS = 10_000
 _MAX_STEPS = 8
@@ -20,7 +20,7 @@ _MAX_STEP_CHARS = 200_000
 # What a stored line or patch takes beside its text.
 _OVERHEAD_CHARS = 8
 _STYLE_MARKS = str.maketrans("", "", " \t\r'\"`,;()\\")
-MAX_JUDGED_HUNKS = 10_000
+MAX_JUDGED_HUNKS = 2_000
 
 
 class Author(Struct, frozen=True, array_like=True):
@@ -171,7 +171,7 @@ class Diff(Struct, frozen=True):
 
 
 def lines_of(text: str) -> list[str]:
-    return split_lines(text.removeprefix("\ufeff"))
+    return file_lines(text)
 
 
 def text_of(lines: list[str]) -> str:
@@ -182,7 +182,7 @@ def text_of(lines: list[str]) -> str:
 @lru_cache(maxsize=2)
 def diff_of(before: str, after: str) -> Diff:
     old, new = lines_of(before), lines_of(after)
-    return Diff(before, after, old, new, diff_lines(old, new))
+    return Diff(before, after, old, new, diff_files(before, after))
 
 
 class Version(Struct, frozen=True):

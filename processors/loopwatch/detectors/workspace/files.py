@@ -9,6 +9,7 @@ from loopwatch.state.table import Table
 from loopwatch.state.transaction import State
 
 MAX_FILE_BYTES = 2 * 1024 * 1024
+MAX_FILE_LINES = 120_000
 MAX_LISTED_PATHS = 500
 _MAX_LISTED_PATH_CHARS = 512
 
@@ -61,7 +62,11 @@ def track_file(event: ToolUse, state: State) -> FileChange | None:
 
 def is_trackable(content: str) -> bool:
     """Text in another encoding has a few undecodable bytes; binary content has NULs or many."""
-    if "\0" in content or content.count("\ufffd") > max(8, 0.3 * len(content)):
+    if "\0" in content or ("\ufffd" in content and content.count("\ufffd") > max(8, 0.3 * len(content))):
+        return False
+    if len(content) < MAX_FILE_LINES:
+        return True
+    if content.count("\n") > MAX_FILE_LINES:
         return False
     return (len(content) if content.isascii() else len(content.encode())) <= MAX_FILE_BYTES
 
