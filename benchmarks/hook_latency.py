@@ -23,6 +23,8 @@ from loopwatch.broker.local import LocalBroker
 from loopwatch.kafka.settings import KafkaSettings
 
 TARGET_MS = 100
+# What the guard may add to an edit that undoes nobody's work.
+BEFORE_EDIT, BEFORE_EDIT_TARGET_MS = "before an edit", 20
 WARM_UP_ROUNDS = 3
 SOURCE = "".join(f"def step_{number}(cart):\n    return cart.items[{number}]\n\n\n" for number in range(100))
 TRACEBACK = (
@@ -62,14 +64,19 @@ def one_round(bridge: BridgeProcess, claude: ClaudeCalls, timings: Timings) -> N
             "edit of 400 lines",
             claude.write("cart.py", SOURCE.replace("[0]", f"[{claude.session_id}_{attempt}]")),
         )
-        hook("before a tool", claude.tool("PreToolUse", "Bash", {"command": "python cart.py"}))
+        hook("before a command", claude.tool("PreToolUse", "Bash", {"command": "python cart.py"}))
         name = "failure with advice" if attempt == 2 else "failure, no advice"
         hook(name, claude.command("python cart.py", TRACEBACK, 1), has_advice=attempt == 2)
+    edit = {"file_path": str(claude.cwd / "cart.py"), "old_string": "[7]", "new_string": "[-7]"}
+    hook(BEFORE_EDIT, claude.tool("PreToolUse", "Edit", edit))
+    hook("before an edit, judged", claude.tool("PreToolUse", "Edit", edit | {"file_path": "unseen.py"}))
     bridge.hook(claude.event("Stop"))
 
 
 def measure(folder: Path, rounds: int) -> Timings:
     subprocess.run(["git", "init", "-q", folder / "shop"], check=True)
+    # No event ever shows the processor this file, so the bridge must ask about each edit of it.
+    (folder / "shop/unseen.py").write_text(SOURCE)
     timings = Timings()
     with LocalBroker(folder / "kafka") as broker:
         kafka = KafkaSettings(broker=broker.address)
@@ -95,9 +102,11 @@ def main() -> None:
     added_ms = {name: statistics.median(times) - start_ms for name, times in timings.wall_ms.items()}
     for name, wall_ms in added_ms.items():
         cpu_ms = statistics.median(timings.cpu_ms[name]) - start_cpu_ms
-        print(f"{name:<22}{wall_ms:6.1f} ms, of which the hook's own CPU {cpu_ms:4.1f} ms")
+        print(f"{name:<24}{wall_ms:6.1f} ms, of which the hook's own CPU {cpu_ms:4.1f} ms")
     if max(added_ms.values()) >= TARGET_MS:
         sys.exit(f"The target of {TARGET_MS} ms is missed.")
+    if added_ms[BEFORE_EDIT] >= BEFORE_EDIT_TARGET_MS:
+        sys.exit(f"The target of {BEFORE_EDIT_TARGET_MS} ms before an edit is missed.")
 
 
 if __name__ == "__main__":

@@ -37,15 +37,18 @@ class BridgeProcess:
         wait_until(lambda: text in self.log, lambda: f"{text!r} in:\n{self.log}", timeout_s=60)
         return self
 
-    def hook(self, payload: dict[str, Any], agent: str = "claude-code") -> str:
-        """Return the advice that the hook printed, if any."""
+    def reply(self, payload: dict[str, Any], agent: str = "claude-code") -> dict[str, Any]:
+        """Return what the hook printed, with the fields of `hookSpecificOutput` among the others."""
         command = [LOOPWATCH, "hook", agent, f"--data-dir={self.data_dir}"]
         done = subprocess.run(command, input=json.dumps(payload).encode(), capture_output=True, check=True)
-        if not done.stdout:
-            return ""
-        answer = json.loads(done.stdout)["hookSpecificOutput"]
-        assert answer["hookEventName"] == payload["hook_event_name"]
-        return str(answer["additionalContext"])
+        fields: dict[str, Any] = json.loads(done.stdout or "{}")
+        if specific := fields.pop("hookSpecificOutput", {}):
+            assert specific.pop("hookEventName") == payload["hook_event_name"]
+        return fields | dict(specific)
+
+    def hook(self, payload: dict[str, Any], agent: str = "claude-code") -> str:
+        """Return the advice for the model, if any."""
+        return str(self.reply(payload, agent).get("additionalContext", ""))
 
 
 class ClaudeCalls:

@@ -5,6 +5,7 @@ import subprocess
 
 import orjson
 
+from benchmarks.rig.bridge import ClaudeCalls
 from loopwatch.agents.registry import AGENTS
 from loopwatch.bridge.recorder import Recorder
 from loopwatch.bridge.settings import BridgeSettings
@@ -20,12 +21,13 @@ def total(prices):
 """
 
 
+ENVIRONMENT = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_EDITOR": "true"}
+for role in ("AUTHOR", "COMMITTER"):
+    ENVIRONMENT |= {f"GIT_{role}_NAME": "Test", f"GIT_{role}_EMAIL": "test@example.com"}
+
+
 def git(folder, *arguments, check=True):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.com"]
-    environment = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull}
-    subprocess.run(
-        ["git", *identity, *arguments], cwd=folder, env=environment, check=check, capture_output=True
-    )
+    return subprocess.run(["git", *arguments], cwd=folder, env=ENVIRONMENT, check=check, capture_output=True)
 
 
 def commit(folder):
@@ -33,9 +35,9 @@ def commit(folder):
     git(folder, "commit", "-m", "Change")
 
 
-def make_repository(folder):
+def make_repository(folder, *options):
     folder.mkdir()
-    git(folder, "init", "-b", "main", "--template=")
+    git(folder, "init", "-b", "main", "--template=", *options)
     (folder / ".gitignore").write_text("build/\n__pycache__/\n")
     (folder / "cart.py").write_text(CART)
     commit(folder)
@@ -48,6 +50,60 @@ def save(file, old, new):
     assert old in file.read_text()
     draft.write_text(file.read_text().replace(old, new))
     draft.replace(file)
+
+
+def add_commit_hook(folder, script):
+    hook = folder / ".git/hooks/pre-commit"
+    hook.parent.mkdir(exist_ok=True)
+    hook.write_text(f"#!/bin/sh\n{script}\n")
+    hook.chmod(0o755)
+
+
+class Claude:
+    """A session with every hook set up. It really does each call between its two hooks, unless refused."""
+
+    def __init__(self, send, folder, session_id="s1"):
+        self.send, self.folder, self.calls = send, folder, ClaudeCalls(folder, session_id)
+
+    def prompt(self, text="Go on."):
+        return self.send(self.calls.prompt(text))
+
+    def event(self, name, **fields):
+        return self.send(self.calls.event(name, **fields))
+
+    def stop(self, **fields):
+        return self.event("Stop", **fields)
+
+    def begin(self, tool, arguments, **fields):
+        """Return the reply, and what the call's end must repeat."""
+        start = self.calls.tool("PreToolUse", tool, arguments, **fields)
+        return self.send(start), {"tool_use_id": start["tool_use_id"]} | fields
+
+    def read(self, name):
+        arguments = {"file_path": str(self.folder / name)}
+        return self._call("Read", arguments, lambda: self.calls.tool("PostToolUse", "Read", arguments))
+
+    def edit(self, name, old, new):
+        arguments = {"file_path": str(self.folder / name), "old_string": old, "new_string": new}
+        return self._call("Edit", arguments, lambda: self.calls.edit(name, old, new))
+
+    def write(self, name, content):
+        arguments = {"file_path": str(self.folder / name), "content": content}
+        return self._call("Write", arguments, lambda: self.calls.write(name, content))
+
+    def run(self, command, **fields):
+        return self._call("Bash", {"command": command}, lambda: self.result_of(command), **fields)
+
+    def result_of(self, command):
+        done = subprocess.run(
+            command, shell=True, cwd=self.folder, env=ENVIRONMENT, capture_output=True, text=True
+        )
+        return self.calls.command(command, done.stdout + done.stderr, done.returncode)
+
+    def _call(self, tool, arguments, do, **fields):
+        """Return the replies before and after it. The second is None if it was refused."""
+        before, same = self.begin(tool, arguments, **fields)
+        return before, None if before.get("permissionDecision") == "deny" else self.send(do() | same)
 
 
 class Recording:

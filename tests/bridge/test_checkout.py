@@ -6,7 +6,8 @@ import time
 import pytest
 
 from benchmarks.rig.bridge import ClaudeCalls
-from tests.bridge.scratch import CART, Recording, make_repository, save, who
+from loopwatch.agents.registry import AGENTS
+from tests.bridge.scratch import CART, Claude, Recording, make_repository, save, who
 from tests.driver import Driver
 
 
@@ -219,3 +220,85 @@ def test_shadow_sessions_are_marked_and_not_waited_for(repo, tmp_path):
 
     few, half = shadowed(0.1), shadowed(0.5)
     assert few < half and 2 <= len(few) <= 20 and 35 <= len(half) <= 65
+
+
+@pytest.fixture
+def agent(repo, recording):
+    """With every hook. Its calls return the events that they caused."""
+    return Claude(lambda payload: {"events": recording.call(payload)}, repo)
+
+
+def test_a_stop_and_a_compaction_are_published_and_the_turn_goes_on(claude, recording):
+    compaction, stop = (
+        claude.event("SessionStart", source="compact"),
+        claude.event("Stop", last_assistant_message="Done."),
+    )
+    for payload in (claude.prompt(), compaction, stop):
+        recording.recorder.hook(AGENTS["claude-code"].read(payload))
+    _, start, stop = recording.take()
+    assert (start["input"], stop["text"], stop["turn_number"]) == ("compact", "Done.", 1)
+
+
+@pytest.mark.parametrize("is_open", [True, False])
+def test_a_prompt_during_an_open_call_follows_an_interruption(agent, is_open):
+    agent.prompt()
+    agent.begin("Bash", {"command": "sleep 9"}) if is_open else agent.run("true")
+    [prompt] = agent.prompt("No, not that.")["events"]
+    assert prompt.get("after") == ("interruption" if is_open else None)
+
+
+def test_a_save_right_after_an_edit_waits_to_see_whether_the_turn_goes_on(agent, repo, recording):
+    agent.prompt(), agent.edit("cart.py", "> 0", "> 1")
+    save(repo / "cart.py", "= 0", "= 0.0")
+    assert recording.rest() == []
+    assert who(agent.stop()["events"]) == ["Edit by tool"]
+
+
+def test_a_command_left_running_is_not_the_person(agent, repo, recording):
+    agent.prompt(), agent.edit("cart.py", "> 0", "> 1"), agent.run("true &"), agent.stop()
+    save(repo / "cart.py", "> 1", "> 2")
+    assert who(recording.rest()) == ["Edit by unknown"]
+
+
+def test_a_command_that_spans_a_restart_is_not_the_person(agent, repo, tmp_path):
+    agent.prompt(), agent.edit("cart.py", "> 0", "> 1"), agent.begin("Bash", {"command": "./migrate"})
+    restarted = Recording(tmp_path / "data")
+    save(repo / "cart.py", "> 1", "> 2")
+    assert restarted.rest() == []
+
+
+def test_a_commands_change_goes_to_the_session_that_ran_it(agent, repo, recording):
+    agent.prompt(), agent.edit("cart.py", "> 0", "> 1"), agent.stop()
+    other = Claude(agent.send, repo, "s2")
+    other.begin("Bash", {"command": "sed -i s/1/2/ cart.py"}, agent_id="a1")
+    save(repo / "cart.py", "> 1", "> 2")
+    [event] = recording.rest()
+    assert (event["actor"], event["session_id"]) == ("agent", "s2/agent-a1")
+
+
+def test_one_workspace_inside_another_does_not_blame_the_person(agent, repo, recording):
+    inner = Claude(agent.send, make_repository(repo / "vendor"))
+    agent.prompt(), agent.edit("vendor/cart.py", "> 0", "> 1")
+    replies = [*inner.edit("cart.py", "> 1", "> 2"), *inner.run("sed -i s/2/3/ cart.py"), inner.stop()]
+    events = [event for reply in replies for event in reply["events"]] + recording.rest()
+    assert {event["actor"] for event in events} == {"agent"}
+
+
+def test_a_file_is_watched_for_thirty_days(agent, repo, recording, monkeypatch):
+    agent.prompt(), agent.edit("cart.py", "> 0", "> 1"), agent.stop()
+    now_s = time.time()
+    for days, expected in ((29, ["Edit by user"]), (31, [])):
+        monkeypatch.setattr(time, "time", lambda days=days: now_s + days * 24 * 3600)
+        save(repo / "cart.py", "price >", "price  >" if days == 31 else "1 + price >")
+        assert who(recording.rest()) == expected
+    assert recording.storage.workspaces() == []
+
+
+@pytest.mark.parametrize("in_git", [True, False])
+def test_a_renamed_file_is_followed(tmp_path, recording, in_git):
+    folder = make_repository(tmp_path / "plain") if in_git else tmp_path / "plain"
+    claude = ClaudeCalls(folder)
+    recording.call(claude.write("tax.py", CART), claude.event("Stop"))
+    (folder / "tax.py").rename(folder / "vat.py")
+    [event] = recording.rest()
+    assert (event["renamed_from"], event["file_path"], event["actor"]) == ("tax.py", "vat.py", "tool")

@@ -1,11 +1,15 @@
 """What may leave the machine, and under which names."""
 
+import json
+import os
+
 import pytest
 
 from benchmarks.rig.bridge import ClaudeCalls
+from loopwatch.agents.registry import AGENTS
 from loopwatch.bridge.privacy import MAX_TEXT_CHARS
 from loopwatch.bridge.workspace import project_name
-from tests.bridge.scratch import git, make_repository, save
+from tests.bridge.scratch import Claude, git, make_repository, save, who
 
 PASSWORD = "tr0ub4dor" + "-and-3x"
 
@@ -162,3 +166,74 @@ def test_outside_git_the_first_folder_is_the_workspace(recording, tmp_path):
         ClaudeCalls(plain).prompt(), inner.write("a.py", "1"), inner.write("a.log", "1")
     )
     assert (write["workspace"], write["file_path"]) == (prompt["workspace"], "src/a.py")
+
+
+def test_a_commands_paths_start_at_the_folder_that_the_call_names(private, claude, recording):
+    arguments = {"command": "cat key.txt", "dir_path": "build"}
+    response = {"llmContent": "Output: HOST=inner\nProcess Group PGID: 7"}
+    call = claude.event(
+        "AfterTool", tool_name="run_shell_command", tool_input=arguments, tool_response=response
+    )
+    [event] = recording.call(call, agent="gemini-cli")
+    assert event["output"].startswith("[withheld ")
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("run_in_terminal", {"command": "cat build/key.txt"}),
+        ("run_in_terminal", {"command": "echo HOST=inner >> .env"}),
+        ("grep_search", {"query": "HOST"}),
+        ("put_files", {"items": [{"uri": "file://{repo}/build/key.txt", "text": "HOST=inner"}]}),
+    ],
+)
+@pytest.mark.parametrize("event", ["PostToolUse", "PostToolUseFailure"])
+def test_the_result_of_a_tool_that_is_not_known_is_withheld(
+    private, claude, recording, tool, arguments, event
+):
+    arguments = json.loads(json.dumps(arguments).replace("{repo}", str(claude.cwd)))
+    events = recording.call(
+        claude.tool(event, tool, arguments, tool_response="HOST=inner", error="HOST=inner")
+    )
+    assert len(events) == 1 and "inner" not in str(events)
+
+
+@pytest.mark.parametrize("folder", [".", "vendor"])
+def test_no_file_leaves_a_repository_that_git_will_not_read(repo, recording, monkeypatch, folder):
+    inner = repo if folder == "." else make_repository(repo / folder)
+    (inner / "notes.txt").write_text("HOST=inner\n")
+    if os.geteuid():
+        monkeypatch.setenv("GIT_TEST_ASSUME_DIFFERENT_OWNER", "1")
+    else:
+        os.chown(inner, 12345, 12345)
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+    monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+    claude = ClaudeCalls(repo)
+    read = claude.tool("PostToolUse", "Read", {"file_path": str(inner / "notes.txt")})
+    events = recording.call(read, claude.command(f"cat {folder}/notes.txt", "HOST=inner"))
+    assert who(events) == ["Bash by agent"] and "HOST" not in str(events)
+
+
+def test_a_nested_repositorys_own_excludes_count(repo, claude, recording):
+    inner = make_repository(repo / "vendor")
+    (inner / ".git/info").mkdir()
+    (inner / ".git/info/exclude").write_text("notes.txt\n")
+    events = recording.call(claude.write("vendor/notes.txt", "inner"), claude.write("vendor/a.py", "x = 1\n"))
+    assert [event["file_path"] for event in events] == ["vendor/a.py"]
+
+
+def test_what_is_proposed_or_written_by_a_command_is_as_private_as_the_rest(private, repo, recording):
+    def send(payload):
+        call = AGENTS["claude-code"].read(payload)
+        recording.recorder.hook(call)
+        recording.recorder.propose(call, lambda _: False)
+        return {}
+
+    agent = Claude(send, repo)
+    agent.run("echo HOST=inner >> .env")
+    agent.edit("build/key.txt", "inner", "inner2")
+    agent.write("cart.py", f'DB_PASSWORD = "{PASSWORD}"\n')
+    agent.run("cp build/key.txt build/copy.txt")
+    events = recording.take()
+    assert [event["proposed"]["tool"] for event in events if "proposed" in event] == ["Bash", "Write", "Bash"]
+    assert "inner" not in str(events) and PASSWORD not in str(events)

@@ -1,5 +1,6 @@
 """A tool call on one file, with the whole contents that agents leave out: as it ran, or as it is proposed."""
 
+from loopwatch.agents.tools import content_after
 from loopwatch.analysis.replacements import (
     Replacement,
     apply_replacements,
@@ -37,11 +38,8 @@ def whole_edits(told: list[Json], known: str | None, now: str | None) -> list[Js
 
 def proposed_edit(told: list[Json], now: str) -> Json | None:
     """None if the edit does not fit the file, or changes nothing."""
-    stated = told[-1].get("content_after")
-    after = (
-        with_line_ends_of(now, stated) if stated is not None else apply_replacements(now, _replacements(told))
-    )
-    if after is None or after == now:
+    after = content_after(now, told)
+    if after is None or (after := with_line_ends_of(now, after)) == now:
         return None
     return edit_record(told[0]["file_path"], "agent", now, after) | {"tool": told[0]["tool"]} | _quoted(told)
 
@@ -68,11 +66,10 @@ def _before(told: list[Json], known: str | None, now: str) -> str | None:
 
 
 def _replacements(told: list[Json]) -> list[Replacement]:
-    return [
-        Replacement(record["old_string"], record["new_string"], bool(record.get("replace_all")))
-        for record in told
-        if "old_string" in record
-    ]
+    """Empty if the edit is not all replacements, as a whole file or an insertion at a line is not."""
+    if any(record.get("old_string") is None for record in told):
+        return []
+    return [Replacement(one["old_string"], one["new_string"], bool(one.get("replace_all"))) for one in told]
 
 
 def _quoted(told: list[Json]) -> Json:

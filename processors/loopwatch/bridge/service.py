@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 # Of --advice-wait-s. The agent can do nothing meanwhile, and a warning can still follow the call.
 _SHARE_BEFORE_A_CALL = 0.25
-_PROBE_WAIT_S = 6
+_PROBE_WAIT_S = 4
 
 
 async def run_bridge(kafka: KafkaSettings, settings: BridgeSettings, data_dir: Path) -> None:

@@ -17,11 +17,12 @@ class Filter:
     types: tuple[str, ...] = ()
 
     def takes(self, output: Output) -> bool:
-        return (
-            (self.session is None or _is_part_of(output.session_id, self.session))
-            and self.project in (None, output.project)
-            and (not self.types or output_type(output) in self.types)
-        )
+        is_of_type = not self.types or output_type(output) in self.types
+        return is_of_type and self.takes_session(output.session_id, output.project)
+
+    def takes_session(self, session_id: str, project: str) -> bool:
+        is_of_session = self.session is None or _is_part_of(session_id, self.session)
+        return is_of_session and self.project in (None, project)
 
 
 def _is_part_of(session_id: str, session: str) -> bool:
