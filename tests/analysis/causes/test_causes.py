@@ -126,7 +126,7 @@ def test_what_changed_since_the_last_pass_comes_first():
     place = ranked(WRONG_SUM, files, changed=[("prices.py", 5, 5)])[0]
     assert (place.name, place.why) == (
         "net_price",
-        "it changed between this check's last pass and its first failure",
+        "it has changed since this check last passed",
     )
 
 

@@ -1,15 +1,12 @@
 """Which code is likely to cause a failure. `ranking` says how it works."""
 
 from collections.abc import Iterable
-from itertools import chain
-from typing import NamedTuple
 
 from loopwatch.analysis.causes.codebase import Address, Codebase, SeenFiles
 from loopwatch.analysis.causes.ranking import MAX_CLUES, Change, rank_causes
 from loopwatch.analysis.causes.symptoms import Clue
-from loopwatch.analysis.causes.units import SourceFile, Unit, is_test_file, read_file
+from loopwatch.analysis.causes.units import SourceFile, Unit, read_file
 from loopwatch.events.wire import Place
-from loopwatch.languages import Language
 
 __all__ = [
     "MAX_CLUES",
@@ -20,7 +17,6 @@ __all__ = [
     "SourceFile",
     "Unit",
     "causes_among",
-    "is_test_file",
     "rank_causes",
     "read_file",
 ]
@@ -40,27 +36,3 @@ def causes_among(
     """
     changes = [Change(*lines) for lines in changed]
     return rank_causes([clue], SeenFiles(clue, files, language, changes), output, changes)
-
-
-class LikelyCause(NamedTuple):
-    file: str | None
-    name: str
-    start_line: int
-    end_line: int
-    reason: str
-
-
-def likely_causes(
-    path: str | None,
-    source: str,
-    language: Language | None,
-    line: int | None,
-    message: str,
-    other_files: Iterable[tuple[str, str]] = (),
-    test: str | None = None,
-) -> list[LikelyCause]:
-    clue = Clue(message, [(path or "", line)] if line else [], test)
-    places = causes_among(
-        clue, chain([(path or "", source)], other_files), "", language.name if language else None
-    )
-    return [LikelyCause(p.file or None, p.name, p.start_line, p.end_line, p.why) for p in places[:4]]

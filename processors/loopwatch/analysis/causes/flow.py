@@ -17,9 +17,9 @@ _KEPT_PER_CALL = 0.75
 _MIN_REACH = 0.03
 _MAX_SIBLING_TESTS = 150
 _RAISES = words(IDIOMS.raises)
-_GIVES_VALUE = re.compile(r"\breturn +[^\s;}]|\byield\b|=>")
-_ENDS_FUNCTION = re.compile(r"(?:return|raise|throw|while|try|with|else|except|finally|match|switch)\b")
-_STUB = re.compile(r'\b(?:raise|throw|abstract\w*|overload)\b|(?:\.\.\.|pass|""|;)\s*$')
+_GIVES_VALUE = re.compile(r"\breturn +[^\s;}]")
+_MAY_RETURN = re.compile(r"(?:return|while|try|with|else|except|catch|finally|match|switch)\b")
+_IS_STUB = re.compile(r'(?:raise|throw|pass)\b|\.\.\.|""')
 
 
 class Flow:
@@ -96,7 +96,8 @@ class Flow:
         for variable, code in feeding_lines(site.file.code_lines, site.unit.start_line, site.line):
             for use in self._navigator.uses(site.unit, code):
                 if use.is_call:
-                    why = f"{line} uses `{variable}`, which comes from a call of {_it(use)}"
+                    goes = "goes" if use.likelihood > 0.5 else "may go"
+                    why = f"its result {goes} into `{variable}`, which {line} uses"
                     self._evidence.add(use.unit, f"{kind}_fed_by", strength * use.likelihood, why)
                     self._add_use(use, f"`{site.unit.name}`", strength, is_unset)
 
@@ -105,9 +106,10 @@ class Flow:
             return
         if is_unset:
             self._evidence.add(use.unit, "may_give_nothing", reach * use.likelihood)
-        if use.likelihood > 0.4 and (how := _missing_return(self._navigator.file(use.unit.path), use.unit)):
+        if use.likelihood > 0.2 and (how := _missing_return(self._navigator.file(use.unit.path), use.unit)):
             kind, fact = how
-            self._evidence.add(use.unit, kind, reach**0.5, f"{user} uses its result, and {fact}")
+            why = f"{user} {'uses' if use.likelihood > 0.5 else 'may use'} its result, and {fact}"
+            self._evidence.add(use.unit, kind, reach**0.5 * min(2 * use.likelihood, 1), why)
 
 
 def _it(use: Use) -> str:
@@ -124,17 +126,13 @@ def _missing_return(file: SourceFile, unit: Unit) -> tuple[str, str] | None:
     if language.declares_members or language.returns_last_value or unit.name in language.constructors.split():
         return None
     lines = [line for line in file.code_lines[unit.start_line - 1 : unit.end_line] if line.strip(" \t})];")]
-    code = "\n".join(lines)
-    if len(lines) < 2 or "yield" in code:
-        return None
-    if not _GIVES_VALUE.search(
-        code if "=>" not in lines[0] or not lines[0].endswith("{") else code[len(lines[0]) :]
-    ):
-        is_stub = len(lines) < 4 and _STUB.search(code.rstrip(";"))
-        return None if is_stub else ("returns_nothing", "it has no `return` with a value")
     margins = [(len(line) - len(line.lstrip()), line.lstrip(" \t}")) for line in lines]
     body = min((margin for margin, _ in margins if margin > margins[0][0]), default=None)
-    last = next((text for margin, text in reversed(margins) if margin == body), "return")
-    if _ENDS_FUNCTION.match(last):
+    last = next((text for margin, text in reversed(margins) if margin == body), "pass")
+    code = "\n".join(lines)
+    # An arrow function with no braces gives its expression.
+    if "yield" in code or _IS_STUB.match(last) or ("=>" in code and not re.search(r"[)>] ?\{", code)):
         return None
-    return "may_return_nothing", "its last statement is no `return`"
+    if not _GIVES_VALUE.search(code):
+        return "returns_nothing", "it has no `return` with a value"
+    return None if _MAY_RETURN.match(last) else ("may_return_nothing", "its last statement is no `return`")

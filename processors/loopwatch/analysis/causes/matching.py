@@ -23,6 +23,8 @@ _EMPTY_WORDS = frozenset(
         "test tests self this the and or of to in is it be an as at on for with when then should if else"
         " def func const let var new return assert assertion expect expected received equal got want error"
         " failed true false none null nil not but"
+        " that its are was were has have been will can does from into than after while which there their"
+        " please left right foo bar baz"
     )
 )
 _SOURCES = {"title": "the test's name", "error": "the error", "test": "the test", "output": "the output"}
@@ -57,6 +59,8 @@ class Query:
             }
             chosen = sorted(weights, key=lambda word: -weights[word])[:_MAX_WORDS]
             self._weights[source] = {word: weights[word] * self._rarity(word) for word in chosen}
+        self._best: dict[str, float] = {}
+        self._holders = {source: Counter[tuple[str, str]]() for source in ("error", "test")}
         self.weights: Counter[str] = Counter()
         for weights in self._weights.values():
             self.weights.update(weights)
@@ -80,17 +84,24 @@ class Query:
                 sum(weights[w] for w in sorted(name) if w in weights) / (len(name) or 1) ** 0.5
                 for name in names
             ]
-            _add_shares(evidence, f"{source}_in_text", units, in_text, 6)
-            _add_shares(evidence, f"{source}_in_name", units, in_name, 3)
+            self._add_shares(evidence, f"{source}_in_text", units, in_text, 6)
+            self._add_shares(evidence, f"{source}_in_name", units, in_name, 3)
         owners = [sum(self.weights[word] for word in words_of(unit.owner or "")) for unit in units]
-        _add_shares(evidence, "in_owner", units, owners, 6)
-        for source in ("error", "test"):
+        self._add_shares(evidence, "in_owner", units, owners, 6)
+        for source, holders in self._holders.items():
             pairs = set(pairwise(self._sequences[source])) | set(pairwise(self._sequences["title"]))
             pairs = {pair for pair in pairs if not _EMPTY_WORDS.issuperset(pair)}
             shared = [sorted(pairs.intersection(pairwise(sequence))) for sequence in sequences]
-            holders = Counter(pair for each in shared for pair in each)
+            holders.update(pair for each in shared for pair in each)
             scores = [sum(holders[pair] ** -0.5 for pair in each) for each in shared]
-            _add_shares(evidence, f"{source}_phrases", units, scores, 1.5)
+            self._add_shares(evidence, f"{source}_phrases", units, scores, 1.5)
+
+    def _add_shares(
+        self, evidence: Evidence, kind: str, units: Sequence[Unit], scores: Sequence[float], fair: float
+    ) -> None:
+        best = self._best[kind] = max([self._best.get(kind, fair), *scores])
+        for unit, score in zip(units, scores, strict=True):
+            evidence.add(unit, kind, score / best)
 
     def why(self, unit: Unit) -> str:
         """Name the rarest words that the unit shares with one part of the failure, as spelt there."""
@@ -125,11 +136,3 @@ def _text_up_to_failure(test: Site) -> str:
     lines = test.file.lines[first - 1 : test.line + test.statement.count("\n") - 1]
     # The last lines before the failure count twice.
     return "\n".join(line[:400] for line in lines + lines[-3:])
-
-
-def _add_shares(
-    evidence: Evidence, kind: str, units: Sequence[Unit], scores: Sequence[float], fair: float
-) -> None:
-    best = max([fair, *scores])
-    for unit, score in zip(units, scores, strict=True):
-        evidence.add(unit, kind, score / best)

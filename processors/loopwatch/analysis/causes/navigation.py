@@ -5,7 +5,7 @@ There is no type checker. A name may have several definitions, and each gets a l
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from loopwatch.analysis.causes.codebase import Address, Codebase
@@ -14,6 +14,7 @@ from loopwatch.analysis.causes.units import SourceFile, Unit
 from loopwatch.languages import language_of
 
 _MAX_NAMESAKES = 4
+_MAX_TWINS = 12
 _MAX_USES = 60
 _MAX_CODE_CHARS = 20_000
 _MAX_LINEAGE = 6
@@ -34,8 +35,9 @@ class Use(NamedTuple):
 class Navigator:
     """It remembers what it has looked up, so it serves one query."""
 
-    def __init__(self, codebase: Codebase) -> None:
+    def __init__(self, codebase: Codebase, output: str = "") -> None:
         self.codebase = codebase
+        self._output = output
         self._file = cache(codebase.file)
         self.named = cache(codebase.named)
         self.uses_in = cache(self._uses_in)
@@ -59,8 +61,15 @@ class Navigator:
             for path in self.codebase.paths_named(parts[-1])
             if f"/{path}".endswith(f"/{printed.lstrip('./')}") or printed.endswith(f"/{path}")
         ]
-        files = map(self.file, sorted(matches, key=lambda path: abs(len(path) - len(printed)))[:8])
-        return next((file for file in files if line <= len(file.lines)), None)
+        files = map(self.file, sorted(matches, key=lambda path: abs(len(path) - len(printed)))[:_MAX_TWINS])
+        long_enough = [file for file in files if line <= len(file.lines)]
+        return max(long_enough, key=lambda file: self._echoes(file, line), default=None)
+
+    def _echoes(self, file: SourceFile, line: int) -> int:
+        """Of several files with one name, the output quotes the right one's line, function or folder."""
+        unit, text = file.unit_at(line), file.lines[line - 1].strip() if line else ""
+        parts = [text, unit.name if unit else "", *file.path.split("/")[:-1]]
+        return sum(len(part) > 2 and part in self._output for part in parts)
 
     def _uses_in(self, unit: Unit) -> list[Use]:
         return self.uses(unit, self.file(unit.path).code_of(unit.start_line, unit.end_line))
@@ -101,6 +110,11 @@ class Navigator:
         is_own = receiver in _SELF or (not receiver and file.language.declares_members)
         lineage = [unit.name for unit in self.lineage(user.owner, user)] if is_own and user.owner else []
         weighed = []
+        # Packages of one repository repeat each other's file names. An import means the nearest.
+        nearest: dict[str, int] = {}
+        for address in self.named(name):
+            twin = address.path.rpartition("/")[2]
+            nearest[twin] = max(nearest.get(twin, 0), shared_folders(address.path, file.path))
         for address in self.named(name):
             language = language_of(address.path) or file.language
             if language.family != file.language.family:
@@ -111,6 +125,8 @@ class Navigator:
             weight = (
                 6.0 if is_here else 4.0 if is_beside or file.imported_words.intersection(modules) else 1.0
             )
+            if shared_folders(address.path, file.path) < nearest[address.path.rpartition("/")[2]]:
+                weight /= 20
             if not address.owner:
                 is_imported = name in file.imported_words or receiver in modules
                 weight *= 4 if is_imported else 0.1 if receiver in _SELF else 0.5 if receiver else 1
@@ -158,6 +174,12 @@ class Navigator:
                     is_its_own = address.owner == owner and _folder(address.path) == _folder(type_.path)
                     if is_its_own and (unit := self.unit(address)).kind == "function":
                         yield unit
+
+
+@lru_cache(maxsize=4096)
+def shared_folders(path: str, other: str) -> int:
+    pairs = list(zip(path.split("/")[:-1], other.split("/")[:-1], strict=False))
+    return next((depth for depth, (one, two) in enumerate(pairs) if one != two), len(pairs))
 
 
 def _folder(path: str) -> str:

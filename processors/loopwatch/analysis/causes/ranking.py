@@ -16,7 +16,7 @@ from loopwatch.analysis.causes.diagnoses import add_diagnoses, add_named
 from loopwatch.analysis.causes.evidence import Evidence, Site
 from loopwatch.analysis.causes.flow import Flow
 from loopwatch.analysis.causes.matching import Query
-from loopwatch.analysis.causes.navigation import Navigator
+from loopwatch.analysis.causes.navigation import Navigator, shared_folders
 from loopwatch.analysis.causes.symptoms import Clue, read_symptoms
 from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit, words_of
 from loopwatch.analysis.secrets import mask_secrets
@@ -27,8 +27,11 @@ MAX_CLUES = 4
 _PLACES_WITH_EXCERPT = 3
 _EXCERPT_LINES = 12
 _EXCERPT_LINE_CHARS = 120
+_MAX_NAME_CHARS = 100
 _WINDOW_LINES = 60
 _LEADERS = 6
+_SURE_REACH = 0.25
+_MAX_BESIDE = 30
 # Scores are logarithms of odds. Beside the best place, one this far behind only distracts.
 _MAX_SCORE_GAP = 5.0
 _STRONG_SCORE = 2.2
@@ -74,8 +77,14 @@ WEIGHTS: dict[str, float] = {
     "length": 1.0,
     "no_function": -1.5,
     "aside": -3.0,
+    "other_package": -3.0,
     "file_tested": 1.0,
     "file_imported": 0.3,
+    "beside_leader": 0.0,
+    "shares_state": 0.0,
+    "calls_leader": 0.0,
+    "namesake": 0.0,
+    "owner_used": 0.0,
     "helps_leader": 0.5,
 }
 # Test code is named only with one of these signs.
@@ -84,6 +93,7 @@ _ASIDE = re.compile(
     r"(?:^|/)_?(?:examples?|samples?|docs?|demos?|bench\w*|scripts|fuzz|typings|third_party)/|\.d\.ts$|\.pyi$"
     r"|(?:^|/)repro\w*\.\w+$"
 )
+_OWN_MEMBER = re.compile(r"\b(?:self|this|[a-z])(?:\.|->)(#?\w++)(?!\()")
 _BRANCH = re.compile(r"\b(?:if|elif|for|while|case|except|catch|and|or)\b|&&|\|\|")
 _CHECKS = re.compile(r"(?i)assert|expect|should|\bfail|\bt\.|raise|throw|verify")
 
@@ -99,7 +109,7 @@ class Change(NamedTuple):
 
 
 _CHANGES = {
-    "since_pass": ("changed", 1.0, "it changed between this check's last pass and its first failure"),
+    "since_pass": ("changed", 1.0, "it has changed since this check last passed"),
     "uncommitted": ("changed_lately", 1.0, "it has changes that are not committed"),
     "committed": ("changed_lately", 0.5, "one of the last few commits changed it"),
 }
@@ -109,7 +119,7 @@ def rank_causes(
     clues: Sequence[Clue], codebase: Codebase, output: str = "", changes: Iterable[Change] = ()
 ) -> list[Place]:
     """Return at most `MAX_PLACES`, best first. `clues` are one run's failures, and `output` its output."""
-    navigator = Navigator(codebase)
+    navigator = Navigator(codebase, output)
     evidence, query = gather_evidence(clues[:MAX_CLUES], navigator, output, changes)
     scores = {unit: _score(unit, evidence) for unit in evidence.signs}
     places: list[Place] = []
@@ -139,7 +149,8 @@ def gather_evidence(
         if test or (test := _test_named(clue, navigator)):
             flow.add_test(test, has_failed_here=test in sites)
             tests.append(test)
-        if sites and sites[0].unit.is_test and sites[0] != test and not _CHECKS.search(sites[0].statement):
+        in_helper = test and sites and sites[0].unit.is_test and sites[0].unit != test.unit
+        if in_helper and not _CHECKS.search(sites[0].statement):
             evidence.add(sites[0].unit, "crashes", 1, f"it fails at line {sites[0].line}", sites[0].line)
         failing += sites[:1]
         files += [site.file for site in (*sites, test) if site]
@@ -157,13 +168,23 @@ def gather_evidence(
             )
     _add_changes(changes, navigator, evidence)
     families = {file.language.family for file in files}
-    for unit, signs in list(evidence.signs.items()):
-        is_foreign = families and navigator.file(unit.path).language.family not in families
-        if is_foreign or (unit.is_test and _FAULTS_IN_TESTS.isdisjoint(signs)):
-            del evidence.signs[unit]
-    query.add_matches(list(evidence.signs), evidence)
-    _add_traits(tests, navigator, evidence)
+    weighed: set[Unit] = set()
+
+    def weigh_new_units() -> None:
+        for unit, signs in list(evidence.signs.items()):
+            is_foreign = families and navigator.file(unit.path).language.family not in families
+            if is_foreign or (unit.is_test and _FAULTS_IN_TESTS.isdisjoint(signs)):
+                del evidence.signs[unit]
+        units = [unit for unit in evidence.signs if unit not in weighed]
+        weighed.update(units)
+        query.add_matches(units, evidence)
+        _add_traits(units, tests, navigator, evidence)
+        if files:
+            _add_distance(units, files[0].path, evidence)
+
+    weigh_new_units()
     _add_neighbours(navigator, evidence)
+    weigh_new_units()
     return evidence, query
 
 
@@ -206,17 +227,19 @@ def _add_changes(changes: Iterable[Change], navigator: Navigator, evidence: Evid
             evidence.add(unit, kind, strength / len(units) ** 0.25, why, line)
 
 
-def _add_traits(tests: Sequence[Site], navigator: Navigator, evidence: Evidence) -> None:
+def _add_traits(units: list[Unit], tests: Sequence[Site], navigator: Navigator, evidence: Evidence) -> None:
     """What makes a unit a likelier cause of any failure, or of any in these test files."""
     test_words = {word for test in tests for word in words_of(_stem(test.file.path))}
+    owners = {unit.name: evidence.strength(unit, "reach") for unit in evidence.signs if unit.kind == "class"}
     imported = {word for test in tests for word in test.file.imported_words}
-    for unit in evidence.signs:
+    for unit in units:
         file = navigator.file(unit.path)
         branches = len(_BRANCH.findall(file.code_of(unit.start_line, unit.end_line)))
         evidence.add(unit, "branches", min(math.log1p(branches) / 4, 1))
         evidence.add(unit, "length", min(math.log1p(unit.end_line - unit.start_line) / 5, 1))
         evidence.add(unit, "no_function", unit.kind in ("class", "value"))
         evidence.add(unit, "aside", bool(_ASIDE.search(unit.path)))
+        evidence.add(unit, "owner_used", owners.get(unit.owner or "", 0))
         own_words = words_of(_stem(unit.path))
         evidence.add(
             unit, "file_tested", sum(word in test_words for word in own_words) / (len(own_words) or 1)
@@ -224,14 +247,45 @@ def _add_traits(tests: Sequence[Site], navigator: Navigator, evidence: Evidence)
         evidence.add(unit, "file_imported", not imported.isdisjoint(file.language.import_names(unit.path)))
 
 
+def _add_distance(units: list[Unit], failing_path: str, evidence: Evidence) -> None:
+    """The folder that holds the failure and all that it surely runs is taken as its package."""
+    reached = [unit for unit in evidence.signs if evidence.strength(unit, "reach") > _SURE_REACH]
+    depth = min((shared_folders(unit.path, failing_path) for unit in reached), default=0)
+    for unit in units:
+        if shared_folders(unit.path, failing_path) < depth and _FAULTS_IN_TESTS.isdisjoint(
+            evidence.signs[unit]
+        ):
+            evidence.add(unit, "other_package", 1 - evidence.strength(unit, "reach") / _SURE_REACH)
+
+
 def _add_neighbours(navigator: Navigator, evidence: Evidence) -> None:
-    """A function that fits the failure well often leaves the work to a helper that shares no word with it."""
-    scores = {unit: _score(unit, evidence) for unit in evidence.signs}
-    for rank, leader in enumerate(sorted(scores, key=lambda unit: -scores[unit])[:_LEADERS]):
+    """The cause is often beside the unit that fits best: in its helper, its caller, or its type."""
+    ranked = sorted(evidence.signs, key=lambda unit: -_score(unit, evidence))
+    for rank, leader in enumerate(ranked[:_LEADERS]):
+        strength, file = 1 / (1 + rank / 2), navigator.file(leader.path)
         for use in navigator.uses_in(leader):
-            if use.unit in scores and use.likelihood > 0.4:
+            if use.likelihood > 0.4:
                 why = f"`{leader.full_name}` uses it" if use.likelihood > 0.5 else ""
-                evidence.add(use.unit, "helps_leader", 1 / (1 + rank / 2), why)
+                evidence.add(use.unit, "helps_leader", strength, why)
+        members = _members_used(file, leader)
+        owner = leader.name if leader.kind == "class" else leader.owner
+        beside = sorted(file.units, key=lambda unit: abs(unit.start_line - leader.start_line))
+        for unit in [unit for unit in beside if unit.owner == owner and unit.kind == "function"][
+            :_MAX_BESIDE
+        ]:
+            evidence.add(unit, "beside_leader", strength)
+            if unit != leader and (shared := sorted(members & _members_used(file, unit))):
+                why = f"it uses `{shared[0]}`, as `{leader.full_name}` does"
+                evidence.add(unit, "shares_state", strength * min(len(shared) / len(members) * 2, 1), why)
+            if unit != leader and f"{leader.name}(" in file.code_of(unit.start_line + 1, unit.end_line):
+                evidence.add(unit, "calls_leader", strength)
+        for address in navigator.named(leader.name)[:8] if leader.owner and leader.name[:2] != "__" else ():
+            if address.owner and (unit := navigator.unit(address)) != leader:
+                evidence.add(unit, "namesake", strength)
+
+
+def _members_used(file: SourceFile, unit: Unit) -> set[str]:
+    return set(_OWN_MEMBER.findall(file.code_of(unit.start_line, unit.end_line)))
 
 
 def _stem(path: str) -> str:
@@ -243,7 +297,7 @@ def _score(unit: Unit, evidence: Evidence) -> float:
 
 
 def _why(unit: Unit, evidence: Evidence, query: Query) -> str:
-    """One strong reason stands alone. Else there are two, and shared words make up for a weak second."""
+    """One strong reason stands alone. Shared words are told only beside a weak one, or for want of any."""
     signs = evidence.signs[unit].items()
     told = sorted(
         ((WEIGHTS[kind] * sign.strength, sign.why) for kind, sign in signs if sign.why), reverse=True
@@ -251,7 +305,9 @@ def _why(unit: Unit, evidence: Evidence, query: Query) -> str:
     if told and told[0][0] >= _STRONG_SCORE:
         return told[0][1]
     reasons = list(dict.fromkeys(why for rank, (score, why) in enumerate(told) if not rank or score > 1))
-    return "; ".join(reasons[:2] if len(reasons) > 1 else filter(None, [*reasons, query.why(unit)]))
+    if len(reasons) < 2 and not (told and told[0][0] > 1):
+        reasons.append(query.why(unit))
+    return "; ".join(filter(None, reasons[:2]))
 
 
 def _place(file: SourceFile, unit: Unit, why: str, evidence: Evidence, query: Query, quotes: bool) -> Place:
@@ -266,7 +322,14 @@ def _place(file: SourceFile, unit: Unit, why: str, evidence: Evidence, query: Qu
         masked = mask_secrets("\n".join(line[:2000] for line in file.lines[above - 1 : last + 2])).split("\n")
         lines = enumerate(masked[first - above : last + 1 - above], first)
         excerpt = "\n".join(f"{n} {line[:_EXCERPT_LINE_CHARS]}".rstrip() for n, line in lines)
-    return Place(file=unit.path, name=unit.name, start_line=start, end_line=end, why=why, excerpt=excerpt)
+    return Place(
+        file=unit.path,
+        name=unit.name[:_MAX_NAME_CHARS],
+        start_line=start,
+        end_line=end,
+        why=why,
+        excerpt=excerpt,
+    )
 
 
 def _best_lines(

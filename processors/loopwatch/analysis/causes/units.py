@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from loopwatch.analysis.outline import Definition, Outline
 from loopwatch.languages import IDIOMS, LANGUAGES, Language, patterns
+from loopwatch.toolchains import is_test_file
 
 # A longer range is no advice. What a longer function defines inside itself is named on its own.
 MAX_PLACE_LINES = 150
@@ -18,9 +19,9 @@ _MAX_IMPORT_GAP_LINES = 10
 
 spelt_words = re.compile(r"[A-Z]{2,30}(?![a-z])|[A-Z]?[a-z]{2,30}|[^\W\d_a-zA-Z]{2,30}").findall
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|ion|ions|ies|es|e|y|(?<!s)s)$")
-_TEST_PATH = re.compile(
-    r"(?:^|/)(?:(?:[\w.]{1,80}\.)?[Tt]ests?|specs?|__tests__|__mocks__|testdata)/"
-    r"|(?:^|/)(?:test_|tests?\.|conftest\.)[^/]*$|(?:[._-](?:tests?|spec)|[a-z]Tests?)\.\w+$"
+# Helpers and fixtures, beside the files that hold tests.
+_TEST_SUPPORT = re.compile(
+    r"(?:^|/)(?:(?:(?:[\w.]{1,80}\.)?[Tt]ests?|spec|__mocks__|testdata)/|conftest\.py)"
 )
 _TEST_LINE = re.compile("|".join(patterns(IDIOMS.test_lines)))
 _INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\n(?:pub )?mod \w+ \{", re.MULTILINE)
@@ -89,13 +90,9 @@ def words_of(text: str) -> list[str]:
     return list(map(_stem, spelt_words(text)))
 
 
-def is_test_file(path: str) -> bool:
-    return bool(_TEST_PATH.search(path[-400:]))
-
-
 def read_file(path: str, outline: Outline) -> SourceFile:
     code = "\n".join(outline.code_lines)
-    is_test = is_test_file(path)
+    is_test = is_test_file(path) or bool(_TEST_SUPPORT.search(path[-400:]))
     inline = _INLINE_TESTS.search(code)
     tests_from = 0 if is_test else code.count("\n", 0, inline.start()) if inline else len(outline.lines)
     chosen = _named_on_their_own(outline)[:_MAX_UNITS]
