@@ -74,10 +74,10 @@ class Masker:
             ).decode()
         for name in _TEXTS:
             if text := record.get(name):
-                record[name] = shortened(self._masked_text(text), MAX_TEXT_CHARS)
+                record[name] = shortened(self.masked_text(text), MAX_TEXT_CHARS)
         return record
 
-    def _masked_text(self, text: str) -> str:
+    def masked_text(self, text: str) -> str:
         return mask_secrets(text, sorted(self._known, key=len, reverse=True))
 
     def _masked_values(self, value: object) -> object:
@@ -86,7 +86,7 @@ class Masker:
             return {key: self._masked_values(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self._masked_values(item) for item in value]
-        return self._masked_text(value) if isinstance(value, str) else value
+        return self.masked_text(value) if isinstance(value, str) else value
 
 
 def cut_before_masking(record: Json) -> Json:

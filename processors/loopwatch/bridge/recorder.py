@@ -16,6 +16,7 @@ from loopwatch.agents.hooks import HookCall, Phase, Tool
 from loopwatch.bridge.checkout import Checkout, CheckoutState, folder_of
 from loopwatch.bridge.checks import Check, check_reports
 from loopwatch.bridge.files import KnownFile
+from loopwatch.bridge.finder import CauseFinder
 from loopwatch.bridge.privacy import Masker, cut_before_masking, without_private_files
 from loopwatch.bridge.sessions import Report, RunningCalls, conversation
 from loopwatch.bridge.settings import BridgeSettings
@@ -57,9 +58,12 @@ class _Caller(NamedTuple):
 
 
 class Recorder:
-    def __init__(self, settings: BridgeSettings, storage: Storage, folder: Path) -> None:
+    def __init__(
+        self, settings: BridgeSettings, storage: Storage, folder: Path, finder: CauseFinder | None = None
+    ) -> None:
         self._settings = settings
         self._storage = storage
+        self._finder = finder
         self._empty_repository = folder / "empty.git"
         self._running = RunningCalls()
         # By root, least recently used first.
@@ -210,6 +214,10 @@ class Recorder:
                 "turn_number": report.turn,
                 "shadow" if is_shadow else "ack": True,
             }
+            if self._finder and (
+                places := self._finder.observe(workspace, event, folder, masker, self._settings.causes_wait_s)
+            ):
+                event["places"] = places
             if path := record.get("file_path"):
                 last = FileEvent(workspace.project, path, session_id, event["event_id"])
                 self._last_events[workspace.root, path] = last

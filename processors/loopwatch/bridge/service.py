@@ -14,6 +14,7 @@ from loopwatch.agents.hooks import Agent, HookCall, Phase
 from loopwatch.agents.registry import AGENTS
 from loopwatch.bridge.channel import ALL_IS_WELL
 from loopwatch.bridge.checks import Check
+from loopwatch.bridge.finder import CauseFinder
 from loopwatch.bridge.inbox import Inbox
 from loopwatch.bridge.link import Link
 from loopwatch.bridge.recorder import Recorded, Recorder
@@ -45,8 +46,9 @@ async def run_bridge(kafka: KafkaSettings, settings: BridgeSettings, data_dir: P
         log.warning("Without git the bridge cannot tell which files are ignored, and so publishes none")
     with private_folder(data_dir) as folder, Worker() as worker:
         storage = await worker.run(Storage, folder / DATABASE_NAME, int(settings.spool_max_mb * 2**20))
+        finder = CauseFinder(data_dir)
         try:
-            recorder = Recorder(settings, storage, folder)
+            recorder = Recorder(settings, storage, folder, finder)
             inbox = Inbox()
             link = Link(kafka, storage, worker, inbox)
             watcher = Watcher(recorder, worker, settings.debounce_s, link.send_soon)
@@ -62,6 +64,7 @@ async def run_bridge(kafka: KafkaSettings, settings: BridgeSettings, data_dir: P
         except ExceptionGroup as faults:
             raise faults.exceptions[0] from None
         finally:
+            worker.submit(finder.close)
             worker.submit(storage.close)
 
 

@@ -32,6 +32,11 @@ class BridgeSettings:
         30.0, "How long a file stays watched after an agent last wrote it.", minimum=0
     )
 
+    @property
+    def causes_wait_s(self) -> float:
+        """How long a failed command's event is held back for its likely causes."""
+        return min(max(self.advice_wait_s / 2, 0.5), 2)
+
     def is_shadow(self, session_id: str) -> bool:
         """The same on every machine, and a larger share keeps the sessions of a smaller one."""
         place = int.from_bytes(blake2b(session_id.encode(), digest_size=4).digest()) / 2**32

@@ -40,8 +40,6 @@ def command(file: BinaryIO, as_json: bool, data_dir: Path) -> None:
         if as_json:
             print_json_line(msgspec.json.encode(place))
             continue
-        click.secho(
-            visible(f"{rank}. {place.file}:{place.start_line}-{place.end_line} {place.name}"), bold=True
-        )
-        lines = [place.why, *((place.excerpt or "").split("\n") if rank == 1 else ())]
+        click.secho(visible("{}. {file}:{start_line}-{end_line} {name}".format(rank, **place)), bold=True)
+        lines = [place["why"], *(place.get("excerpt", "").split("\n") if rank == 1 else ())]
         click.echo(textwrap.indent("\n".join(visible(line.expandtabs(4)) for line in lines), "   "))

@@ -26,7 +26,9 @@ from loopwatch.analysis.causes import MAX_CLUES, Clue
 from loopwatch.analysis.commands import read_command
 from loopwatch.analysis.failures import Failure, read_failures, without_colour
 from loopwatch.analysis.secrets import mask_secrets
+from loopwatch.analysis.shell import steps
 from loopwatch.bridge.finder.messages import Reply, Request
+from loopwatch.bridge.privacy import Masker, folders_of
 from loopwatch.bridge.workspace import Workspace, locate
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.json_codec import Json
@@ -110,48 +112,61 @@ class CauseFinder:
                 )
                 self._skips[root] = path
 
-    def observe(self, workspace: Workspace, record: Json, wait_s: float) -> list[Place]:
-        """Take any record of a session, and return the places if it is a failed command. Never raises."""
+    def observe(
+        self, workspace: Workspace, record: Json, cwd: Path, masker: Masker, wait_s: float
+    ) -> list[Json]:
+        """Take any record of a session, and return the places if it is a failed command.
+
+        Only a failure waits, and never for the index. The event matters more than its places, so a fault
+        is only logged.
+        """
+        request, root = _request(workspace), workspace.root
         is_result = record["tool"] == "Bash" and record.get("output") is not None
-        checks = read_command(record.get("command") or "", str(workspace.root)).checks if is_result else []
-        request = _request(workspace)
-        if checks:
-            failures = read_failures(record["output"], str(workspace.root))
-            request.check, request.clues = checks[-1], _clues(failures)
+        if checks := read_command(record.get("command") or "", str(root)).checks if is_result else []:
+            failures = read_failures(record["output"], str(root))
+            # A hook may state the folder before the command or after it.
+            folders = [*reversed(folders_of(steps(record["command"]), cwd, root)[2:]), cwd]
+            request.check, request.clues = checks[-1], _clues(failures, root, folders)
             request.output = _both_ends(record["output"]) if request.clues else ""
             if not failures and not record.get("exit_code") and not record.get("error"):
                 request.passed_ns = time.time_ns()
-        elif workspace.root in self._prepared and self._child and self._child.process.poll() is None:
-            return []
+        elif root in self._prepared and self._child and self._child.process.poll() is None:
+            if record["tool"] == "Read" or not (is_result or record.get("file_path")):
+                return []
+            request.edited = record.get("file_path") or ""
         try:
-            return self._ask(request, wait_s)
+            return _masked(self._ask(request, wait_s), masker)
         except (LoopwatchError, OSError) as error:
             if str(error) != self._last_error:
                 log.warning("No causes were sought: %s", error)
             self._last_error = str(error)
             return []
         finally:
-            self._prepared.add(workspace.root)
+            self._prepared.add(root)
 
-    def find(self, failure: str | Mapping[str, Any], folder: Path) -> list[Place]:
+    def find(self, failure: str | Mapping[str, Any], folder: Path) -> list[Json]:
         """Wait for the index, however long it takes."""
         if not folder.is_dir():
             raise LoopwatchError(f"{folder} is not a folder")
         with tempfile.TemporaryDirectory() as scratch:
-            workspace = locate(folder.resolve(), Path(scratch, "empty.git"))
-            request = _request(workspace)
+            folder = folder.resolve()
+            workspace = locate(folder, Path(scratch, "empty.git"))
+            request, root, masker = _request(workspace), workspace.root, Masker()
+            for place in {root, folder}:
+                masker.learn_env_files(place)
             request.waits_for_index = True
             if isinstance(failure, str):
                 text = failure.encode(errors="replace").decode()
-                failures = read_failures(text, str(workspace.root))
                 request.output = _both_ends(text)
                 # The output of a tool that we cannot read still has its words.
-                request.clues = _clues(failures) if failures else [Clue(request.output[-_MAX_MESSAGE_CHARS:])]
+                unread = Clue(request.output[-_MAX_MESSAGE_CHARS:])
+                failures = read_failures(text, str(root))
+                request.clues = _clues(failures, root, [folder]) if failures else [unread]
             else:
-                request.clues = [_envelope_clue(failure, workspace.root)]
+                request.clues = [_envelope_clue(failure, root, folder)]
             for _ in range(_MAX_SKIPS):
                 try:
-                    return self._ask(request, None)
+                    return _masked(self._ask(request, None), masker)
                 except ConnectionError:
                     if not self._skips:
                         break
@@ -187,14 +202,41 @@ def _request(workspace: Workspace) -> Request:
     )
 
 
-def _clues(failures: list[Failure]) -> list[Clue]:
+def _clues(failures: list[Failure], root: Path, folders: list[Path]) -> list[Clue]:
     """One for each failing line. An outage has no cause in the code."""
-    clues: dict[object, Clue] = {}
+    distinct: dict[object, Failure] = {}
     for failure in failures:
         if not failure.environmental:
-            message = f"{failure.code}: {failure.message}" if failure.code else failure.message
-            clues.setdefault(failure.frames[-1:] or failure.test, Clue(message, failure.frames, failure.test))
-    return list(clues.values())[:MAX_CLUES]
+            distinct.setdefault(failure.frames[-1:] or failure.test, failure)
+    return [
+        Clue(
+            f"{failure.code}: {failure.message}" if failure.code else failure.message,
+            [(_from_root(path, root, folders), line) for path, line in failure.frames],
+            failure.test,
+        )
+        for failure in list(distinct.values())[:MAX_CLUES]
+    ]
+
+
+def _from_root(printed: str, root: Path, folders: list[Path]) -> str:
+    """A tool prints paths from the folder that it runs in, and many packages have a `src/index.ts`."""
+    for folder in folders:
+        file = Path(os.path.normpath(folder / printed))
+        # Unlike `Path.is_file`, it takes a name that is too long.
+        if file.is_relative_to(root) and os.path.isfile(file):  # noqa: PTH113
+            return os.fsencode(file.relative_to(root)).decode(errors="replace")
+    return printed
+
+
+def _masked(places: list[Place], masker: Masker) -> list[Json]:
+    """Ranking masks what looks like a secret. The masker also knows the values in `.env` files."""
+    return [
+        {
+            key: masker.masked_text(value) if key in ("why", "excerpt") else value
+            for key, value in fields.items()
+        }
+        for fields in msgspec.to_builtins(places)
+    ]
 
 
 class _EnvelopeError(msgspec.Struct):
@@ -203,14 +245,15 @@ class _EnvelopeError(msgspec.Struct):
     line: int | None = None
 
 
-def _envelope_clue(error: Mapping[str, Any], root: Path) -> Clue:
+def _envelope_clue(error: Mapping[str, Any], root: Path, folder: Path) -> Clue:
     try:
         known = msgspec.convert(dict(error), _EnvelopeError, strict=False)
     except (TypeError, ValueError, msgspec.ValidationError) as fault:
         raise LoopwatchError(
             f"Give a command's output, or an error with message, file and line: {fault}"
         ) from None
-    frames = [(normalise_path(known.file, str(root)), known.line)] if known.file and known.line else []
+    path = known.file and _from_root(normalise_path(known.file, str(root)), root, [folder])
+    frames = [(path, known.line)] if path and known.line else []
     return Clue(known.message[:_MAX_MESSAGE_CHARS].encode(errors="replace").decode(), frames)
 
 
@@ -242,7 +285,4 @@ def find_causes(
     checkout waits until it is indexed. Raises `LoopwatchError` if the folder cannot be searched.
     """
     with _lock:
-        places: list[dict[str, Any]] = msgspec.to_builtins(
-            _shared_finder(os.getpid()).find(failure, Path(folder))
-        )
-    return places
+        return _shared_finder(os.getpid()).find(failure, Path(folder))

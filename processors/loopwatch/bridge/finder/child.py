@@ -8,6 +8,7 @@ import socket
 import sqlite3
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -24,8 +25,11 @@ from loopwatch.events.wire import Place
 _MAX_OPEN_INDEXES = 8
 _MAX_PARSING_S = 20
 _SLICE_S = 0.1
-# A checkout that takes longer to list is listed after a query instead of before it.
-_MAX_SCAN_S = 0.15
+_MAX_READ_AT_ONCE = 100
+# A checkout with more files is listed after a query instead of before it.
+_MAX_LISTED_AT_ONCE = 1500
+# Listing a folder that is too large takes seconds, in which no other checkout is served.
+_REFUSED_S = 600
 
 
 class Searcher:
@@ -35,6 +39,8 @@ class Searcher:
         # The latest used last.
         self._open: dict[bytes, tuple[Index, History]] = {}
         self._to_scan: set[Index] = set()
+        # When and why a checkout could not be listed.
+        self._refused: dict[Path, tuple[float, str]] = {}
 
     @property
     def has_work(self) -> bool:
@@ -54,26 +60,43 @@ class Searcher:
                 index.skip(request.skip)
             if request.check and request.passed_ns:
                 history.note_pass(request.check, request.passed_ns)
+            if request.edited and index.file_count and index.look_at(request.edited):
+                return []
             self._to_scan.add(index)
             if not request.clues:
                 return []
-            if is_fresh := request.waits_for_index or index.scan_s < _MAX_SCAN_S:
-                self._scan(index)
-            self._catch_up(index)
-            while request.waits_for_index and index.pending:
+            if request.waits_for_index:
+                self._to_scan.discard(index)
+                index.scan(is_asked_for=True)
+                while index.pending:
+                    self._catch_up(index)
+                return self._rank(request, index, history)
+            return self._answer_at_once(request, index, history)
+
+    def _answer_at_once(self, request: Request, index: Index, history: History) -> list[Place]:
+        if is_listed := index.file_count <= _MAX_LISTED_AT_ONCE:
+            self._scan(index)
+        for _ in range(2):
+            if len(index.pending) <= _MAX_READ_AT_ONCE:
                 self._catch_up(index)
             # Half an index would name the wrong places with the same confidence.
             if index.pending:
-                return []
-            with index.reading():
-                places = rank_causes(
-                    request.clues, index, request.output, history.changes_before(request.check)
-                )
-            listed = "".join(f"./{place.file}\0" for place in places).encode()
-            # Without a fresh list, a file may have been ignored since it was read.
-            return (
-                places if is_fresh or index.git("check-ignore", "-z", "--stdin", stdin=listed)[0] == 1 else []
-            )
+                break
+            places = self._rank(request, index, history)
+            if is_listed or not places:
+                return places
+            # Without a fresh list, a file may have changed, or been ignored, since it was read.
+            paths = [place.file for place in places]
+            for path in paths:
+                index.look_at(path)
+            if not index.pending:
+                return [] if index.ignores_any(paths) else places
+        return []
+
+    def _rank(self, request: Request, index: Index, history: History) -> list[Place]:
+        with index.reading():
+            changes = history.changes_before(request.check, request.clues[0])
+            return rank_causes(request.clues, index, request.output, changes)
 
     def _opened(self, request: Request) -> tuple[Index, History]:
         options = list(map(os.fsdecode, request.git_options))
@@ -93,7 +116,14 @@ class Searcher:
 
     def _scan(self, index: Index) -> None:
         self._to_scan.discard(index)
-        index.scan()
+        since_s, reason = self._refused.get(index.root, (0, ""))
+        if reason and time.monotonic() - since_s < _REFUSED_S:
+            raise LoopwatchError(reason)
+        try:
+            index.scan()
+        except LoopwatchError as error:
+            self._refused[index.root] = time.monotonic(), str(error)
+            raise
 
     def _catch_up(self, index: Index) -> None:
         index.catch_up(_SLICE_S, partial(self._parsing, index.root))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from loopwatch.analysis.causes import Change, Unit
+from loopwatch.analysis.causes import Change, Clue, Unit
 from loopwatch.analysis.commands import Check
 from loopwatch.bridge.finder.index import Index
 
@@ -16,27 +16,28 @@ _PLAIN_DIFF = ("--no-color", "--no-ext-diff", "--no-textconv", "--no-renames", "
 
 
 class History:
-    """The suspects are fixed at a check's first failure. Later edits are attempts to mend it."""
+    """The suspects are fixed when a failure first shows. Later edits are attempts to mend it."""
 
     def __init__(self, index: Index) -> None:
         self._index = index
         self._passed_ns: dict[Check, int] = {}
-        # By path and full name, since lines move.
-        self._suspects: dict[Check | None, dict[tuple[str, str], str]] = {}
+        # For each check and test or error. They go by path and full name, since lines move.
+        self._suspects: dict[tuple[Check | None, str], dict[tuple[str, str], str]] = {}
 
     def note_pass(self, check: Check, time_ns: int) -> None:
         self._passed_ns.pop(check, None)
         self._passed_ns = dict([*self._passed_ns.items(), (check, time_ns)][-_MAX_CHECKS:])
         self._suspects = {
-            key: value for key, value in self._suspects.items() if key and not check.covers(key, ())
+            key: value for key, value in self._suspects.items() if key[0] and not check.covers(key[0], ())
         }
 
-    def changes_before(self, check: Check | None) -> list[Change]:
-        if check is None or check not in self._suspects:
+    def changes_before(self, check: Check | None, clue: Clue) -> list[Change]:
+        key = check, clue.test or clue.message
+        if check is None or key not in self._suspects:
             passes = [ns for passed, ns in self._passed_ns.items() if check and passed.covers(check, ())]
             found = dict(self._since(max(passes)) if passes else self._by_git())
-            self._suspects = dict([*self._suspects.items(), (check, found)][-_MAX_CHECKS:])
-        suspects = self._suspects[check]
+            self._suspects = dict([*self._suspects.items(), (key, found)][-_MAX_CHECKS:])
+        suspects = self._suspects[key]
         files = filter(None, map(self._index.file, dict.fromkeys(path for path, _ in suspects)))
         return [
             Change(unit.path, unit.start_line, unit.start_line, when)

@@ -22,16 +22,16 @@ from loopwatch import __version__
 from loopwatch.analysis.causes import Address, SourceFile, read_file
 from loopwatch.analysis.failures import is_library
 from loopwatch.analysis.outline import MAX_READ_CHARS, Outline
-from loopwatch.bridge.git import run_git
+from loopwatch.bridge.git import git_text, run_git
 from loopwatch.bridge.workspace import is_env_file
 from loopwatch.errors import LoopwatchError
 from loopwatch.languages import LANGUAGES, language_of
 
 MAX_FILES = 50_000
-# A folder that is no repository may be a whole home folder.
+# A folder that is no repository may be a whole home folder, which nobody asked to have indexed.
 MAX_LOOSE_FILES = 2000
 # Raised whenever `read_file` gives another result for the same text.
-_FORMAT = 1
+_FORMAT = 2
 _MAX_INDEXES = 32
 # A unit's id is its file's id times this, plus its position.
 _UNITS_A_FILE = 4096
@@ -81,7 +81,7 @@ class Index:
             raise
         # Paths with their stamps, or "" for a file that is gone. The latest saved is last, and read first.
         self.pending: list[tuple[str, str]] = []
-        self.scan_s = 0.0
+        self.file_count = 0
         # Until then, a file that is new to the index need not be new.
         self._was_complete = False
         self._size = 0
@@ -98,13 +98,9 @@ class Index:
     def git(self, *arguments: str, stdin: bytes = b"") -> tuple[int, bytes]:
         return run_git(self.root, *self.git_options, *arguments, stdin=stdin)
 
-    def scan(self) -> None:
-        started = time.monotonic()
-        code, listed = self.git("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        if code:
-            raise LoopwatchError(f"git cannot list the files of {self.root}, so none of them is searched")
-        paths = list(filter(_is_source, dict.fromkeys(listed.decode(errors="replace").split("\0"))))
-        if len(paths) > (limit := MAX_LOOSE_FILES if self.git_options else MAX_FILES):
+    def scan(self, *, is_asked_for: bool = False) -> None:
+        paths = list(filter(_is_source, dict.fromkeys(_listed(self.root, self.git_options))))
+        if len(paths) > (limit := MAX_LOOSE_FILES if self.git_options and not is_asked_for else MAX_FILES):
             raise LoopwatchError(f"{self.root} has more than {limit:,} source files, and is not searched")
         stored = dict(self._db.execute("SELECT path, stamp FROM files"))
         stamps = {path: _stamp(f"{self.root}/{path}") for path in paths}
@@ -113,7 +109,26 @@ class Index:
             (p, "") for p in stored if p not in stamps
         ]
         self._was_complete |= not self.pending
-        self.scan_s = time.monotonic() - started
+        self.file_count = len(paths)
+
+    def look_at(self, path: str) -> bool:
+        """Like `scan`, for one file. Return False if only a scan can tell whether it may be read."""
+        row = self._db.execute("SELECT stamp FROM files WHERE path = ?", [path]).fetchone()
+        if row and (stamp := _stamp(f"{self.root}/{path}")) != row[0]:
+            self.pending = [*(file for file in self.pending if file[0] != path), (path, stamp)]
+        return bool(row)
+
+    def ignores_any(self, paths: Sequence[str]) -> bool:
+        """Where git cannot say, a file counts as ignored."""
+        by_repository: dict[Path, list[str]] = {}
+        for path in paths:
+            nested = (self.root / folder for folder in Path(path).parents[:-1])
+            root = next((folder for folder in nested if (folder / ".git").exists()), self.root)
+            by_repository.setdefault(root, []).append(f"./{(self.root / path).relative_to(root)}")
+        return any(
+            run_git(root, *(self.git_options if root == self.root else ()), "check-ignore", *names)[0] != 1
+            for root, names in by_repository.items()
+        )
 
     def catch_up(self, seconds: float, guard: Guard) -> None:
         deadline = time.monotonic() + seconds
@@ -229,6 +244,30 @@ class Index:
             digest = zlib.crc32("\n".join(file.lines[unit.start_line - 1 : unit.end_line]).encode())
             values = [unit_id, unit.name, unit.owner, unit.is_test, digest, ages.get(digest, changed_ns)]
             run("INSERT INTO units VALUES (?, ?, ?, ?, ?, ?)", values)
+
+
+def _listed(root: Path, git_options: Sequence[str]) -> list[str]:
+    """The files that git does not ignore, with those of submodules and of a plain folder's repositories.
+
+    Any other repository inside a repository is left out: it is most often a worktree, and so a copy.
+    """
+    code, listed = run_git(root, *git_options, "ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    if code:
+        raise LoopwatchError(f"git cannot list the files of {root}, so none of them is searched")
+    paths = listed.decode(errors="replace").split("\0")[:-1]
+    nested = [path[:-1] for path in paths if path.endswith("/")] if git_options else []
+    if (root / ".gitmodules").exists():
+        declared = git_text(root, "config", "-z", "--file=.gitmodules", "--get-regexp", r"\.path$")
+        nested += sorted({entry.partition("\n")[2] for entry in declared.split("\0")}.intersection(paths))
+    for folder in nested:
+        if len(paths) <= 4 * MAX_FILES and not is_library(f"{folder}/") and _is_repository(root / folder):
+            with contextlib.suppress(LoopwatchError):
+                paths += [f"{folder}/{path}" for path in _listed(root / folder, ())]
+    return paths
+
+
+def _is_repository(folder: Path) -> bool:
+    return not folder.is_symlink() and (folder / ".git").exists()
 
 
 def _texts(file: SourceFile | None, first_id: int) -> list[tuple[int, str]]:

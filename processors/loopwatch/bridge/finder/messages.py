@@ -19,6 +19,8 @@ class Request(Struct, kw_only=True):
     check: Check | None = None
     # When the check passed, if it did.
     passed_ns: int = 0
+    # The one file that has changed, if that is known.
+    edited: str = ""
     waits_for_index: bool = False
     # A file that ended the last child.
     skip: str = ""
