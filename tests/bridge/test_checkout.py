@@ -1,6 +1,7 @@
 """Who is named as the author of a change, with all hooks set up and with only some."""
 
 import os
+import sys
 import time
 
 import pytest
@@ -258,6 +259,44 @@ def test_a_command_left_running_is_not_the_person(agent, repo, recording):
     agent.prompt(), agent.edit("cart.py", "> 0", "> 1"), agent.run("true &"), agent.stop()
     save(repo / "cart.py", "> 1", "> 2")
     assert who(recording.rest()) == ["Edit by unknown"]
+
+
+@pytest.mark.parametrize(
+    ("command", "author"),
+    [
+        ("git log -p | grep -n total 2> /dev/null", "user"),
+        ("cd . && sed -n 1,5p cart.py", "user"),
+        ("cat notes > other.py", "agent"),
+        ("find . -name '*.py' -exec ./fix {} +", "unknown"),
+        ('echo "$(./fix)"', "unknown"),
+        ("ls; ./fix", "unknown"),
+    ],
+)
+def test_a_save_during_a_command_is_the_persons_only_if_it_just_reads(
+    agent, repo, recording, command, author
+):
+    agent.prompt(), agent.edit("cart.py", "> 0", "> 1"), agent.stop()
+    Claude(agent.send, repo, "s2").begin("Bash", {"command": command})
+    save(repo / "cart.py", "> 1", "> 2")
+    assert who(recording.rest()) == [f"Edit by {author}"]
+
+
+@pytest.mark.parametrize(("has_hooks", "author"), [(True, "user"), (False, "unknown")])
+def test_a_sub_agent_that_is_seen_to_read_hides_no_save(agent, repo, recording, has_hooks, author):
+    agent.prompt(), agent.edit("cart.py", "> 0", "> 1"), agent.begin("Agent", {"prompt": "Explore."})
+    if has_hooks:
+        agent.run("ls", agent_id="a1")
+    save(repo / "cart.py", "> 1", "> 2")
+    assert who(recording.rest()) == [f"Edit by {author}"]
+
+
+def test_the_bridges_own_process_parses_no_code(agent, repo, recording, monkeypatch):
+    """A grammar is native code, and a fault in one would end the process."""
+    monkeypatch.setattr("loopwatch.analysis.parsing.Parser", lambda *_: pytest.fail("A parser was made"))
+    agent.prompt(), agent.read("cart.py"), agent.edit("cart.py", "return result", "return tax")
+    agent.run("echo 'total([1])' >> cart.py"), agent.stop()
+    save(repo / "cart.py", "> 0", "> 1")
+    assert "NameError" in agent.run(f"{sys.executable} cart.py")[1]["events"][-1]["output"]
 
 
 def test_a_command_that_spans_a_restart_is_not_the_person(agent, repo, tmp_path):

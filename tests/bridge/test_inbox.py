@@ -4,12 +4,24 @@ import msgspec
 import pytest
 
 from benchmarks.rig.bridge import ClaudeCalls
+from loopwatch.agents.hooks import Reply
 from loopwatch.agents.registry import AGENTS
 from loopwatch.bridge.inbox import Inbox
-from loopwatch.bridge.recorder import FileEvent
+from loopwatch.bridge.recorder import FileEvent, Recorded
 from loopwatch.bridge.replies import MAX_UNITS, Replies, compose
 from loopwatch.bridge.settings import BridgeSettings
-from loopwatch.events.outputs import Ack, Correction, KnownFix, Lesson, Notice, Overwrite, Recovered, Stuck
+from loopwatch.events.outputs import (
+    Ack,
+    Correction,
+    KnownFix,
+    Lesson,
+    Memory,
+    Mute,
+    Notice,
+    Overwrite,
+    Recovered,
+    Stuck,
+)
 from tests.driver import Driver, edit
 
 
@@ -87,9 +99,10 @@ def overwrite(**fields):
     return Overwrite(session_id="s1", caused_by="e1", divergence_id="d1", file="a.py", **lines | fields)
 
 
-def reply_to(replies, event, objections=(), **arguments):
+def reply_to(replies, event, objections=(), event_id="e1", **arguments):
     payload = ClaudeCalls("/shop").tool(event, "Edit", {"file_path": "a.py", "old_string": "2"} | arguments)
-    answer = replies.to_call(AGENTS["claude-code"].read(payload), "s1", list(objections))
+    call = AGENTS["claude-code"].read(payload)
+    answer = replies.to_call(call, Recorded("s1", [event_id]), list(objections))
     answer.delivered()
     return answer.reply
 
@@ -120,15 +133,54 @@ def test_an_objection_that_comes_too_late_is_dropped(inbox):
     assert objections == inbox.ready("s1") == inbox.ready("s1", "person") == []
 
 
-def test_a_known_fix_comes_before_the_call_and_once_while_other_advice_waits(inbox):
-    replies, common = Replies(BridgeSettings(), inbox), {"session_id": "s1", "timestamp": datetime.now(UTC)}
-    fix = KnownFix(when="before", problem="p", fix="f", sessions=2, message="Run make test.", **common)
-    inbox.receive(Notice(kind="wrong_copy", file="a.py", message="Another copy ran.", **common))
-    for expected in ("Loopwatch: Run make test.", ""):
-        inbox.receive(fix)
-        assert reply_to(replies, "PreToolUse").context == expected
-    reply = reply_to(replies, "PostToolUse")
-    assert (reply.context, reply.for_person) == ("Loopwatch: Another copy ran.", "")
+def known_fix(when="before", **fields):
+    common = {"session_id": "s1", "caused_by": "e1", "timestamp": datetime.now(UTC)} | fields
+    return KnownFix(when=when, problem="p", fix="f", sessions=2, message="Run make test.", **common)
+
+
+@pytest.mark.parametrize(("mode", "channel"), [("refuse", "deny"), ("warn", "context")])
+def test_a_known_fix_comes_before_the_call_and_once_while_other_advice_waits(inbox, mode, channel):
+    replies = Replies(BridgeSettings(on_known_failure=mode), inbox)
+    now = datetime.now(UTC)
+    inbox.receive(
+        Notice(kind="wrong_copy", file="a.py", message="A copy ran.", session_id="s1", timestamp=now)
+    )
+    inbox.receive(known_fix())
+    assert getattr(reply_to(replies, "PreToolUse"), channel).startswith("Loopwatch: Run make test.")
+    inbox.receive(known_fix(caused_by="e2"))
+    assert reply_to(replies, "PreToolUse", event_id="e2") == Reply()
+    assert reply_to(replies, "PostToolUse") == Reply(context="Loopwatch: A copy ran.")
+
+
+@pytest.mark.parametrize("when", ["before", "start", "compaction", "after"])
+def test_a_known_fix_refuses_no_other_call_and_follows_it(inbox, when):
+    replies = Replies(BridgeSettings(), inbox)
+    inbox.receive(known_fix(when))
+    assert reply_to(replies, "PreToolUse", event_id="e2") == Reply()
+    assert reply_to(replies, "PostToolUse") == Reply(context="Loopwatch: Run make test.")
+
+
+def test_advice_marked_as_shadow_is_not_delivered_and_refuses_nothing(inbox):
+    with inbox.claim(["e1"]) as objections:
+        for advice in (overwrite(proposed=True, shadow=True), overwrite(shadow=True), known_fix(shadow=True)):
+            inbox.receive(advice)
+    assert objections == inbox.ready("s1") == inbox.ready("s1", "person") == []
+
+
+@pytest.mark.parametrize(
+    ("project", "mute", "is_dropped"),
+    [
+        ("shop", Mute(kind="known_fix"), True),
+        ("shop", Mute(kind="all", session="s1"), True),
+        ("shop", Mute(kind="all", session="s2"), False),
+        ("shop", Mute(kind="stuck"), False),
+        ("blog", Mute(kind="all"), False),
+    ],
+)
+def test_a_mute_reaches_advice_that_is_already_waiting(inbox, project, mute, is_dropped):
+    inbox.receive(known_fix("after", project="shop"))
+    inbox.receive(Memory(action="mute", items=[], mutes=[mute], project=project, session_id="decision"))
+    assert (inbox.ready("s1") == []) is is_dropped
 
 
 @pytest.mark.parametrize("doubt", ["correction elsewhere", "reconnection"])

@@ -88,6 +88,18 @@ def private(repo):
         "grep -rn HOST .",
         "git show HEAD:.env",
         "echo A=1 >> .env; cat .env*",
+        "git -C . diff --no-index cart.py build/key.txt",
+        "git grep --no-index HOST",
+        "rg HOST build",
+        "cd build; rg HOST",
+        "diff -r . ..",
+        "find . -name 'key*' -exec cat {} +",
+        "ls build/* | xargs head",
+        'for file in build/*; do cat "$file"; done',
+        "cat $(ls build/*)",
+        "while read line; do echo $line; done < build/key.txt",
+        "python3 -c \"print(open('build/key.txt').read())\"",
+        "node <<EOF\nconsole.log(fs.readFileSync('.env', 'utf8'))\nEOF",
     ],
 )
 def test_a_command_that_prints_a_skipped_file_loses_its_output(private, claude, recording, command):
@@ -105,6 +117,9 @@ def test_a_command_that_prints_a_skipped_file_loses_its_output(private, claude, 
         "export $(grep -v '^#' .env | xargs) && pytest",
         "node -e 'console.log(process.env)'",
         "pytest | grep '.*'",
+        "pytest | rg failed | awk '{print $1}'",
+        "rg total . cart.py",
+        "python -c 'import cart; cart.total([1])'",
         "python - <<EOF\ndiff = build/*\nEOF",
         "cat " + "x" * 5000,
     ],
@@ -113,6 +128,32 @@ def test_a_command_that_prints_a_skipped_file_loses_its_output(private, claude, 
 def test_other_commands_keep_their_output(private, claude, recording, command):
     [event] = recording.call(claude.command(command, "1 failed", 1))
     assert event["output"] == "1 failed"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "cat > build/new.txt <<EOF\ninner\nEOF\npytest",
+        "cat <<'EOF' | tee ../new.txt\ninner\nEOF\npytest",
+        "cd build && echo 'an inner; word' > new.txt && pytest",
+        "printf '%s' inner | tee -a .env; pytest",
+        "sed -i s/inner/other/ build/key.txt; pytest",
+    ],
+    ids=lambda command: command[:20],
+)
+def test_what_a_command_types_into_a_skipped_file_is_withheld(private, claude, recording, command):
+    [event] = recording.call(claude.command(command, "1 failed", 1))
+    assert "inner" not in event["command"] and event["command"].endswith("pytest")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["cat > new.py <<EOF\nx = 1\nEOF\npytest > build/log", "sed -i 's/..//' cart.py", "echo x > /dev/null"],
+)
+def test_other_commands_keep_their_text(private, claude, recording, command):
+    assert [
+        event["command"] for event in recording.call(claude.command(command)) if event["tool"] == "Bash"
+    ] == [command]
 
 
 def test_an_env_files_values_stay_out_of_commands_and_other_tools(repo, claude, recording):

@@ -55,7 +55,9 @@ class Checkout:
         commands = [
             command
             for command in (*(one.command for one in running), ended)
-            if command and (command.session_id in sessions or str(root) in command.text)
+            if command
+            and not command.only_reads
+            and (command.session_id in sessions or str(root) in command.text)
         ]
         files = [file for one in running for file in one.files if file.is_relative_to(root)]
         being_edited = {file.relative_to(root).as_posix() for file in files}

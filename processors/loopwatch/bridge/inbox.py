@@ -7,16 +7,19 @@ from collections.abc import Iterator
 from typing import Literal, TypeVar
 
 from loopwatch.bridge.recorder import FileEvent
+from loopwatch.events.inputs import main_session
 from loopwatch.events.outputs import (
     Ack,
     Correction,
     KnownFix,
     Lesson,
+    Memory,
     Notice,
     Output,
     Overwrite,
     Recovered,
     Stuck,
+    output_type,
 )
 
 K = TypeVar("K")
@@ -54,6 +57,8 @@ class Inbox:
             if len(self._corrected) >= MAX_REMEMBERED:
                 self.forget_answers()
             self._corrected.add((message.project, message.file_path))
+        elif isinstance(message, Memory) and message.action == "mute":
+            self._drop_muted(message)
         held = self._held.get(message.session_id)
         if held is None:
             return False
@@ -67,11 +72,17 @@ class Inbox:
             waiting[:] = [advice for advice in waiting if not _supersedes(message, advice)]
         if isinstance(message, Objection) and message.proposed:
             # Once the call has gone on it is of no use: the edit itself will bring the same warning.
-            self._claims.get(message.caused_by, []).append(message)
+            if not message.shadow:
+                self._claims.get(message.caused_by, []).append(message)
         elif isinstance(message, Advice):
             for audience in _audiences(message):
                 held[audience] = [*held[audience][1 - _MAX_PER_SESSION :], message]
         return True
+
+    def _drop_muted(self, memory: Memory) -> None:
+        """The processor marks only what it says from now on."""
+        for waiting in (waiting for held in self._held.values() for waiting in held.values()):
+            waiting[:] = [advice for advice in waiting if not _is_muted_by(memory, advice)]
 
     def is_answered(self, session_id: str, event_id: str) -> bool:
         ack = self._acks.get((session_id, event_id))
@@ -127,6 +138,13 @@ def _audiences(advice: Advice) -> list[Audience]:
 
 def is_handover(advice: Advice) -> bool:
     return isinstance(advice, Stuck) and advice.strategy == "human_review"
+
+
+def _is_muted_by(memory: Memory, advice: Advice) -> bool:
+    kinds = ("all", output_type(advice), getattr(advice, "kind", None))
+    sessions = (None, advice.session_id, main_session(advice.session_id))
+    mutes = memory.mutes if advice.project == memory.project else []
+    return any(mute.kind in kinds and mute.session in sessions for mute in mutes)
 
 
 def _supersedes(new: Output, old: Advice) -> bool:

@@ -1,4 +1,4 @@
-# ruff: noqa: PTH111, PTH113, PTH207
+# ruff: noqa: PTH111, PTH112, PTH113, PTH207
 """Makes a record fit to leave the machine: masked, bounded in size, and free of private files' content.
 
 Whether a result quotes a private file is judged by what the call names. What a program reads of its own
@@ -10,15 +10,17 @@ import glob
 import os
 import re
 from collections.abc import Iterator
+from functools import cache
 from hashlib import blake2b
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 
 import orjson
 
+from loopwatch import toolchains
 from loopwatch.analysis import shell
 from loopwatch.analysis.failures import stable_text
-from loopwatch.analysis.secrets import MASK, MAX_KNOWN, mask_secrets, secret_values
+from loopwatch.analysis.secrets import MAX_KNOWN, mask_secrets, secret_values
 from loopwatch.bridge.files import MAX_FILE_BYTES
 from loopwatch.bridge.workspace import Workspace, is_env_file
 from loopwatch.events.json_codec import Json
@@ -31,14 +33,26 @@ _TEXTS = ("old_string", "new_string", "command", "text", "input", "output", "err
 _MAX_FILES = 20
 _MAX_WORDS = 500
 _PRINTERS = re.compile(
-    r"[zb]?cat|head|tail|less|more|nl|tac|bat|sed|g?awk|[ef]?grep|rg|cut|sort|uniq|diff|jq|yq"
-    r"|strings|xxd|od|hexdump|base64|Get-Content|git (?:show|diff|blame|grep)"
+    r"[zb]?cat|head|tail|less|more|nl|tac|bat|sed|g?awk|[efz]?grep|rg|ag|ack|cut|sort|uniq|diff|jq|yq|tr|rev|dd"
+    r"|fold|paste|column|comm|strings|xxd|od|hexdump|base64|iconv|xmllint|type|gc|Get-Content|Select-String"
+    r"|done|git (?:show|diff|blame|grep)"
 )
 _LOADS_VARIABLES = re.compile(r"\b(export|env|eval) +\"?\$\([^()]*\)")
-_TAKE_PATTERN = frozenset({"grep", "egrep", "fgrep", "rg", "sed", "awk", "gawk", "jq", "yq"})
-_RECURSIVE = re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive")
-_UNIGNORING = re.compile(r"-u+|--hidden|--no-ignore.*")
-_ASSIGNED = re.compile(r"""(?<=\w=)(?:"[^"\n]*"|'[^'\n]*'|[^\s"']+)""")
+_SEARCHES_FOLDERS = frozenset({"rg", "ag", "ack"})
+_TAKE_PATTERN = _SEARCHES_FOLDERS | {"grep", "egrep", "fgrep", "zgrep", "sed", "awk", "gawk", "jq", "yq"}
+# By program, the options with which it reads files that the command does not name.
+_READS_UNNAMED = {
+    **dict.fromkeys(("grep", "egrep", "fgrep", "diff"), re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive")),
+    **dict.fromkeys(_SEARCHES_FOLDERS, re.compile(r"-u+|--hidden|--no-ignore.*|--unrestricted")),
+    "git grep": re.compile("--no-index|--no-exclude-standard"),
+    "find": re.compile("-exec(?:dir)?"),
+}
+_INLINE_SCRIPT = re.compile(r"-[a-z]{0,2}[cepr]|--eval")
+# Their arguments are what they write.
+_TYPES_TEXT = ("echo", "printf", "sed", "perl")
+_TYPED_TEXT = re.compile(
+    rf"""\b({"|".join(_TYPES_TEXT)}) ((?:'[^']*+'?|"(?:[^"\\]|\\.)*+"?|\\.|[^'"\\;&|<>\n])++)""", re.DOTALL
+)
 _PATH_ARGUMENT = re.compile("path|file", re.IGNORECASE)
 PATH_WORD = re.compile(r"[\w@+~./-]+")
 
@@ -111,8 +125,9 @@ def without_private_files(record: Json, workspace: Workspace, cwd: Path, quotes_
         folders = folders_of(steps, cwd, workspace.root)
         if record.get("output") and _prints_private_file(steps, written, workspace, folders):
             withheld.append("output")
-        if any(map(_has_env_name, written)):
-            record = record | {"command": _ASSIGNED.sub(MASK, command)}
+        # The list opens with `cwd` and the root, and each `cd` adds where it leads from those two.
+        target = folders[-2]
+        record = record | {"command": _without_private_writes(command, steps, workspace, target)}
     elif "file_path" not in record and _names_private_file(record.get("input"), workspace, cwd, quotes_files):
         withheld = ["input", "output", "error"]
     return record | {name: _digest(record[name]) for name in withheld if record.get(name)}
@@ -131,27 +146,70 @@ def _written(step: shell.Step) -> list[str]:
     return step.redirects + (step.arguments if step.program == "tee" or step.edits_in_place else [])
 
 
+def _without_private_writes(command: str, steps: list[shell.Step], workspace: Workspace, cwd: Path) -> str:
+    """A command holds the content of a file that it writes from its own text."""
+
+    @cache
+    def is_private(name: str) -> bool:
+        is_past_limit = is_private.cache_info().currsize >= _MAX_FILES
+        return not name.startswith("/dev/") and (is_past_limit or not workspace.admit(cwd / _expanded(name)))
+
+    types_private_text = False
+    for step, following in zip(steps, [*steps[1:], shell.Step()], strict=False):
+        targets = _written(step) + (_written(following) if step.ending == "|" else [])
+        if step.edits_in_place:
+            targets = [name for name in targets if os.path.isfile(cwd / _expanded(name))]
+        if step.here_document and step.program in ("cat", "tee") and any(map(is_private, targets)):
+            command = command.replace(f"\n{step.here_document}", f"\n{_digest(step.here_document)}\n")
+        elif step.program in _TYPES_TEXT and any(map(is_private, targets)):
+            types_private_text = True
+    if types_private_text:
+        return _TYPED_TEXT.sub(lambda typed: f"{typed[1]} '{_digest(typed[2])}' ", command)
+    return command
+
+
 def _prints_private_file(
     steps: list[shell.Step], written: set[str], workspace: Workspace, folders: list[Path]
 ) -> bool:
     printed: list[str] = []
-    for step in steps:
-        program, arguments = step.program, step.arguments
-        if program == "git" and arguments:
-            program = f"git {arguments[0]}"
-        if _searches_private_files(program, arguments):
+    in_scripts: list[str] = []
+    for previous, step in pairwise([shell.Step(), *steps]):
+        program, arguments = _program_of(step)
+        if program in _READS_UNNAMED and any(map(_READS_UNNAMED[program].fullmatch, arguments)):
             return True
         if _PRINTERS.fullmatch(program) and _written(step) == step.redirects:
             # The first word of these is a pattern or a script.
             names = [word for word in arguments if not word.startswith("-")][program in _TAKE_PATTERN :]
             # A log that the command writes and then shows is its own output.
-            printed += [name for name in names if name not in written or _has_env_name(name)]
-    return _any_is_private(printed, workspace, folders)
+            names = [name.removeprefix("if=") for name in names if name not in written or _has_env_name(name)]
+            # Only the shell knows which files these stand for.
+            if "xargs" in step.words or any(_expanded(name).startswith(("$", "`")) for name in names):
+                return True
+            searches = program in _SEARCHES_FOLDERS and (names or previous.ending != "|")
+            if searches and _any_is_private_folder(names or ["."], workspace, folders):
+                return True
+            printed += names
+        elif toolchains.INTERPRETER.fullmatch(program) or program == "perl":
+            scripts = [word for flag, word in pairwise(arguments) if _INLINE_SCRIPT.fullmatch(flag)]
+            in_scripts += PATH_WORD.findall(" ".join([*scripts, step.here_document]))
+    return any(map(_has_env_name, printed)) or _any_is_private(printed + in_scripts, workspace, folders)
 
 
-def _searches_private_files(program: str, arguments: list[str]) -> bool:
-    flag = _UNIGNORING if program == "rg" else _RECURSIVE if program in ("grep", "egrep", "fgrep") else None
-    return flag is not None and any(map(flag.fullmatch, arguments))
+def _program_of(step: shell.Step) -> tuple[str, list[str]]:
+    """For git that includes its verb, which may follow options."""
+    if step.program != "git":
+        return step.program, step.arguments
+    for at, (before, word) in enumerate(pairwise(["", *step.arguments])):
+        if not word.startswith("-") and before not in ("-C", "-c"):
+            return f"git {word}", step.arguments[at + 1 :]
+    return "git", []
+
+
+def _any_is_private_folder(names: list[str], workspace: Workspace, folders: list[Path]) -> bool:
+    """A search skips what is ignored, unless it starts there."""
+    places = {os.path.realpath(folder / _expanded(name)) for name in names[:_MAX_WORDS] for folder in folders}
+    found = [place for place in places if os.path.isdir(place) and place != str(workspace.root)]
+    return len(found) > _MAX_FILES or not all(map(workspace.admit, found))
 
 
 def _names_private_file(arguments: object, workspace: Workspace, cwd: Path, is_unknown_tool: bool) -> bool:
@@ -160,7 +218,7 @@ def _names_private_file(arguments: object, workspace: Workspace, cwd: Path, is_u
     paths = [text.removeprefix("file://") for name, text in texts if _PATH_ARGUMENT.search(name)]
     if is_unknown_tool:
         paths += [word for _, text in texts for word in PATH_WORD.findall(text[:MAX_TEXT_CHARS])]
-    return _any_is_private(paths, workspace, [cwd, workspace.root])
+    return any(map(_has_env_name, paths)) or _any_is_private(paths, workspace, [cwd, workspace.root])
 
 
 def _texts(value: object, name: str) -> Iterator[tuple[str, str]]:
@@ -173,8 +231,6 @@ def _texts(value: object, name: str) -> Iterator[tuple[str, str]]:
 
 
 def _any_is_private(names: list[str], workspace: Workspace, folders: list[Path]) -> bool:
-    if any(map(_has_env_name, names)):
-        return True
     files = set(islice(named_files(names, folders), _MAX_FILES + 1))
     return len(files) > _MAX_FILES or not all(map(workspace.admit, files))
 

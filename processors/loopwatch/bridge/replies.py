@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple, get_args
 
 from loopwatch.agents.hooks import HookCall, Phase, Reply, Stop
-from loopwatch.analysis.quoting import excerpt, quote
+from loopwatch.analysis.quoting import excerpt, quote, quote_lines
 from loopwatch.bridge.inbox import MAX_REMEMBERED, Advice, Inbox, Objection, is_handover, trim
 from loopwatch.bridge.privacy import shortened
+from loopwatch.bridge.recorder import Recorded
 from loopwatch.bridge.settings import BridgeSettings
 from loopwatch.events.outputs import Correction, KnownFix, Notice, Overwrite
 
@@ -16,16 +17,20 @@ from loopwatch.events.outputs import Correction, KnownFix, Notice, Overwrite
 MAX_UNITS = 9500
 _MAX_CHARS_EACH = 4500
 _MAX_LESSON_CHARS = 1500
+_MAX_PERSONS_CHARS = 800
 _PREFIX = "Loopwatch: "
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _PLAIN_PATH = re.compile(r"[\w@+./\[\]-]{1,200}")
-_REFUSED = (
+_REFUSED_COMMAND = "This call was not run. If you still want it, send it again: it will not be refused twice."
+_REFUSED_EDIT = (
     "This call was not run. Keep the person's lines and make the rest of your change. "
     "If they really must go, send the same call again: it will not be refused twice."
 )
 _HEADLINES = {
-    "test_silenced": "A failing test was silenced, not mended.",
+    "lost_work": "The agent dropped a person's lines.",
+    "test_silenced": "The agent silenced a failing test.",
     "unfinished": "The agent stopped with a check failing.",
+    "handover": "The agent is stuck and needs you.",
 }
 
 
@@ -44,24 +49,25 @@ class Replies:
         self._warned: dict[str, set[str]] = {}
 
     def can_answer_before(self, call: HookCall) -> bool:
-        channels = {"context"} if self._settings.on_overwrite == "warn" else {"context", "deny", "ask"}
-        return bool(channels & call.allows)
+        only_warns = self._settings.on_overwrite == self._settings.on_known_failure == "warn"
+        return bool(call.allows & ({"context"} if only_warns else {"context", "deny", "ask"}))
 
     def to_call(
-        self, call: HookCall, session_id: str, objections: list[Objection], outage: str = ""
+        self, call: HookCall, recorded: Recorded, objections: list[Objection], outage: str = ""
     ) -> Answer:
-        for_agent = self._for_agent(call, session_id)
+        session_id = recorded.session_id
+        channel, ready = self._for_agent(call, recorded)
         for_person = self._inbox.ready(session_id, "person") if "for_person" in call.allows else []
-        (text, for_agent), (person_text, for_person) = compose(for_agent), compose(for_person, _for_person)
-        said = [one.message for one in for_agent if isinstance(one, KnownFix) and _comes_before(one)]
+        (text, for_agent), (person_text, for_person) = compose(ready), compose(for_person, _for_person)
+        said = [one.problem for one in for_agent if isinstance(one, KnownFix) and one.when == "before"]
         if outage and not self._has_said(session_id, "outage"):
             said.append("outage")
             person_text = _joined(
                 f"Loopwatch gives no advice at present. {excerpt(outage, 400)}", person_text
             )
-        reply = Reply(
-            for_person=person_text, **{"send_back" if call.phase is Phase.STOP else "context": text}
-        )
+        if text and channel == "deny":
+            text = _joined(text, _REFUSED_COMMAND)
+        reply = Reply(for_person=person_text, **{channel: text})
         handovers = [advice for advice in (*for_agent, *for_person) if is_handover(advice)]
         if handovers and self._settings.stop_at_handover and call.tool:
             reply = replace(
@@ -83,28 +89,32 @@ class Replies:
         text, included = compose(self._inbox.ready(session_id))
         return Answer(Reply(context=text), lambda: self._inbox.mark_delivered(session_id, included))
 
-    def _for_agent(self, call: HookCall, session_id: str) -> list[Advice]:
-        warned = self._warned.pop(session_id, set())
-        known: list[Advice] = [
-            advice
-            for advice in self._inbox.ready(session_id)
-            if (isinstance(advice, Objection) and _subject(advice) in warned)
-            or (
-                isinstance(advice, KnownFix)
-                and _comes_before(advice)
-                and self._has_said(session_id, advice.message)
-            )
-        ]
-        self._inbox.mark_delivered(session_id, known)
-        ready = self._inbox.ready(session_id)
+    def _for_agent(self, call: HookCall, recorded: Recorded) -> tuple[str, list[Advice]]:
+        """Return a field of `Reply`, and the advice for it."""
+        ready = self._not_yet_said(recorded.session_id)
         if call.phase is Phase.STOP:
             # Any word to the model would make it go on.
             may_send_back = call.stop is Stop.TURN and "send_back" in call.allows and not call.was_sent_back
-            unfinished = [one for one in ready if isinstance(one, Notice) and one.kind == "unfinished"]
-            return list(unfinished) if may_send_back and self._settings.send_back_unfinished else []
-        if "context" not in call.allows:
-            return []
-        return list(filter(_comes_before, ready)) if call.phase is Phase.BEFORE_TOOL else ready
+            may_send_back &= self._settings.send_back_unfinished
+            return "send_back", [one for one in ready if may_send_back and _is_unfinished(one)]
+        if call.phase is Phase.BEFORE_TOOL:
+            # A fix that came too late for its own call must not stop another one.
+            ready = [one for one in ready if _comes_before(one) and one.caused_by in recorded.event_ids]
+            # The model reads a hook's context only with the call's result, when the command has failed.
+            if self._settings.on_known_failure == "refuse" and "deny" in call.allows:
+                return "deny", ready
+        return "context", ready if "context" in call.allows else []
+
+    def _not_yet_said(self, session_id: str) -> list[Advice]:
+        warned = self._warned.pop(session_id, set())
+
+        def is_said(advice: Advice) -> bool:
+            if isinstance(advice, KnownFix):
+                return _comes_before(advice) and self._has_said(session_id, advice.problem)
+            return isinstance(advice, Objection) and _subject(advice) in warned
+
+        self._inbox.mark_delivered(session_id, list(filter(is_said, self._inbox.ready(session_id))))
+        return self._inbox.ready(session_id)
 
     def _with_objections(
         self, reply: Reply, call: HookCall, session_id: str, objections: list[Objection], said: list[str]
@@ -122,9 +132,8 @@ class Replies:
             said += refusals
             told = [f"{_PREFIX}Refused an edit that would undo {_whose_work(one)}." for one in objections]
             for_person = _joined(reply.for_person, *dict.fromkeys(told))
-            return replace(
-                reply, deny=f"{shortened(reasons, MAX_UNITS // 2)}\n\n{_REFUSED}", for_person=for_person
-            )
+            deny = _joined(shortened(reasons, MAX_UNITS // 2), _REFUSED_EDIT, reply.deny)
+            return replace(reply, deny=deny, for_person=for_person)
         elif is_new and "context" in call.allows:
             reply = replace(reply, context=_joined(reasons, reply.context))
         elif is_new:
@@ -145,13 +154,11 @@ def _for_model(advice: Advice) -> str:
 
 
 def _for_person(advice: Advice) -> str:
-    if isinstance(advice, Overwrite) or (isinstance(advice, Notice) and advice.kind == "lost_work"):
-        headline = f"The agent undid {_whose_work(advice)}."
-    else:
-        headline = (
-            _HEADLINES[advice.kind] if isinstance(advice, Notice) else "The agent is stuck and needs you."
-        )
-    return f"{headline} {_for_model(advice)}"
+    if isinstance(advice, Overwrite):
+        lines = quote_lines(advice.user_content, _MAX_PERSONS_CHARS)
+        return f"The agent undid {_whose_work(advice)}, at line {advice.start_line}. It read:\n{lines}"
+    headline = _HEADLINES[advice.kind if isinstance(advice, Notice) else "handover"]
+    return f"{headline} In the words meant for it:\n{_for_model(advice)}"
 
 
 def compose(ready: Iterable[Advice], words: Callable[[Advice], str] = _for_model) -> tuple[str, list[Advice]]:
@@ -167,6 +174,10 @@ def compose(ready: Iterable[Advice], words: Callable[[Advice], str] = _for_model
 
 def _comes_before(advice: Advice) -> bool:
     return isinstance(advice, KnownFix) and advice.when == "before"
+
+
+def _is_unfinished(advice: Advice) -> bool:
+    return isinstance(advice, Notice) and advice.kind == "unfinished"
 
 
 def _subject(objection: Objection) -> str:

@@ -112,7 +112,7 @@ class _CallHandler:
             is_answered = await self.link.wait_for_advice(recorded, wait_s, insist=is_start)
         if is_start and wait_s and not is_answered:
             outage = self.link.why_unanswered()
-        answer = self.replies.to_call(call, recorded.session_id, objections, outage)
+        answer = self.replies.to_call(call, recorded, objections, outage)
         if (rendered := agent.render(call, answer.reply)) and send(rendered):
             self._note_delivery(answer, recorded, agent.name, call.allows)
             if answer.reply.deny:

@@ -25,6 +25,13 @@ _BACKGROUND_S = 120
 # A transcript is still being written just after the stop.
 _TRANSCRIPT_LAG_S = 2
 _MAX_COMMAND_CHARS = 100_000
+_MAX_READING_STEPS = 20
+_READS = re.compile(
+    r"(?:cat|head|tail|nl|wc|cut|diff|jq|ls|tree|stat|pwd|cd|echo|find|[ef]?grep|rg|sed -n"
+    r"|git (?:status|log|diff|show|blame|grep|ls-files)) "
+)
+# Options that write, and commands inside a quoted word.
+_MAY_WRITE = re.compile(r"^-(?:exec|ok|delete|fprint|-output)|\$\(|`")
 
 
 class Report(NamedTuple):
@@ -90,7 +97,18 @@ def is_compaction(call: HookCall) -> bool:
 
 
 def writes(tool: Tool) -> bool:
-    return tool.writes_anywhere or (bool(tool.paths) and tool.name != "Read")
+    if tool.writes_anywhere:
+        return not _only_reads(shell.steps(tool.command[:_MAX_COMMAND_CHARS]))
+    return bool(tool.paths) and tool.name != "Read"
+
+
+def _only_reads(steps: list[shell.Step]) -> bool:
+    return 0 < len(steps) <= _MAX_READING_STEPS and all(
+        _READS.match(" ".join([step.program, *step.arguments[:1], ""]))
+        and not (step.edits_in_place or set(step.redirects) - {"/dev/null"})
+        and not any(map(_MAY_WRITE.search, step.arguments))
+        for step in steps
+    )
 
 
 class Command:
@@ -108,6 +126,10 @@ class Command:
     def edits(self) -> bool:
         reading = self._reading
         return reading.repairs or reading.only_deletes or (reading.probes and not reading.reverts)
+
+    @property
+    def only_reads(self) -> bool:
+        return _only_reads(self.steps)
 
     @property
     def formats(self) -> bool:
@@ -139,6 +161,7 @@ class RunningCall(NamedTuple):
     files: frozenset[Path]
     in_background: bool
     expires_s: float
+    runs_sub_agent: bool
 
 
 class RunningCalls:
@@ -191,6 +214,10 @@ class RunningCalls:
     def _advance_tool(self, call: HookCall, tool: Tool, now_s: float) -> None:
         command = self.command_of(call)
         self.end(call)
+        for key, running in self._calls.items() if call.agent_id else ():
+            if running.runs_sub_agent and running.session_id == call.session_id:
+                # The sub-agent announces its own calls, so the one that started it hides no writing.
+                self._calls[key] = running._replace(command=None)
         in_background = tool.in_background or bool(command and any(s.ending == "&" for s in command.steps))
         if call.phase is Phase.BEFORE_TOOL and command:
             command.started_s = now_s
@@ -200,7 +227,7 @@ class RunningCalls:
         files = frozenset(Path(call.cwd, path).resolve() for path in tool.paths if writes(tool))
         expires_s = now_s + (_BACKGROUND_S if may_be_server else _LONGEST_CALL_S)
         self._calls[_key(call, tool)] = RunningCall(
-            call.session_id, call.agent_id, command, files, in_background, expires_s
+            call.session_id, call.agent_id, command, files, in_background, expires_s, tool.name == "Agent"
         )
 
 

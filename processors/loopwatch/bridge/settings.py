@@ -24,6 +24,11 @@ class BridgeSettings:
         "Before an edit that undoes a person's work: refuse it once, ask the person, or only warn.",
         choices=("refuse", "ask", "warn"),
     )
+    on_known_failure: str = setting(
+        "refuse",
+        "Before a command that is known to fail: refuse it once with the one that works, or only warn.",
+        choices=("refuse", "warn"),
+    )
     stop_at_handover: bool = setting(False, "Stop an agent's run when its loop is handed to a person.")
     send_back_unfinished: bool = setting(
         False, "Send an agent back to work, once, when it stops while its check fails."
