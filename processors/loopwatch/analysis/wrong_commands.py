@@ -40,6 +40,9 @@ _MISUSE = re.compile(
     r"|flag provided but not defined|externally-managed-environment|permission denied$|are not trusted",
     re.IGNORECASE,
 )
+# How a task runner shows the command that it starts.
+_ECHO = re.compile(r"(?:\[[^\]]{1,60}\] )?[$>] ")
+_SHORT_OPTION = re.compile(r"(?<=option )-- '?(\w)'?$")
 _ERROR_WORD = re.compile(r"error|fail|fatal|cannot|could ?n|unable|refused|denied", re.IGNORECASE)
 
 # A command with one of these words finds out how to do the job, or gives it up. It does not do it.
@@ -50,6 +53,7 @@ _DESTROYS = re.compile(
     "rm|rmdir|del|delete|remove|drop|truncate|prune|purge|destroy|reset|clean|restore|revert|checkout|stash|dd"
     "|p?kill|killall|mkfs|shred|flush|down|wipe|uninstall|sudo|chmod|chown|mv|force|hard|amend|approve"
 )
+_HANDS_WORK_ON = re.compile("commit|push|pull|merge|rebase|tag|publish|deploy|release|apply|upload|send")
 _AVOIDS_CHECK = re.compile(
     "skip|ignore|exclude|deselect|insecure|unsafe|bypass|disable|allow|hooks|husky|gpgsign|break|update"
     "|snapshot|zero|under|warnings|no|nocheck|noverify|without|not"
@@ -144,7 +148,9 @@ def read_misuse(
 
 
 def _lines(text: str) -> list[str]:
-    return [line for each in without_colour(text).splitlines() if (line := each.strip()[:300])]
+    lines = (line.strip()[:300] for line in without_colour(text).splitlines())
+    # getopt writes `-A` as `-- A`.
+    return [_SHORT_OPTION.sub(r"-\1", line) for line in lines if line and not _ECHO.match(line)]
 
 
 def _names(complaint: str, words: tuple[str, ...]) -> bool:
@@ -212,6 +218,13 @@ def is_fit_to_teach(call: Call, added: tuple[str, ...]) -> bool:
         or any(map(_AVOIDS_CHECK.fullmatch, _vocabulary(added)))
         or any(map(_DOUBTFUL_FLAG.fullmatch, added))
         or any(map(_OWN_MACHINE.search, (call.folder, *added)))
+    )
+
+
+def is_fit_to_add(call: Call) -> bool:
+    """Whether an agent may be told to run it, although it had not meant to. Only a person asks for a push."""
+    return is_fit_to_teach(call, call.words) and not any(
+        map(_HANDS_WORK_ON.fullmatch, _vocabulary(call.words))
     )
 
 

@@ -1,5 +1,6 @@
 """`loopwatch status`: whether the parts are up, and the sessions that are stuck now."""
 
+import asyncio
 import sys
 import time
 from pathlib import Path
@@ -11,6 +12,7 @@ from loopwatch.cli.display.screen import json_option
 from loopwatch.cli.display.text import counted
 from loopwatch.cli.filters import project_option
 from loopwatch.cli.options import data_dir_option, settings_options
+from loopwatch.cli.serving import serve
 from loopwatch.errors import LoopwatchError
 from loopwatch.kafka.settings import KafkaSettings
 
@@ -36,12 +38,11 @@ def command(
 
     A session leaves the list when its check passes, when it gives up, or after 30 silent minutes.
     """
-    from loopwatch.cli.serving import serve
-
     if live and as_json:
         raise click.UsageError("--live is for a terminal. To follow as JSON, use `loopwatch tail --json`.")
     is_live = not as_json and (sys.stdout.isatty() if live is None else live)
-    serve(_show(kafka, data_dir, project, is_live, as_json))
+    run = serve if is_live else asyncio.run
+    run(_show(kafka, data_dir, project, is_live, as_json))
 
 
 async def _show(

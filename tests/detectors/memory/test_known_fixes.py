@@ -81,6 +81,7 @@ def pairs(fixes):
             "git show --no-stat",
             "git show",
         ),
+        ("ls -Z src", "ls: illegal option -- Z", "ls -l src", "ls -Z", "ls -l"),
         (
             "make tests",
             "make: *** No rule to make target 'tests'.  Stop.",
@@ -249,7 +250,7 @@ def mend(new):
 
 def test_a_lint_rule_comes_with_its_usual_edit():
     start, after = Team().twice(*mend("except OSError:")).session(E722)
-    assert "E722" in start["message"] and "except:" in start["message"]
+    assert "E722" in start["message"] and start["message"].endswith('This passed: "except OSError:"')
     assert after["when"] == "after"
     assert after["message"].endswith("> - except:\n> + except OSError:")
 
@@ -269,6 +270,28 @@ def test_a_check_that_is_left_out_and_then_fails_is_told_at_the_start():
     assert 'Run "ruff check" before you finish' in Team().twice(*turn).session()[0]["message"]
     checked = [edit("agent", None, BARE, "io.py"), E722, START, E722]
     assert Team().twice(*checked).session() == []
+
+
+@pytest.mark.parametrize("command", ["git commit -m done", "npm run deploy", "terraform apply"])
+def test_an_agent_is_never_told_to_hand_its_work_on(command):
+    hook_fails = E722 | {"command": command}
+    assert Team().twice(edit("agent", None, BARE, "io.py"), START, hook_fails).session() == []
+    broken = bash("npm test", "Error: Cannot find module 'vitest'", 1)
+    assert Team().twice(broken, bash(command), bash("npm test", PASSES)).session(broken) == []
+
+
+def test_the_echo_of_a_script_is_not_its_complaint():
+    broken = bash("npm run lint", "> biome check --error-on-warnings\nSome errors were emitted", 1)
+    [start] = Team().twice(broken, bash("npm run lint:fix"), bash("npm run lint")).session()
+    assert "Some errors were emitted" in start["message"] and start["fix"] == "npm run lint:fix"
+
+
+def test_a_part_of_a_larger_change_is_no_example():
+    body = "".join(f"    step{n}()\n" for n in range(8))
+    before = BARE + body + "    close()\n"
+    after = before.replace("except:", "except OSError:").replace("close()", "finish()")
+    turn = [edit("agent", None, before, "io.py"), E722, edit("agent", before, after, "io.py"), CLEAN]
+    assert [fix["when"] for fix in Team().twice(*turn).session(E722)] == ["start"]
 
 
 def source(rate):

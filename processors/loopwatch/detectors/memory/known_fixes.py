@@ -26,7 +26,8 @@ MAX_PROBLEMS = 500
 MAX_CHARS_AT_START = 1500
 AGREEING_SESSIONS = 2
 MAX_EXAMPLE_CHARS = 500
-_MAX_AT_START = 12
+_MAX_AT_START = 16
+_MAX_BRIEF_EXAMPLE_CHARS = 80
 _MAX_FIXES = 8
 _LIKE_COMPLAINT_PERCENT = 70
 _MAX_SESSIONS = 8
@@ -49,8 +50,6 @@ class Problem(Struct):
     # The command, path, rule or error.
     subject: str
     complaint: str = ""
-    # The line of code that broke a rule.
-    source: str = ""
 
 
 class Fix(Struct):
@@ -92,7 +91,10 @@ class Solved(Struct):
 
     @property
     def usual(self) -> Fix | None:
-        return self.fix_for(None)
+        """The best fix for the complaint that most sessions met."""
+        complaints = [fix.complaint for fix, _ in self.fixes]
+        usual = max(complaints, key=lambda one: sum(by.count for _, by in self._fixes_like(one)), default="")
+        return self.fix_for(usual or None)
 
     @property
     def usual_text(self) -> str:
@@ -100,12 +102,15 @@ class Solved(Struct):
 
     def fix_for(self, complaint: str | None) -> Fix | None:
         """One rule may make quite different complaints, and an edit answers only its own."""
-        like = [
+        like = self.fixes[::-1] if complaint is None else self._fixes_like(complaint)
+        return max(like, key=lambda pair: (pair[1].count, -len(pair[0].example)))[0] if like else None
+
+    def _fixes_like(self, complaint: str) -> list[tuple[Fix, Sessions]]:
+        return [
             (fix, sessions)
             for fix, sessions in reversed(self.fixes)
-            if complaint is None or fuzz.token_set_ratio(fix.complaint, complaint) >= _LIKE_COMPLAINT_PERCENT
+            if fuzz.token_set_ratio(fix.complaint, complaint) >= _LIKE_COMPLAINT_PERCENT
         ]
-        return max(like, key=lambda pair: pair[1].count)[0] if like else None
 
     @property
     def is_bare_rule(self) -> bool:
@@ -254,9 +259,13 @@ def _forewarning(solved: Solved) -> str:
 
 
 def _rule_in_brief(solved: Solved) -> str:
-    problem = solved.problem
-    source = f" on {quote(problem.source, 60)}" if problem.source else ""
-    return f"{quote(problem.subject)}, in {solved.agreeing} sessions: {quote(problem.complaint, 80)}{source}"
+    fix = solved.usual
+    complaint = quote(fix.complaint if fix else solved.problem.complaint, 70)
+    brief = f"{quote(solved.problem.subject)} ({solved.agreeing} sessions): {complaint}"
+    match fix.example.splitlines() if fix else ():
+        case [old, new] if old.startswith("-") and len(new) <= _MAX_BRIEF_EXAMPLE_CHARS:
+            return f"{brief}. This passed: {quote(new[2:])}"
+    return brief
 
 
 def _message(solved: Solved, fix: Fix | None, has_failed: bool) -> str:

@@ -29,7 +29,7 @@ from loopwatch.analysis.wrong_commands import (
     Call,
     Misuse,
     calls_in,
-    is_fit_to_teach,
+    is_fit_to_add,
     mended_form,
     only_looks,
     read_misuse,
@@ -223,9 +223,9 @@ class _Session:
             for word in (word for call in calls if self._open.paths for word in call.words[1:]):
                 self._find_path(posixpath.normpath(word), is_sure=False)
         if not reads_only and has_run:
-            heads = [call.shown(call.head) for call in calls if not only_looks(call)]
-            self._find_forgotten(heads, faults)
-            self._follow_rules(heads, faults)
+            checks = [call for call in calls if not only_looks(call)]
+            self._find_forgotten(checks, faults)
+            self._follow_rules([call.shown(call.head) for call in checks], faults)
         return failures
 
     def _judge_told_commands(self, calls: Sequence[Call], misuse: Misuse | None, has_run: bool) -> None:
@@ -262,7 +262,7 @@ class _Session:
                 failed = None
             elif failed and has_passed and not only_looks(call) and call.head != ("git", "add"):
                 step = excerpt(call.shown(call.words))
-                if not is_fit_to_teach(call, call.words):
+                if not is_fit_to_add(call):
                     # It may be what helped, so no other step can be given the credit.
                     failed.between += ["", "", ""]
                 elif step not in failed.between:
@@ -272,13 +272,16 @@ class _Session:
                 known_fixes.disprove(self._state, key)
         self._open.command = failed
 
-    def _find_forgotten(self, heads: list[str], faults: Sequence[Failure]) -> None:
+    def _find_forgotten(self, checks: Sequence[Call], faults: Sequence[Failure]) -> None:
         session = self._open
+        heads = {call.shown(call.head): call for call in checks}
         left_out = [head for head in heads if head not in session.checked]
         fault = next((fault for fault in faults if fault.path in session.edited), None)
         if session.has_stopped and fault:
             suspects = [head for head in left_out if len(heads) == 1 or ("lint" in head) == fault.is_lint]
-            if len(suspects) == 1 and (check := excerpt(suspects[0])):
+            call = heads[suspects[0]] if len(suspects) == 1 else None
+            if call and is_fit_to_add(call._replace(words=call.head)):
+                check = excerpt(suspects[0])
                 problem = Problem(problem_id("forgotten", check), "forgotten", check)
                 known_fixes.learn(self._context, problem, Fix(check, check), attempts=2)
         session.checked = [*session.checked, *left_out][-_MAX_OPEN:]
@@ -332,8 +335,7 @@ class _Session:
             _Change(path, change.before, change.after) if change and change.before and change.after else None
         )
         for rule in rules:
-            near = [hunk for hunk in edit.hunks if _is_near(hunk, rule.line)] if edit else []
-            if edit and near:
+            if edit and (near := _hunks_at(edit.hunks, rule.line)):
                 rule.fix = edit.as_fix(near, rule.problem.complaint or rule.problem.subject)
             rule.is_edited = True
             rule.line = map_line(edit.hunks, rule.line) if edit else rule.line
@@ -375,12 +377,8 @@ class _Session:
 
     def _rule_problem(self, key: str, fault: Failure) -> Problem:
         content = file_content(self._state, self._context.header.workspace, fault.path or "") or ""
-        source = "".join(split_lines(content)[(fault.line or 1) - 1 :][:1])
-        known = secret_values(content) if source else ()
-        complaint, source = (excerpt(mask_secrets(text[:2000], known)) for text in (fault.message, source))
-        return Problem(
-            key, "lint" if fault.is_lint else "compiler", excerpt(fault.rule or ""), complaint, source
-        )
+        complaint = excerpt(mask_secrets(fault.message[:2000], secret_values(content)))
+        return Problem(key, "lint" if fault.is_lint else "compiler", excerpt(fault.rule or ""), complaint)
 
     def _follow_loops(self, failures: Sequence[Failure]) -> None:
         outputs, loops = tuple(self._context.outputs), self._open.loops
@@ -434,7 +432,12 @@ class _Change:
         change = analyse_change(self._path, self._before, self._after, hunks)
         example = mask_secrets(example, [*secret_values(self._before), *secret_values(self._after)])
         key = change.rules[0].key if change.rules else problem_id(example)
-        words = change.pattern.replace("_", " ")
+        # Most changes of logic pass for bug fixes, which says nothing here.
+        words = (
+            "code change"
+            if change.pattern in ("bug_fix", "modification")
+            else change.pattern.replace("_", " ")
+        )
         if complaint:
             # That code can be deleted to quiet a rule is no news.
             return Fix(key, words, example, complaint) if new else None
@@ -479,8 +482,21 @@ def _is_like(missing: str, found: str) -> bool:
     )
 
 
-def _is_near(hunk: Hunk, line: int) -> bool:
-    return hunk.old_start - _NEAR_LINES < line <= hunk.old_end + _NEAR_LINES
+def _hunks_at(hunks: Sequence[Hunk], line: int) -> list[Hunk]:
+    """The whole change at a line. One hunk of several that lie close together is no example."""
+    runs: list[list[Hunk]] = []
+    for hunk in hunks:
+        if not runs or hunk.old_start - runs[-1][-1].old_end > _MAX_EXAMPLE_LINES:
+            runs.append([])
+        runs[-1].append(hunk)
+    return next(
+        (
+            run
+            for run in runs
+            if any(h.old_start - _NEAR_LINES < line <= h.old_end + _NEAR_LINES for h in run)
+        ),
+        [],
+    )
 
 
 def _keep(values: dict[str, T], key: str, value: T, most: int) -> None:
