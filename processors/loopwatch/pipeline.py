@@ -54,6 +54,8 @@ class Pipeline(DetectorSettings):
         context = Context(header, state, self, session.turn, starts_session, change)
         for observe in DETECTORS:
             observe(event, context)
+        if not context.outputs:
+            return []
         for output in context.outputs:
             output.shadow = output.shadow or is_muted(state, output)
         return masked_outputs(event, context)

@@ -2,6 +2,8 @@
 
 from typing import Any, TypeVar
 
+from msgspec import Struct
+
 from loopwatch.state.retention import HEADER, REFRESH_SHARE, RetentionSettings
 from loopwatch.state.store import Store
 from loopwatch.state.table import Table
@@ -12,14 +14,11 @@ T = TypeVar("T")
 MAX_VALUE_BYTES = 6 * 1024 * 1024
 
 
-class _Entry:
-    __slots__ = ("changed", "key", "stored", "value")
-
-    def __init__(self, key: bytes, stored: bytes | None, value: Any) -> None:
-        self.key = key
-        self.stored = stored
-        self.value = value
-        self.changed = False
+class _Entry(Struct):
+    key: bytes
+    stored: bytes | None
+    value: Any
+    changed: bool = False
 
 
 class State:
@@ -33,12 +32,12 @@ class State:
 
     def get(self, table: Table[T], *key: str) -> T | None:
         """Return the value to read. Changes to it are kept only after `edit` or `put`."""
-        value: T | None = self._entry(table, key).value
+        value: T | None = (self._entries.get((table, key)) or self._load(table, key)).value
         return value
 
     def edit(self, table: Table[T], *key: str) -> T:
         """Return the value to change in place, a default one if there is none. This keeps it alive."""
-        entry = self._entry(table, key)
+        entry = self._entries.get((table, key)) or self._load(table, key)
         if entry.value is None:
             entry.value = table.value_type()
         entry.changed = True
@@ -47,7 +46,7 @@ class State:
 
     def put(self, table: Table[T], *key: str, value: T | None) -> None:
         """Replace the value. None deletes it."""
-        entry = self._entry(table, key)
+        entry = self._entries.get((table, key)) or self._load(table, key)
         entry.value = value
         entry.changed = True
 
@@ -73,12 +72,11 @@ class State:
             or self._retention.age_share(stored, self.now_s) > REFRESH_SHARE
         )
 
-    def _entry(self, table: Table[Any], parts: tuple[str, ...]) -> _Entry:
-        entry = self._entries.get((table, parts))
-        if entry is None:
-            key = table.key(self._project, parts)
-            stored = self._store.get(key)
-            live = stored is not None and not self._retention.is_expired(stored, self.now_s)
-            value = table.decode(stored) if stored and live else None
-            entry = self._entries[table, parts] = _Entry(key, stored, value)
+    def _load(self, table: Table[Any], parts: tuple[str, ...]) -> _Entry:
+        key = table.key(self._project, parts)
+        stored = self._store.get(key)
+        value = (
+            table.decode(stored) if stored and not self._retention.is_expired(stored, self.now_s) else None
+        )
+        entry = self._entries[table, parts] = _Entry(key, stored, value)
         return entry

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from loopwatch.toolchains import (
     biome,
@@ -79,7 +80,12 @@ _SUPPRESSION = _any_of([*(each.suppression for each in TOOLCHAINS), *(suite.skip
 
 def suite_of(path: str) -> Suite | None:
     """How tests are written in this file, if it may hold any."""
-    return next((suite for suite in _SUITES if re.search(suite.files, path[-400:])), None)
+    return _suite_of(path[-400:])
+
+
+@lru_cache(maxsize=1024)
+def _suite_of(path: str) -> Suite | None:
+    return next((suite for suite in _SUITES if re.search(suite.files, path)), None)
 
 
 def is_test_file(path: str) -> bool:

@@ -1,6 +1,7 @@
 """Which code is likely to cause a failure. `ranking` says how it works."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 
 from loopwatch.analysis.causes.codebase import Address, Codebase, SeenFiles
 from loopwatch.analysis.causes.ranking import MAX_CLUES, Change, rank_causes
@@ -21,6 +22,8 @@ __all__ = [
     "read_file",
 ]
 
+_MAX_REMEMBERED_CHARS = 10_000
+
 
 def causes_among(
     clue: Clue,
@@ -34,5 +37,11 @@ def causes_among(
     `language` is that of the first file, if its name does not tell. `changed` holds the paths and lines
     of the edits between the check's last pass and its first failure.
     """
-    changes = [Change(*lines) for lines in changed]
-    return rank_causes([clue], SeenFiles(clue, files, language, changes), output, changes)
+    clue, changes = clue._replace(frames=tuple(clue.frames)), tuple(Change(*lines) for lines in changed)
+    seen = SeenFiles(clue, files, language, changes)
+    is_small = seen.chars + len(output) + len(clue.message) <= _MAX_REMEMBERED_CHARS
+    return list((_remembered_ranking if is_small else rank_causes)((clue,), seen, output, changes))
+
+
+# A loop comes back to the same code, and sessions that share a failure often have the same.
+_remembered_ranking = lru_cache(maxsize=256)(rank_causes)

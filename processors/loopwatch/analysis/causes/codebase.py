@@ -3,12 +3,12 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
-from itertools import islice
+from functools import cached_property, lru_cache
+from itertools import chain, islice
 from typing import NamedTuple, Protocol
 
 from loopwatch.analysis.causes.symptoms import CALLED, IDENTIFIER, Clue, names_under_test, read_symptoms
-from loopwatch.analysis.causes.units import SourceFile, read_file
+from loopwatch.analysis.causes.units import SourceFile, Unit, read_file
 from loopwatch.analysis.outline import focused, outline_of
 from loopwatch.languages import Language, language_of
 
@@ -83,7 +83,7 @@ class SeenFiles:
         frames = [(self._files[path], line) for path, line in on_stack if path in self._files]
         budget = _MAX_OTHER_CHARS
         # First what the failing code uses, then what that uses.
-        for count in (_MAX_OTHER_FILES - 1, _MAX_OTHER_FILES):
+        for count in (_MAX_OTHER_FILES - 1, _MAX_OTHER_FILES) if sources else ():
             wanted += [name for frame in frames[:2] for name in _names_around(*frame)]
             files_so_far, used = [file for file, _ in frames], []
             for path in _worth_parsing(wanted, symptoms.missing or "", files_so_far, sources):
@@ -94,15 +94,37 @@ class SeenFiles:
             if not used:
                 break
             frames, wanted = used, []
-        self._named: dict[str, list[Address]] = {}
-        self._searchable: list[Address] = []
-        self._counts: Counter[str] = Counter()
-        for path, file in sorted(self._files.items()):
-            self._counts.update(_word_counts(file))
-            for position, unit in enumerate(file.units):
-                self._named.setdefault(unit.name, []).append(address := Address(path, position, unit.owner))
-                if not unit.is_test:
-                    self._searchable.append(address)
+        self._contents = tuple((path, file.language_name, file.text) for path, file in self._files.items())
+        self.chars = sum(len(text) for _, _, text in self._contents)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, SeenFiles) and self._contents == other._contents
+
+    def __hash__(self) -> int:
+        return hash(self._contents)
+
+    @cached_property
+    def _units(self) -> dict[Address, Unit]:
+        return {
+            Address(path, position, unit.owner): unit
+            for path, file in sorted(self._files.items())
+            for position, unit in enumerate(file.units)
+        }
+
+    @cached_property
+    def _searchable(self) -> dict[Address, set[str]]:
+        return {address: set(unit.words.split()) for address, unit in self._units.items() if not unit.is_test}
+
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        return Counter(chain.from_iterable(self._searchable.values()))
+
+    @cached_property
+    def _named(self) -> dict[str, list[Address]]:
+        named: dict[str, list[Address]] = {}
+        for address, unit in self._units.items():
+            named.setdefault(unit.name, []).append(address)
+        return named
 
     def file(self, path: str) -> SourceFile | None:
         return self._files.get(path)
@@ -114,12 +136,7 @@ class SeenFiles:
         return self._named.get(name, ())
 
     def search(self, words: Sequence[str]) -> Sequence[Address]:
-        wanted = set(words)
-        return [
-            address
-            for address in self._searchable
-            if not wanted.isdisjoint(self._files[address.path].units[address.position].words.split())
-        ]
+        return [address for address, own in self._searchable.items() if not own.isdisjoint(words)]
 
     def share_with(self, word: str) -> float:
         return self._counts[word] / (len(self._searchable) + 1)
@@ -129,10 +146,6 @@ class SeenFiles:
 @lru_cache(maxsize=32)
 def _read(path: str, text: str, language: Language) -> SourceFile:
     return read_file(path, outline_of(text, language))
-
-
-def _word_counts(file: SourceFile) -> list[str]:
-    return [word for unit in file.units if not unit.is_test for word in set(unit.words.split())]
 
 
 def _names_around(file: SourceFile, line: int) -> list[str]:

@@ -71,11 +71,15 @@ class Query:
 
     def add_matches(self, units: Sequence[Unit], evidence: Evidence) -> None:
         """Each score is given as a share of the best, unless even the best is poor."""
+        if not units:
+            return
         sequences = [unit.words.split() for unit in units]
         counts = [Counter(sequence) for sequence in sequences]
         names = [set(words_of(unit.name)) for unit in units]
         damping = [_K1 * (1 - _B + _B * len(sequence) / _USUAL_WORDS) for sequence in sequences]
         for source, weights in self._weights.items():
+            if not weights:
+                continue
             in_text = [
                 sum(weights[w] * count[w] * (_K1 + 1) / (count[w] + k) for w in weights if w in count)
                 for count, k in zip(counts, damping, strict=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 from loopwatch.languages import ERRORS, patterns
@@ -74,7 +75,12 @@ class Symptoms:
 
 
 def read_symptoms(message: str, code: str) -> Symptoms:
-    message, code = message[:_MAX_MESSAGE_CHARS].translate(_QUOTES), code.strip()[:_MAX_LINE_CHARS]
+    return _read_symptoms(message[:_MAX_MESSAGE_CHARS].translate(_QUOTES), code.strip()[:_MAX_LINE_CHARS])
+
+
+# A loop repeats its message, and mostly its line. The answer is shared, so nobody may change it.
+@lru_cache(maxsize=1024)
+def _read_symptoms(message: str, code: str) -> Symptoms:
     member, undefined = _first(_NO_MEMBER, message), _first(_UNDEFINED, message)
     missing = (member or undefined or {}).get("name")
     on_line = _unique(IDENTIFIER.findall(code))

@@ -5,6 +5,7 @@ bounded, so time is linear. Cheap substring tests keep most of the patterns from
 """
 
 import re
+from functools import lru_cache
 from hashlib import blake2b
 
 _MAX_IDENTITY_CHARS = 1000
@@ -94,7 +95,13 @@ def stable_text(text: str) -> str:
 
 def error_identity(code: str | None, message: str | None) -> str:
     """A short digest, equal for one error wherever and whenever it happens."""
-    text = stable_text((message or "")[: 2 * _MAX_IDENTITY_CHARS])
+    return _identity(code, (message or "")[: 2 * _MAX_IDENTITY_CHARS])
+
+
+# Errors come again, and several detectors ask about each.
+@lru_cache(maxsize=256)
+def _identity(code: str | None, message: str) -> str:
+    text = stable_text(message)
     if _DIGIT.search(text):
         text = _apply(_POSITIONS, text)
     text = " ".join(text.split())[:_MAX_IDENTITY_CHARS]

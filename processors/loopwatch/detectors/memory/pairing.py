@@ -21,7 +21,7 @@ from loopwatch import toolchains
 from loopwatch.analysis.changes import analyse_change
 from loopwatch.analysis.commands import read_command
 from loopwatch.analysis.failures import Failure, error_identity, read_failures
-from loopwatch.analysis.lines import Hunk, diff_lines, indent_of, map_line, split_lines
+from loopwatch.analysis.lines import Hunk, diff_files, file_lines, indent_of, map_line
 from loopwatch.analysis.quoting import excerpt, quote
 from loopwatch.analysis.secrets import mask_secrets, secret_values
 from loopwatch.analysis.wrong_commands import (
@@ -414,8 +414,8 @@ class _Session:
 class _Change:
     def __init__(self, path: str, before: str, after: str) -> None:
         self._path, self._before, self._after = path, before, after
-        self._old, self._new = split_lines(before), split_lines(after)
-        self.hunks = diff_lines(self._old, self._new)
+        self._old, self._new = file_lines(before), file_lines(after)
+        self.hunks = diff_files(before, after)
 
     def as_fix(self, hunks: Sequence[Hunk], complaint: str = "") -> Fix | None:
         """None for an edit that is too large to be an example, or that gets round the check."""
@@ -429,8 +429,12 @@ class _Change:
         lines = [sign + line[margin:] for sign, side in (("- ", old), ("+ ", new)) for line in side]
         if len(example := "\n".join(lines)) > MAX_EXAMPLE_CHARS:
             return None
-        change = analyse_change(self._path, self._before, self._after, hunks)
         example = mask_secrets(example, [*secret_values(self._before), *secret_values(self._after)])
+        if not complaint:
+            # One session's way out of a loop is told, so its edit need not be parsed to match another's.
+            fix = Fix(problem_id(example), f"code change in {quote(self._path)}", example)
+            return None if toolchains.is_test_file(self._path) else fix
+        change = analyse_change(self._path, self._before, self._after, hunks)
         key = change.rules[0].key if change.rules else problem_id(example)
         # Most changes of logic pass for bug fixes, which says nothing here.
         words = (
@@ -438,14 +442,8 @@ class _Change:
             if change.pattern in ("bug_fix", "modification")
             else change.pattern.replace("_", " ")
         )
-        if complaint:
-            # That code can be deleted to quiet a rule is no news.
-            return Fix(key, words, example, complaint) if new else None
-        return (
-            None
-            if toolchains.is_test_file(self._path)
-            else Fix(key, f"{words} in {quote(self._path)}", example)
-        )
+        # That code can be deleted to quiet a rule is no news.
+        return Fix(key, words, example, complaint) if new else None
 
 
 def _command_problem(kind: Kind, misuse: Misuse) -> Problem:
