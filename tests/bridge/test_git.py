@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from tests.bridge.scratch import commit, git, save, who
+from tests.bridge.scratch import add_commit_hook, commit, git, save, who
 from tests.driver import Driver
 
 
@@ -85,6 +85,33 @@ def test_git_explains_what_a_commit_hook_rewrote(cart, repo, recording):
     commit(repo)
     [by_person] = [event for event in recording.rest() if event["actor"] == "user"]
     assert "+result" in by_person["content_before"] and "-result" in by_person["content_after"]
+
+
+def test_git_explains_each_step_of_a_slow_commit_hook(cart, repo, recording):
+    """As the pre-commit tool does, it sets unstaged work aside, runs formatters and brings the work back."""
+    add_commit_hook(repo, "")
+    (repo / "tax.py").write_text("RATE = 1\n")
+    patch = git(repo, "diff").stdout
+    git(repo, "add", "tax.py")
+    time.sleep(0.02)
+    git(repo, "write-tree")
+    (repo.parent / "patch").write_bytes(patch)
+    for step in (
+        lambda: git(repo, "checkout", "--", "."),
+        lambda: git(repo, "apply", "../patch"),
+        lambda: save(cart, "> 0", ">= 1"),
+    ):
+        time.sleep(0.02)
+        step()
+        assert who(recording.rest()) == ["Edit by tool"]
+
+
+def test_staging_is_no_commit_even_where_there_is_a_hook(cart, repo, recording):
+    add_commit_hook(repo, "")
+    time.sleep(0.02)
+    git(repo, "add", "-A")
+    save(cart, "> 0", ">= 0")
+    assert who(recording.rest()) == ["Edit by user"]
 
 
 def test_undoing_the_agents_edit_by_hand_is_the_persons(cart, recording):

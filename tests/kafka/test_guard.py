@@ -465,6 +465,7 @@ def test_the_person_hears_of_an_unfinished_stop(bridge, repo):
     break_the_test(agent)
     reply = agent.stop(last_assistant_message="All done.")
     assert list(reply) == ["systemMessage"] and "test_total" in reply["systemMessage"]
+    assert agent.prompt("Leave that, and write the docs.") == agent.stop() == {}
 
 
 def test_an_unfinished_agent_can_be_sent_back_once(strict_bridge, repo):

@@ -28,7 +28,7 @@ from loopwatch.events.wire import Actor
 
 _FORMATTER_S = 3
 # From the start of a commit to a hook's rewrite.
-_COMMIT_HOOK_NS = 30 * 10**9
+_COMMIT_HOOK_NS = 60 * 10**9
 _MERGE_MARKS = ("AUTO_MERGE", "MERGE_MSG", "SQUASH_MSG")
 # In the name or address of a commit's author or co-author. A person who matches is only overlooked.
 _MACHINE = re.compile(
@@ -164,8 +164,9 @@ def git_role(
     # A commit stores its trees, runs the hook, and only then stores itself, if the hook lets it.
     at_ns, commits_ns = change.earliest_ns, map(repository.stored_ns, (*since, *now))
     finished_ns = max((stored_ns + 1 for stored_ns in commits_ns if stored_ns < at_ns), default=0)
-    start_ns = max(at_ns - _COMMIT_HOOK_NS, finished_ns, file.stamp.changed_ns if file.stamp else 0)
-    is_committing = any(stored_ns <= at_ns for stored_ns in repository.storing_times_ns(start_ns))
+    # A hook may run several formatters in turn. Any other change of the file shows that it has ended.
+    changed_ns = file.stamp.changed_ns if file.stamp and not file.was_changed_by_hook else 0
+    is_committing = repository.has_stored_tree(max(at_ns - _COMMIT_HOOK_NS, finished_ns, changed_ns), at_ns)
     return GitRole.COMMIT_HOOK if is_committing and repository.has_commit_hook() else role
 
 

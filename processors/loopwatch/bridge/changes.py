@@ -120,6 +120,7 @@ class Changes:
             since = since or self._positions[self._key(repository)]
             role = git_role(repository, since, now.get(repository) or repository.position(), file, inner)
         actor = moment.author(change, role)
+        file.was_changed_by_hook = role is GitRole.COMMIT_HOOK
         # A commit of content that is accounted for tells nothing new. One that git brought may.
         is_from_git = role is GitRole.REPLACED or (role is GitRole.COMMITTED and actor == "tool")
         if actor == "agent" or not (is_from_git or change.before is None):

@@ -44,6 +44,8 @@ class KnownFile(Struct):
     # Digests of the contents that were made here, and of the changes in commits that have been judged.
     versions: list[str] = []
     committed_changes: list[str] = []
+    # A commit hook made its last change.
+    was_changed_by_hook: bool = False
 
     def has_held(self, content: bytes | None) -> bool:
         """Git may store the content with other line ends."""
@@ -128,6 +130,7 @@ class Files:
         file.stamp, file.digest = stamp, digest_of(content or b"")
         if writer:
             file.writer, file.used_s, file.first_written_s = writer, now_s, file.first_written_s or now_s
+            file.was_changed_by_hook = False
             file.remember(content)
         self.known[path] = file
         if content is not None:

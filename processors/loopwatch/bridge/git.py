@@ -121,14 +121,15 @@ class Repository:
         """When the object was last stored. 0 if it is in a pack, and so was fetched or is old."""
         return modified_ns(self._objects / object_id[:2] / object_id[2:]) if object_id else 0
 
-    def storing_times_ns(self, since_ns: int) -> Iterator[int]:
-        """When each of the objects stored since then was."""
+    def has_stored_tree(self, from_ns: int, to_ns: int) -> bool:
+        """A commit stores trees, which `git add` does not."""
+        stored: list[str] = []
         with contextlib.suppress(OSError):
             for folder in self._objects.glob("??"):
-                if modified_ns(folder) >= since_ns:
-                    yield from (
-                        at_ns for file in folder.iterdir() if (at_ns := modified_ns(file)) >= since_ns
-                    )
+                files = folder.iterdir() if modified_ns(folder) >= from_ns else ()
+                stored += [folder.name + file.name for file in files if from_ns <= modified_ns(file) <= to_ns]
+        asked, kinds = os.fsencode("\n".join(stored)), "--batch-check=%(objecttype)"
+        return bool(stored) and "tree" in git_text(self.root, "cat-file", kinds, stdin=asked).split("\n")
 
     def has_commit_hook(self) -> bool:
         hook = git_text(self.root, "rev-parse", "--git-path", "hooks/pre-commit")

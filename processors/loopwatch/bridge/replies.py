@@ -27,7 +27,7 @@ _REFUSED_EDIT = (
     "If they really must go, send the same call again: it will not be refused twice."
 )
 _HEADLINES = {
-    "lost_work": "The agent dropped a person's lines.",
+    "lost_work": "The agent dropped a person's lines, and was told:",
     "test_silenced": "The agent silenced a failing test.",
     "unfinished": "The agent stopped with a check failing.",
     "handover": "The agent is stuck and needs you.",
@@ -96,7 +96,10 @@ class Replies:
             # Any word to the model would make it go on.
             may_send_back = call.stop is Stop.TURN and "send_back" in call.allows and not call.was_sent_back
             may_send_back &= self._settings.send_back_unfinished
-            return "send_back", [one for one in ready if may_send_back and _is_unfinished(one)]
+            unfinished = [one for one in ready if _is_unfinished(one) and one.caused_by in recorded.event_ids]
+            return "send_back", unfinished if may_send_back else []
+        # Once the person has spoken again, it is for them to say whether that work goes on.
+        ready = [one for one in ready if not _is_unfinished(one)]
         if call.phase is Phase.BEFORE_TOOL:
             # A fix that came too late for its own call must not stop another one.
             ready = [one for one in ready if _comes_before(one) and one.caused_by in recorded.event_ids]
@@ -127,7 +130,7 @@ class Replies:
         refusals = [_subject(objection) + edit for objection in objections]
         is_new = not all(self._has_said(session_id, refusal) for refusal in refusals)
         if mode == "ask" and "ask" in call.allows:
-            reply = replace(reply, ask=reasons)
+            reply = replace(reply, ask=compose(objections, _for_person)[0])
         elif mode != "warn" and "deny" in call.allows and is_new:
             said += refusals
             told = [f"{_PREFIX}Refused an edit that would undo {_whose_work(one)}." for one in objections]
@@ -155,10 +158,14 @@ def _for_model(advice: Advice) -> str:
 
 def _for_person(advice: Advice) -> str:
     if isinstance(advice, Overwrite):
+        deed = "This edit would undo" if advice.proposed else "The agent undid"
         lines = quote_lines(advice.user_content, _MAX_PERSONS_CHARS)
-        return f"The agent undid {_whose_work(advice)}, at line {advice.start_line}. It read:\n{lines}"
+        return f"{deed} {_whose_work(advice)}, at line {advice.start_line}. Their version:\n{lines}"
+    words = _for_model(advice)
+    if isinstance(advice, Notice) and advice.proposed:
+        return words
     headline = _HEADLINES[advice.kind if isinstance(advice, Notice) else "handover"]
-    return f"{headline} In the words meant for it:\n{_for_model(advice)}"
+    return f"{headline} {words[:1].upper()}{words[1:]}"
 
 
 def compose(ready: Iterable[Advice], words: Callable[[Advice], str] = _for_model) -> tuple[str, list[Advice]]:
