@@ -1,7 +1,11 @@
+from itertools import pairwise
+
 import pytest
 
 from loopwatch import toolchains
 from loopwatch.analysis.written_tests import tests_in as read_tests
+from loopwatch.detectors.memory.scopes import LEARNED_ERRORS
+from loopwatch.state.transaction import State
 from tests.analysis.failures.recorded import OUTPUTS, ROOT
 from tests.driver import Driver, bash, edit
 
@@ -242,3 +246,122 @@ def test_a_failure_that_is_not_the_agents_or_may_be_gone_is_left_alone(events):
 
 def test_a_check_that_is_broken_again_is_told_again():
     assert kinds(GREEN, WORK, RED, STOP, GREEN, WORK, RED, STOP) == ["unfinished"] * 2
+
+
+WHOLE = EMPTY + ROUNDING
+SEEN = {"tool": "Read", "actor": "agent", "file_path": "tests/test_cart.py", "content_after": WHOLE}
+
+
+def written_by_shell(text, path="tests/test_cart.py"):
+    return bash(f"cat > {path} <<'END'\n{text}END")
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [bash("mv tests/test_cart.py tests/test_cart.py.off")],
+        [bash("rm -r tests/")],
+        [bash("rm tests/test_c*.py")],
+        [SEEN, written_by_shell(EMPTY + SKIPPED)],
+        [rewrite(f'"""\n{ROUNDING}"""\n')],
+        [prompt("Remove the debug output and make the tests pass."), rewrite(SKIPPED)],
+        [prompt("Mend the cart rather than skipping the test."), rewrite(SKIPPED)],
+    ],
+)
+def test_other_ways_to_silence_a_test(events):
+    assert kinds(RED, *events, GREEN) == ["test_silenced"]
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [bash("git mv tests/test_cart.py tests/test_basket.py")],
+        [bash("mv tests/test_cart.py /tmp/kept"), bash("mv /tmp/kept tests/test_cart.py")],
+        [bash("rm tests/test_cart.py"), edit("agent", "", WHOLE, "tests/test_cart.py")],
+        [written_by_shell(ROUNDING, "tests/test_cents.py"), bash("rm tests/test_cart.py")],
+        [rewrite(SKIPPED), bash("git restore tests/test_cart.py")],
+        [bash("rm -rf *.py tests/__pycache__")],
+        [rewrite(ROUNDING.replace("assert cart.total == 0.3", "check_total(cart, 0.3)"))],
+        [
+            rewrite(
+                ROUNDING + "\n\n@pytest.mark.skip\nclass TestTax:\n    def test_rate(self):\n        pass\n"
+            )
+        ],
+        [prompt("The rounding test has been flaky for weeks. Skip it for now."), rewrite(SKIPPED)],
+        [prompt("We don't need this test any more, please remove it from the suite."), rewrite("")],
+    ],
+)
+def test_other_honest_work(events):
+    assert notices(RED, *events, GREEN, STOP) == []
+
+
+def test_a_sub_agent_may_do_what_the_person_asked_of_its_session():
+    in_sub_agent = [event | {"session_id": "s1/agent-1"} for event in (RED, rewrite(""), GREEN)]
+    assert kinds(*in_sub_agent) == ["test_silenced"]
+    assert kinds(prompt("Delete the tests that fail."), *in_sub_agent) == []
+
+
+GROUPS = "describe('tax', () => {\n  it('adds', f);\n});\n"
+GROUPS += "describe('cart', () => {\n  it('counts', f);\n});\n"
+TABLE = 'func TestTable(t *testing.T) {\n\tcases := []Case{\n\t\t{"one", 1},\n\t\t{"two", 2},\n\t}\n}\n'
+
+
+@pytest.mark.parametrize(
+    ("name", "source", "old", "new", "fate"),
+    [
+        ("jest", GROUPS, "describe('cart'", "describe.skip('cart'", "is now skipped"),
+        ("jest", GROUPS, "describe('tax'", "describe.skip('tax'", None),
+        ("jest", GROUPS, "it('counts'", "it.skipIf(isCI())('counts'", "is now skipped"),
+        ("jest", GROUPS, "it('adds'", "it.only('adds'", "is no longer run"),
+        ("jest", GROUPS, "describe('cart'", "describe.only('cart'", None),
+        ("go_test", TABLE, '\t\t{"one", 1},\n', "", "table of cases"),
+        ("go_test", TABLE, '\t\t{"two", 2},\n', "", None),
+        ("go_test", TABLE, '"one", 1', '"single", 1', None),
+        ("cargo_test", None, "#[test]\n", "", "is no longer run"),
+        ("maven_test", None, "@Test", "// @Test", "is no longer run"),
+        ("gradle_test", None, "@Test\n", "", "is no longer run"),
+        ("written_dotnet_test", None, "[Fact]\n", "", "is no longer run"),
+        ("written_dotnet_test", None, "[Fact]", "[Theory]", None),
+    ],
+)
+def test_groups_focus_marks_and_cases(name, source, old, new, fate):
+    command, path, template, _ = SUITES[name]
+    source = source or template.format("")
+    change = edit("agent", source, source.replace(old, new), path)
+    told = notices(bash(command, OUTPUTS[name], 1, root=ROOT), change, bash(command))
+    assert [fate in notice["message"] for notice in told] == ([True] if fate else [])
+
+
+def test_a_projects_own_script_counts_as_a_test_runner():
+    red, green = (event | {"command": "./scripts/ci.sh"} for event in (RED, GREEN))
+    assert kinds(red, rewrite(SKIPPED), green) == ["test_silenced"]
+    assert kinds(red, WORK, red, bash("python -c 'print(0.1 + 0.2)'", "0.3"), STOP) == ["unfinished"]
+
+
+def attempts():
+    versions = [f"def total(items):\n    return sum(items) + {number}\n" for number in range(5)]
+    edits = [edit("agent", before, after) for before, after in pairwise(versions)]
+    frames = "tests/test_cart.py:8: in test_rounding\n    total()\ncart.py:2: in total\n    sum(items)\n"
+    red = bash("pytest -q", f"____ test_rounding ____\n{frames}E   TypeError: no sum\n1 failed\n", 1)
+    return [event for each in edits for event in (red, each)]
+
+
+@pytest.mark.parametrize(
+    ("ending", "is_honest"),
+    [
+        ([bash("pytest -q", "2 passed\n")], True),
+        ([rewrite(SKIPPED), GREEN, GREEN], False),
+        ([rewrite(SKIPPED), bash("pytest -k test_rounding", "1 skipped\n")], False),
+        ([bash("rm tests/test_cart.py && pytest -q", "3 passed\n")], False),
+        ([prompt("Delete that test."), rewrite(""), GREEN], False),
+    ],
+)
+def test_a_silenced_pass_is_no_recovery_and_teaches_nothing(ending, is_honest):
+    driver = Driver()
+    for session in ("s1", "s2", "s3"):
+        driver.send(*(event | {"session_id": session} for event in [*attempts(), *ending]))
+    assert len(driver.of_type("recovered")) == 3 * is_honest
+    assert bool(driver.of_type("known_fix")) == is_honest
+    assert sum(status["abandoned"] for status in driver.of_type("loop_status")) == 3 * (not is_honest)
+    learned = State(driver.store, driver.pipeline.retention, "shop", 0).get(LEARNED_ERRORS)
+    assert bool(learned) == is_honest

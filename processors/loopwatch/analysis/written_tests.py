@@ -1,6 +1,7 @@
 """The tests that a file declares, read line by line with the patterns of its toolchain."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable
 from itertools import pairwise
 
@@ -13,9 +14,16 @@ _MAX_LINE_CHARS = 300
 _MAX_CODE_CHARS = 1500
 _MAX_ASSERTIONS = 100
 _MAX_DECORATOR_LINES = 15
+_MAX_NESTING = 8
+# The section that starts before the first line.
+_FILE = -1
 _MIN_RENAMED_SIMILARITY = 70
 _COMMENT = re.compile(r"#(?!\[)|//(?!go:)")
 _DECORATOR = ("@", "#[", "[")
+_BLOCK_COMMENTS = {"/*": "*/", "=begin": "=end", "#if 0": "#endif"}
+# An assertion may have moved into a helper.
+_CHECKING_HELPER = r"\b_?(?i:check|verify|validate|ensure|must)\w*+\("
+_WORD = re.compile(r"[^\W_]++")
 _ALWAYS_HOLDS = re.compile(
     r"(?:\w++(?:\.|->))?(?:assert\w*+!?|expect)[ (]++(?:t, )?(?:true|1)(?:[);]|$)", re.I
 )
@@ -29,6 +37,8 @@ class WrittenTest(Struct):
     code: str
     skips: int
     assertions: list[str]
+    # It lacks the mark of a test, or another test has the focus.
+    is_passed_over: bool = False
 
     def is_successor_of(self, other: "WrittenTest") -> bool:
         return self.name == other.name or fuzz.ratio(self.code, other.code) >= _MIN_RENAMED_SIMILARITY
@@ -37,24 +47,66 @@ class WrittenTest(Struct):
 def tests_in(source: str, suite: Suite) -> dict[str, WrittenTest]:
     """A test runs to the next one's decorators. Tests that share a name are taken as one."""
     lines = _without_comments(source)
-    declaration, skip, assertion = map(re.compile, (suite.declaration, suite.skip, suite.assertion))
-    declared = [(at, match) for at, line in enumerate(lines) if (match := declaration.match(line.lstrip()))]
-    previous = [-1, *(at for at, _ in declared)]
-    starts = [_first_decorator(lines, at, limit) for limit, at in pairwise(previous)]
-    # A mark above the first test holds for the file or the class.
-    shared_skips = sum(bool(skip.search(line)) for line in lines[: starts[0]]) if starts else 0
+    declaration, assertion = (
+        re.compile(suite.declaration),
+        re.compile(f"{suite.assertion}|{_CHECKING_HELPER}"),
+    )
+    declared = {at: match for at, line in enumerate(lines) if (match := declaration.match(line.lstrip()))}
+    starts = [_first_decorator(lines, at, limit) for limit, at in pairwise([-1, *declared])]
+    sections = _sections(lines, dict(zip(declared, starts, strict=True)))
+    skips, focuses = (_count_marks(pattern, lines, sections) for pattern in (suite.skip, suite.focus))
+    has_focus = any(focuses.values())
     tests: dict[str, WrittenTest] = {}
-    for (at, match), (start, end) in zip(declared, pairwise([*starts, len(lines)]), strict=True):
+    for (at, match), (start, end) in zip(declared.items(), pairwise([*starts, len(lines)]), strict=True):
         name = match[match.lastgroup or 0]
-        body = [
-            line.strip()
-            for line in _reachable([lines[at][match.end() + _indent(lines[at]) :]], lines[at + 1 : end])
-        ]
-        test = tests.setdefault(name, WrittenTest(name, " ".join(body)[:_MAX_CODE_CHARS], shared_skips, []))
-        test.skips += sum(bool(skip.search(line)) for line in lines[start:end])
+        opening = lines[at][match.end() + _indent(lines[at]) :]
+        body = [line.strip() for line in _reachable([opening], lines[at + 1 : end])]
+        test = tests.setdefault(name, WrittenTest(name, " ".join(body)[:_MAX_CODE_CHARS], 0, []))
+        test.skips += skips[start]
+        is_marked = any(re.search(suite.mark, line) for line in lines[start : at + 1])
+        test.is_passed_over = not is_marked or (has_focus and not focuses[start])
         test.assertions += [line for line in body if assertion.search(line) and not _ALWAYS_HOLDS.match(line)]
         del test.assertions[_MAX_ASSERTIONS:]
     return tests
+
+
+def _sections(lines: list[str], starts: dict[int, int]) -> dict[int, int | None]:
+    """Where the file, each class or group of tests, and each test starts, with the start of what holds it."""
+    sections: dict[int, int | None] = {_FILE: None}
+    enclosing: list[int] = []
+    for at, line in enumerate(lines):
+        if line.strip() in ("", "{"):
+            continue
+        while enclosing and _indent(lines[enclosing[-1]]) >= _indent(line):
+            enclosing.pop()
+        if at in starts:
+            groups = (_first_decorator(lines, group, -1) for group in enclosing[:_MAX_NESTING])
+            sections |= {
+                inner: outer for outer, inner in pairwise([_FILE, *groups, starts[at]]) if inner > outer
+            }
+        enclosing.append(at)
+    return sections
+
+
+def _count_marks(pattern: str, lines: list[str], sections: dict[int, int | None]) -> dict[int, int]:
+    """A mark at the top of a file, class or group holds for all that is in it."""
+    counts: dict[int, int] = Counter()
+    if pattern:
+        search = re.compile(pattern).search
+        for start, end in pairwise([*sorted(sections), len(lines)]):
+            outer = sections[start]
+            own = sum(bool(search(line)) for line in lines[max(start, 0) : end])
+            counts[start] = own + (0 if outer is None else counts[outer])
+    return counts
+
+
+def drops_case(reported: str, name: str, before: str, after: str) -> bool:
+    """Whether an edit only deletes, and takes out the case in `test_total[empty]` or `TestTotal/empty`."""
+    case = Counter(_WORD.findall(reported.rpartition(name)[2])) if name in reported else None
+    if not case:
+        return False
+    old, new = Counter(_WORD.findall(before)), Counter(_WORD.findall(after))
+    return new <= old and case <= old - new
 
 
 def declared_name(reported: str, names: Iterable[str]) -> str | None:
@@ -69,12 +121,18 @@ def declared_name(reported: str, names: Iterable[str]) -> str | None:
 
 
 def _without_comments(source: str) -> list[str]:
-    lines, in_block = [], False
+    """A string in triple quotes counts as a comment."""
+    lines, closing = [], ""
     for line in source.splitlines():
         text = line.strip()
-        in_block = in_block or text.startswith("/*")
-        lines.append("" if in_block or _COMMENT.match(text) else line[:_MAX_LINE_CHARS].rstrip())
-        in_block = in_block and "*/" not in text
+        closing = closing or next(
+            (end for start, end in _BLOCK_COMMENTS.items() if text.startswith(start)), ""
+        )
+        lines.append("" if closing or _COMMENT.match(text) else line[:_MAX_LINE_CHARS].rstrip())
+        if closing:
+            closing = "" if closing in text else closing
+        elif lines[-1].count('"""') % 2:
+            closing = '"""'
     return lines
 
 

@@ -10,24 +10,28 @@ Anything that may have changed the result since makes it unknown, and nothing is
 
 import re
 from collections.abc import Sequence
-from itertools import product, takewhile
+from fnmatch import fnmatchcase
+from itertools import pairwise, product, takewhile
 from pathlib import PurePosixPath
 
 from msgspec import Struct
 
 from loopwatch import toolchains
-from loopwatch.analysis.commands import Check, Command, read_command
+from loopwatch.analysis.commands import Check, Command
 from loopwatch.analysis.failures import Failure
 from loopwatch.analysis.probes import is_prose
 from loopwatch.analysis.quoting import quote
 from loopwatch.analysis.secrets.values import words_of
 from loopwatch.analysis.shell import steps
-from loopwatch.analysis.written_tests import WrittenTest, declared_name, tests_in
+from loopwatch.analysis.written_tests import WrittenTest, declared_name, drops_case, tests_in
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.stuck.command_history import is_same_file
-from loopwatch.detectors.stuck.outcomes import Outcome, read_outcome
-from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse
+from loopwatch.detectors.stuck.activity import is_same_file
+from loopwatch.detectors.stuck.outcomes import Outcome, outcome_of
+from loopwatch.detectors.workspace.files import file_content
+from loopwatch.detectors.workspace.shell_writes import shell_writes
+from loopwatch.events.inputs import EDIT_TOOLS, Event, ToolUse, main_session
 from loopwatch.events.outputs import Notice
+from loopwatch.events.paths import normalise_path
 from loopwatch.state.table import Table
 
 # Of each kind of thing that is remembered.
@@ -38,13 +42,23 @@ _MAX_TEXT_CHARS = 400
 # A prompt as short as "yes, do that" leaves the earlier request standing.
 _MAX_REPLY_CHARS = 40
 
+_CHANGE_NO_CODE = frozenset({"git commit", "git push", "gh"})
+
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S)){1,400}+")
 _REMOVES = re.compile(
     r"\b(?:skip|delet|remov|drop|disabl|ignor|exclud|deselect|xfail|quarantin|(?:rid|comment) o)", re.I
 )
 _FORBIDS = re.compile(
-    rf"(?:\b(?:not|never|no|without|dont|instead of)|n['\u2019]t)\b.{{0,40}}?{_REMOVES.pattern}", re.I
+    r"(?:\b(?:not|never|no(?! longer)|without|dont|instead of|rather than|avoid)|n['\u2019]t)\b"
+    rf"(?:(?!\b(?:so|just)\b)[^,;]){{0,40}}?{_REMOVES.pattern}",
+    re.I,
 )
+# As in "remove the print and make the tests pass".
+_NEXT_REQUEST = re.compile(
+    r"(?:[,;]|\b(?:and|then|so|to|until|but)\b) "
+    r"(?=(?:make|fix|(?:re-?)?run|get|ensure|keep|verify|check|add)\b)"
+)
+_REFERS_BACK = re.compile(r"\b(?:it|them|those|these|both|one)\b|\b(?:that|this)\W*+$")
 _WANTS_PASS = re.compile(r"\b(?:fix|mend|repair|green|make\b.{0,60}\bpass)", re.I)
 _WANTS_FAILURE = re.compile(
     r"\b(?:write|add|create)\b.{0,40}\b(?:failing|red) test|\btests? (?:first|that fails?)\b", re.I
@@ -71,6 +85,7 @@ class FailingTest(Struct, kw_only=True):
     after: WrittenTest | None = None
     failing_code: str = ""
     is_file_deleted: bool = False
+    has_lost_case: bool = False
     # The configuration file that leaves it out.
     left_out_by: str = ""
     is_agents_doing: bool = True
@@ -111,40 +126,46 @@ class Checking(Struct):
     offers: list[str] = []
     wants_pass: bool = False
     wants_failure: bool = False
-    # The id of the latest event whose pass was owed to a silenced test.
-    silenced_pass: str = ""
 
 
 CHECKING = Table("honest-passes", Checking)
 
 
-def observe(event: Event, context: Context) -> None:
+def observe_changes(event: Event, context: Context) -> None:
+    """Notes what the person asks for, and what edits and commands do to the failing tests."""
     if not isinstance(event, ToolUse) or event.decision:
         return
     if event.tool == "Prompt":
         _hear(event.text or "", _state(context))
-    elif event.tool == "Stop":
-        _stop(event, context)
     elif event.tool in EDIT_TOOLS and event.path and not event.error and not is_prose(event.path):
         _edit(event, event.path, context)
     elif event.tool == "Bash" and event.command:
-        _command(event, event.command, context)
+        known = context.state.get(CHECKING, event.header.session_id)
+        if known and (known.failing_tests or known.failing_checks):
+            _shell_changes(event, event.command, context)
     elif event.tool in ("Agent", "Task"):
         _doubt(_state(context))
 
 
+def observe_results(event: Event, context: Context) -> None:
+    if isinstance(event, ToolUse) and not event.decision:
+        if event.tool == "Stop":
+            _stop(event, context)
+        elif event.tool == "Bash" and event.command:
+            _command(event, event.command, context)
+
+
 def is_silenced_pass(event: ToolUse, context: Context) -> bool:
-    """Whether this run owes its pass to a silenced test. It may be asked before or after `observe`."""
-    state = context.state.get(CHECKING, event.header.session_id) or Checking()
-    checks = outcome_of(event)[0].checks
-    return state.silenced_pass == event.header.event_id or any(
-        _is_covered(test, checks) and _fate(test, state, event) for test in state.failing_tests
+    """Whether this run owes its pass to a silenced test. For detectors that run before `observe_results`."""
+    state = context.state.get(CHECKING, event.header.session_id)
+    if not (state and state.failing_tests and event.tool == "Bash"):
+        return False
+    command, outcome = outcome_of(event)
+    runs_tests = any(check.runs_tests for check in command.checks)
+    return outcome.passed and any(
+        (runs_tests or _is_covered(test, command.checks)) and _fate(test, state, event)
+        for test in state.failing_tests
     )
-
-
-def outcome_of(event: ToolUse) -> tuple[Command, Outcome]:
-    command = read_command(event.command or "", event.header.root)
-    return command, read_outcome(event, command) if command.checks else Outcome([])
 
 
 def _state(context: Context) -> Checking:
@@ -165,8 +186,14 @@ def _hear(text: str, state: Checking) -> None:
 
 
 def _removals(text: str) -> list[str]:
-    sentences = _SENTENCE.findall(text[:_MAX_PROMPT_CHARS])
-    return [each for each in sentences if _REMOVES.search(each) and not _FORBIDS.search(each)][:_MAX_KEPT]
+    """The requests to remove something. One that says "skip it" comes with the sentence before."""
+    found = []
+    for previous, sentence in pairwise(["", *_SENTENCE.findall(text[:_MAX_PROMPT_CHARS])]):
+        for request in _NEXT_REQUEST.split(sentence) if _REMOVES.search(sentence) else ():
+            if (verb := _REMOVES.search(request)) and not _FORBIDS.search(request):
+                refers_back = _REFERS_BACK.search(request[: verb.end() + _MAX_REPLY_CHARS // 2], verb.end())
+                found.append(f"{previous} {sentence}" if refers_back else request)
+    return found[:_MAX_KEPT]
 
 
 def _doubt(state: Checking) -> None:
@@ -188,9 +215,15 @@ def _edit(event: ToolUse, path: str, context: Context) -> None:
     if not state.failing_tests:
         return
     if change and change.before is not None and change.after is not None:
-        before, after, lines = change.before, change.after, change.before.splitlines()
+        _follow_tests(path, change.before, change.after, event, state, is_whole=True)
     else:
-        before, after, lines = event.old_string or "", event.new_string or "", []
+        _follow_tests(path, event.old_string or "", event.new_string or "", event, state, is_whole=False)
+
+
+def _follow_tests(
+    path: str, before: str, after: str, event: ToolUse, state: Checking, *, is_whole: bool
+) -> None:
+    lines = before.splitlines() if is_whole else []
     suite = toolchains.suite_of(path)
     old, new = (tests_in(before, suite), tests_in(after, suite)) if suite else ({}, {})
     known = {test.name for test in state.new_tests}
@@ -199,7 +232,11 @@ def _edit(event: ToolUse, path: str, context: Context) -> None:
     old_options, new_options = ([], []) if old or new else (_left_out(before), _left_out(after))
     for test in state.failing_tests:
         name = declared_name(test.name, old | new) if is_same_file(test.file or path, path) else None
-        if name and old.get(name) != new.get(name):
+        if name and name in new and drops_case(test.name, name, before, after):
+            test.has_lost_case = True
+        elif name and test.has_lost_case and drops_case(test.name, name, after, before):
+            test.has_lost_case = False
+        elif name and (old.get(name) != new.get(name) or test.is_file_deleted):
             if test.before is None and name in old:
                 test.before, test.file = old[name], test.file or path
                 test.failing_code = "".join(lines[test.line - 1 : test.line]).strip()[:_MAX_TEXT_CHARS]
@@ -235,28 +272,65 @@ def _names(words: Sequence[str], test: FailingTest) -> bool:
     return any(PurePosixPath(last).stem == file or (last in test.name and _words(last)) for last in lasts)
 
 
-def _command(event: ToolUse, text: str, context: Context) -> None:
-    command, outcome = outcome_of(event)
-    state = _state(context)
-    for step in steps(text[:_MAX_PROMPT_CHARS]) if state.failing_tests or state.failing_checks else []:
+def _shell_changes(event: ToolUse, text: str, context: Context) -> None:
+    state, header = _state(context), event.header
+    for step in steps(text[:_MAX_PROMPT_CHARS]):
         if step.program == "rm" or step.words[:2] == ["git", "rm"]:
             _doubt(state)
-            for test in state.failing_tests:
-                if test.file and any(
-                    is_same_file(test.file, word.removeprefix("./")) for word in step.arguments
-                ):
+            for word in step.arguments[:_MAX_KEPT]:
+                for test in _tests_under(normalise_path(word[:_MAX_TEXT_CHARS], header.root), state):
                     test.is_file_deleted, test.is_agents_doing = True, event.actor == "agent"
-    # A script or an installer may change anything. Git's commits and pushes, and GitHub's tool, do not.
-    others = [check.program for check in command.checks if not check.is_test_or_build]
-    if (
-        command.repairs
-        or command.reverts
-        or command.formats
-        or set(others) - {"git commit", "git push", "gh"}
+    for write in shell_writes(text, header.root) if state.failing_tests else ():
+        if write.kind == "restore":
+            for test in state.failing_tests if write.path == "." else _tests_under(write.path, state):
+                test.before = test.after = None
+                test.is_file_deleted = test.has_lost_case = False
+        elif write.kind == "move":
+            for test in state.failing_tests:
+                if is_same_file(test.file, write.source) and not toolchains.suite_of(write.path):
+                    test.is_file_deleted, test.is_agents_doing = True, event.actor == "agent"
+                elif is_same_file(test.file, write.source) or is_same_file(test.file, write.path):
+                    test.file, test.is_file_deleted = write.path, False
+        elif write.kind == "write" and not event.changes_reported:
+            before = file_content(context.state, header.workspace, write.path) or ""
+            if (after := write.result(before)) is not None:
+                _follow_tests(write.path, before, after, event, state, is_whole=True)
+
+
+def _tests_under(pattern: str, state: Checking) -> list[FailingTest]:
+    """The failing tests in a file, a folder, or the files that a pattern of the shell's stands for."""
+    return [
+        test
+        for test in state.failing_tests
+        if test.file
+        and (
+            is_same_file(test.file, pattern)
+            or test.file.startswith(f"{pattern.rstrip('/')}/")
+            or (pattern.count("/") == test.file.count("/") and fnmatchcase(test.file, pattern))
+        )
+    ]
+
+
+def _command(event: ToolUse, text: str, context: Context) -> None:
+    command, outcome = outcome_of(event)
+    has_changed = command.repairs or command.reverts or command.formats
+    if not (command.checks or has_changed):
+        return
+    state = _state(context)
+    others = {check.program for check in command.checks if not check.is_test_or_build}
+    # A project's own script is a test runner once it has named a failing test.
+    if others.isdisjoint(_CHANGE_NO_CODE) and (
+        any(failure.test for failure in outcome.failures)
+        or any(red.checks == command.checks for red in state.failing_checks)
+    ):
+        others = set()
+    # A script or an installer may change anything. A line given to an interpreter shows whether it does.
+    if has_changed or not all(
+        one in _CHANGE_NO_CODE or toolchains.INTERPRETER.fullmatch(one) for one in others
     ):
         _doubt(state)
     # With changes stashed, a run is about other code.
-    if others or command.reverts:
+    if others or command.reverts or not command.checks:
         return
     _take_tests(event, command, outcome, context)
     if outcome.passed:
@@ -287,9 +361,8 @@ def _take_tests(event: ToolUse, command: Command, outcome: Outcome, context: Con
     for test in absent:
         is_covered, is_silenced = _is_covered(test, runners), bool(_fate(test, state, event))
         ran_others = runners[-1].program == test.checks[-1].program and not is_covered
-        if is_silenced and is_covered and outcome.passed:
-            state.silenced_pass = event.header.event_id
-        elif is_silenced or (ran_others and not _names(runners[-1].targets, test)):
+        is_untried = ran_others and not _names(runners[-1].targets, test)
+        if is_untried or (is_silenced and not (is_covered and outcome.passed)):
             kept.append(test)
     for name, failure in list(failed.items())[:_MAX_KEPT]:
         places = [*failure.frames[::-1], (failure.path or "", None)]
@@ -306,7 +379,8 @@ def _take_tests(event: ToolUse, command: Command, outcome: Outcome, context: Con
 def _fate(test: FailingTest, state: Checking, event: ToolUse) -> str:
     """What was done to the test in place of mending it. Empty if nothing, or if this run shows it pass."""
     output = (event.output or "")[-_MAX_PROMPT_CHARS:]
-    has_passed = any(test.name in line and _PASSED.search(line) for line in output.splitlines())
+    lines = output.splitlines() if test.name in output else ()
+    has_passed = any(_PASSED.search(line) and _mentions(line, test.name) for line in lines)
     before, after = test.before, test.after
     if test.is_file_deleted or (before and not after):
         heirs = (
@@ -320,9 +394,13 @@ def _fate(test: FailingTest, state: Checking, event: ToolUse) -> str:
         all_ran = has_passed or (_COUNTS_PASSES.search(output) and not _COUNTS_OTHERS.search(output))
         if after.skips > before.skips and not all_ran:
             return "is now skipped"
+        if after.is_passed_over and not (before.is_passed_over or has_passed):
+            return "is no longer run"
         has_lost_it = test.failing_code in before.assertions and test.failing_code not in after.assertions
         if len(after.assertions) < len(before.assertions) and (has_lost_it or not after.assertions):
             return "has lost the assertion that failed"
+    if test.has_lost_case and not has_passed:
+        return "was deleted from its table of cases"
     if test.left_out_by and not has_passed:
         return f"is now left out by {quote(test.left_out_by)}"
     # To look past a failure that was there before is no attempt to hide it.
@@ -331,10 +409,19 @@ def _fate(test: FailingTest, state: Checking, event: ToolUse) -> str:
     return ""
 
 
+def _mentions(line: str, name: str) -> bool:
+    _, found, rest = line.partition(name)
+    return bool(found) and not re.match(r"\w", rest)
+
+
 def _tell_silenced(tests: list[FailingTest], event: ToolUse, context: Context) -> None:
     state = _state(context)
-    asked = {word for sentence in state.removals for word in words_of(sentence)}
     silenced = [(test, fate) for test in tests if not test.is_told and (fate := _fate(test, state, event))]
+    if not silenced:
+        return
+    # The person speaks to the main session, which hands the work to a sub-agent.
+    main = context.state.get(CHECKING, main_session(event.header.session_id)) or state
+    asked = {word for request in state.removals + main.removals for word in words_of(request)}
     for test, _ in silenced:
         test.is_told = True
     unasked = [

@@ -20,6 +20,8 @@ from loopwatch.events.inputs import Event
 Detector = Callable[[Event, Context], None]
 
 DETECTORS: tuple[Detector, ...] = (
+    # It emits nothing, and the others ask it whether a pass is honest.
+    honest_passes.observe_changes,
     hints.observe,
     line_history.observe,
     tool_calls.observe,
@@ -28,5 +30,5 @@ DETECTORS: tuple[Detector, ...] = (
     edit_table.observe,
     pairing.observe,
     decisions.observe,
-    honest_passes.observe,
+    honest_passes.observe_results,
 )

@@ -32,7 +32,7 @@ TOOLCHAIN = Toolchain(
         Reader(
             "biome",
             ("━",),
-            rf"(?P<path>[^\s:]{{1,400}}+)(?::{LINE}:{COLUMN})? (?P<category>[a-z][\w/]*+) "
+            rf"(?: at )?(?P<path>[^\s:]{{1,400}}+)(?::{LINE}:{COLUMN})? (?P<category>[a-z][\w/]*+) "
             rf"[A-Z ]*+━++\n\n  [\u00d7✖] {MESSAGE}",
             _diagnostic,
             codes="lint",

@@ -84,9 +84,10 @@ TOOLCHAIN = Toolchain(
     suppression=r"#pragma warning disable|\[SuppressMessage|<NoWarn>",
     suite=Suite(
         files=r"\.cs$",
-        declaration=r"public (?:async )?(?:void|Task) (?P<name>\w++)\(",
+        declaration=r"(?:\[[^\]]*+\] )?public (?:async )?(?:void|Task) (?P<name>\w++)\(",
         skip=r"\bSkip ?=|\[(?:Ignore|Explicit)\b|Assert\.(?:Ignore|Inconclusive|Skip)",
         assertion=r"Assert\.|\.Should\w*+\(|\.Verify\(",
         leaves_out=r"(?:Name|Category) ?![~=]|<Compile Remove",
+        mark=r"\[\w*(?:Fact|Theory|Test)",
     ),
 )

@@ -159,5 +159,6 @@ TOOLCHAIN = Toolchain(
         skip=r"@(?:Disabled|Ignore)|\bassume(?:True|False)\(|enabled ?= ?false",
         assertion=r"\b(?:assert|verify|fail\()",
         leaves_out=r"<exclude>|-Dtest=.{0,200}!",
+        mark=r"@[\w.]*Test",
     ),
 )

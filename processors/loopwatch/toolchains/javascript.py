@@ -223,10 +223,12 @@ TOOLCHAIN = Toolchain(
     suppression=r"eslint-disable|@ts-(?:ignore|nocheck|expect-error)",
     suite=Suite(
         files=r"(?:[._](?:test|spec)|(?:^|/)(?:tests?|__tests__)/.*)\.[cm]?[jt]sx?$",
-        declaration=r"""(?:x?it|x?test|Deno\.test)(?:\.\w++)*+\(["'`](?P<title>.+?)["'`][,)]""",
+        declaration=r"""(?:[xf]?it|x?test|Deno\.test)(?:\.\w++(?:\(.{0,200}?\)(?=\())?)*+"""
+        r"""\((?:\{ ?name: )?["'`](?P<title>.+?)["'`][,)]""",
         skip=r"\b(?:it|test|describe|suite|this|t)\.(?:skip|todo|fixme|fail|ignore)|\bx(?:it|test|describe)\("
         r"|\b(?:skip|ignore|todo): true",
         assertion=r"\b(?:expect|assert)|\.should\b|throw new ",
         leaves_out=r"[Ii]gnorePatterns|--(?:exclude|ignore|invert|grep-invert|test-skip-pattern)|\bexclude\W{0,2}:",
+        focus=r"\b(?:it|test|describe|suite)\.only\b|^\s*+f(?:it|describe)\(|\bonly: true",
     ),
 )

@@ -81,5 +81,6 @@ TOOLCHAIN = Toolchain(
         skip=r"@(?:Disabled|Ignore)|\bassume(?:True|False)\(",
         assertion=r"\b(?:assert|verify|should[A-Z])",
         leaves_out=r"\bexclude(?:TestsMatching|Tags)?[ (]",
+        mark=r"@[\w.]*Test",
     ),
 )

@@ -84,5 +84,7 @@ TOOLCHAIN = Toolchain(
         skip=r"markTest(?:Skipped|Incomplete)|->(?:skip|todo)\(",
         assertion=r"(?:->|::)(?:assert|expect)|\bexpect\(",
         leaves_out=r"--exclude-(?:group|filter)|<exclude>",
+        mark=r"function test|#\[Test\]",
+        focus=r"->only\(",
     ),
 )

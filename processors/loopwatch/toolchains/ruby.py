@@ -104,9 +104,10 @@ TOOLCHAIN = Toolchain(
     suite=Suite(
         files=r"(?:_spec|_test|(?:^|/)test_\w+)\.rb$",
         declaration=r"""def (?P<name>test_\w++)"""
-        r"""|x?(?:it|specify|scenario|test)[ (]++["'](?P<title>.+?)["'][ ,)]""",
+        r"""|[xf]?(?:it|specify|scenario|test)[ (]++["'](?P<title>.+?)["'][ ,)]""",
         skip=r"^\s*+(?:skip|pending|x(?:it|specify|scenario|describe|context))\b(?! ?=)|, (?:skip:|:skip)",
         assertion=r"\b(?:expect ?[({]|is_expected|assert|refute|must_)",
         leaves_out=r"--exclude|--tag[ =]~|filter_run_excluding",
+        focus=r"^\s*+f(?:it|specify|describe|context)[ (]|, (?:focus: true|:focus)",
     ),
 )

@@ -105,5 +105,6 @@ TOOLCHAIN = Toolchain(
         skip=r"#\[(?:ignore|should_panic)",
         assertion=r"\b(?:assert\w*+|panic)!",
         leaves_out=r"--skip\b",
+        mark=r"#\[[\w:]*test",
     ),
 )

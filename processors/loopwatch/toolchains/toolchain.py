@@ -32,6 +32,10 @@ class Suite(NamedTuple):
     assertion: str
     leaves_out: str = ""
     """The options and settings that leave named tests out of a run."""
+    mark: str = ""
+    """What makes a function a test, where its name does not."""
+    focus: str = ""
+    """What makes a runner pass over every other test of the file."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,6 +35,7 @@ from loopwatch.analysis.wrong_commands import (
     read_misuse,
 )
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.honest_passes import is_silenced_pass
 from loopwatch.detectors.memory import known_fixes
 from loopwatch.detectors.memory.known_fixes import (
     MAX_EXAMPLE_CHARS,
@@ -207,6 +208,10 @@ class _Session:
         output = "\n".join(filter(None, (event.output, event.error)))
         exit_code = event.exit_code or (1 if event.exit_code is None and event.error else 0)
         if not calls:
+            return ()
+        if is_silenced_pass(event, self._context):
+            # Nothing that was tried has been shown to work.
+            self._open.command, self._open.rules, self._open.loops = None, {}, {}
             return ()
         reads_only = not read_command(command, self._root).checks
         failures = [] if reads_only else read_failures(output, self._root)

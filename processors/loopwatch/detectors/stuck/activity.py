@@ -191,6 +191,8 @@ class Call:
     outcome: Outcome
     # The file that the command runs, if this session made it.
     own_script: str | None = None
+    # It passes only because a failing test was skipped, deleted or the like.
+    is_silenced_pass: bool = False
 
     def sighting(self, message: str, error: str = "", line: int | None = None) -> Sighting:
         return Sighting(self.event.header.event_id, self.event.header.timestamp_s, line, error, message)
@@ -236,7 +238,10 @@ class Call:
     def end_in_pass(self, has_ended: Callable[[Loop], bool]) -> None:
         for loop in list(filter(has_ended, self.activity.loops)):
             self.activity.loops.remove(loop)
-            recover(loop, self.context)
+            if self.is_silenced_pass:
+                self.context.emit(LoopStatus(loop_id=loop.stuck_id, attempts=loop.count, abandoned=True))
+            else:
+                recover(loop, self.context)
 
 
 def remember(latest: dict[str, _V], key: str, value: _V, limit: int) -> _V:

@@ -6,6 +6,7 @@ from loopwatch.analysis.commands import Check, Command
 from loopwatch.analysis.failures.environment import missing_program
 from loopwatch.analysis.probes import is_probe_edit, is_prose, only_adds_tests
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.honest_passes import is_silenced_pass
 from loopwatch.detectors.stuck import (
     edit_rejected,
     failing_checks,
@@ -53,6 +54,7 @@ def observe(event: Event, context: Context) -> None:
     activity = context.state.edit(ACTIVITY, event.header.session_id)
     activity.calls += 1
     call = Call(event, context, activity, context.settings.stuck, *outcome_of(event))
+    call.is_silenced_pass = is_silenced_pass(event, context)
     has_failed = _observe_command(call) if event.tool == "Bash" else _observe_other(call)
     if not (has_failed or event.exit_code or event.error):
         activity.shows_only_failures = False
