@@ -156,3 +156,15 @@ def test_a_failure_that_recurs_stands_with_its_fix_on_the_page_and_in_the_summar
     page = report(*(step | {"session_id": name, "project": "shop"} for name in "ab" for step in steps))
     summary = run("replay", tmp_path / "e.jsonl").stdout.partition("What your agents keep getting wrong")[2]
     assert all('What worked instead: "npm run test:unit"' in text for text in (page.text, summary))
+
+
+def test_a_lint_rule_stands_with_an_edit_that_met_it(report):
+    bare = "try:\n    load()\nexcept:\n    pass\n"
+    steps = [
+        edit("agent", None, bare, "io.py"),
+        bash("ruff check", "io.py:3:1: E722 Do not use bare `except`\nFound 1 error.", 1),
+        edit("agent", bare, bare.replace("except:", "except OSError:"), "io.py"),
+        bash("ruff check", "All checks passed!"),
+    ]
+    page = report(*(step | {"session_id": name, "project": "shop"} for name in "ab" for step in steps))
+    assert [line["text"] for line in page.of_class("added")] == ["+ except OSError:\n"]

@@ -38,10 +38,9 @@ def command(
     reading = Reading(files, screen, as_project)
     if page:
         _check_page(page, files)
-    told_at_start: set[tuple[str, str]] = set()
     try:
         for output in _outputs_and_page(reading, pipeline, page) if page else reading.outputs(pipeline):
-            if as_json or _is_news(output, told_at_start):
+            if as_json or not _is_said_at_every_start(output):
                 screen.show(output)
     except KeyboardInterrupt:
         screen.summarise(reading.summary)
@@ -52,13 +51,9 @@ def command(
     reading.exit_if_any_was_bad()
 
 
-def _is_news(output: Output, told_at_start: set[tuple[str, str]]) -> bool:
-    """Every session is told the same fixes at its start, and a person needs to read them once."""
-    if not (isinstance(output, KnownFix) and output.when in ("start", "compaction")):
-        return True
-    is_new = (output.project, output.problem) not in told_at_start
-    told_at_start.add((output.project, output.problem))
-    return is_new
+def _is_said_at_every_start(output: Output) -> bool:
+    """A person needs to read these once, and the summary ends with them."""
+    return isinstance(output, KnownFix) and output.when in ("start", "compaction")
 
 
 def _check_page(page: Path, files: tuple[Path, ...]) -> None:

@@ -185,6 +185,8 @@ class MemoryItem(Struct, kw_only=True):
     told: int
     heeded: int
     pinned: bool = False
+    # Of a lint rule: an edit that met it, as a diff.
+    example: str = ""
 
 
 class Mute(Struct, kw_only=True, frozen=True):

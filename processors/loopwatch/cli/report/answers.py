@@ -6,8 +6,8 @@ from xml.etree.ElementTree import Element
 
 from loopwatch.analysis.quoting import excerpt
 from loopwatch.cli.display.summary import Summary
-from loopwatch.cli.display.text import counted
-from loopwatch.cli.report.elements import Child, element
+from loopwatch.cli.display.text import counted, visible
+from loopwatch.cli.report.elements import Child, diff, element
 from loopwatch.cli.report.story import Cost, Stories, Story
 from loopwatch.events.outputs import Correction
 
@@ -59,6 +59,7 @@ def answers(stories: Stories, summary: Summary) -> Iterator[Element | None]:
                 element(
                     "span",
                     excerpt(item.text, 600),
+                    diff((line[0], visible(line[2:])) for line in item.example.split("\n") if line),
                     element("small", excerpt(project)) if has_several else None,
                 ),
                 f"{item.told:,}",

@@ -1,8 +1,11 @@
 """HTML and SVG as a tree. Text goes in as text nodes, so nothing from an event can become markup."""
 
+from collections.abc import Iterable
 from xml.etree.ElementTree import Element
 
 Child = Element | str | None
+
+_DIFF_CLASSES = {"-": "del.removed", "+": "ins.added", " ": "span.kept"}
 
 
 def element(spec: str, *children: Child, **attributes: str | float) -> Element:
@@ -19,3 +22,9 @@ def element(spec: str, *children: Child, **attributes: str | float) -> Element:
         elif child:
             node.text = (node.text or "") + child
     return node
+
+
+def diff(lines: Iterable[tuple[str, str]]) -> Element | None:
+    """Each line is its sign and its text."""
+    shown = [element(_DIFF_CLASSES[sign], f"{sign} {text}\n") for sign, text in lines]
+    return element("pre", *shown) if shown else None

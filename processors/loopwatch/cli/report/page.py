@@ -9,14 +9,13 @@ from loopwatch.cli.display.cards import describe
 from loopwatch.cli.display.summary import Summary
 from loopwatch.cli.display.text import counted
 from loopwatch.cli.report.answers import answers, title
-from loopwatch.cli.report.elements import Child, element
+from loopwatch.cli.report.elements import Child, diff, element
 from loopwatch.cli.report.plot import plot
 from loopwatch.cli.report.story import Stories, Story
 from loopwatch.events.outputs import Correction, KnownFix, Output
 from loopwatch.events.timestamps import to_datetime
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
-_DIFF_CLASSES = {"-": "del.removed", "+": "ins.added", " ": "span.kept"}
 _MAX_OPEN_SESSIONS = 5
 
 
@@ -133,13 +132,12 @@ def _card(output: Output, number: int | None, attempt: int | None) -> Element:
         element("code", card.place) if card.place else None,
         element("span.quiet", " · ".join(facts)),
     )
-    diff = [element(_DIFF_CLASSES[sign], f"{sign} {text}\n") for sign, text in card.diff]
     return element(
         f"article.{card.label.replace(' ', '-')}",
         heading,
         element("p", *_with_code(card.text)) if card.text else None,
         *(element("p.detail", element("b", name), *_with_code(value)) for name, value in card.details),
-        element("pre", *diff) if diff else None,
+        diff(card.diff),
         id=f"f{output.id}",
     )
 

@@ -303,10 +303,12 @@ def items(state: State) -> list[MemoryItem]:
 
 
 def _item(solved: Solved) -> MemoryItem:
+    fix = solved.usual
     return MemoryItem(
         id=solved.problem.id,
         kind="known_fix",
-        text=solved.wording or _message(solved, solved.usual, has_failed=False),
+        text=solved.wording or _message(solved, fix, has_failed=False),
+        example=fix.example if fix and solved.is_bare_rule else "",
         evidence=[
             f"{solved.cost} failed attempts",
             *(f"solved in {one}" for one in solved.sessions.latest[-3:]),
