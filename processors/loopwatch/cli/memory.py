@@ -114,4 +114,5 @@ def with_block(content: bytes, markdown: str, file: Path) -> bytes:
 def _show(item: MemoryItem) -> None:
     facts = [*(["pinned"] * item.pinned), f"told {item.told:,}", f"heeded {item.heeded:,}", *item.evidence]
     click.echo(f"{click.style(one_line(item.id[:12]), fg='cyan')}  {one_line(item.text)}")
-    click.secho(f"{'':14}{one_line('; '.join(facts))}", dim=True)
+    for line in [*item.example.expandtabs(4).splitlines(), "; ".join(facts)]:
+        click.secho(f"{'':14}{one_line(line)}", dim=True)

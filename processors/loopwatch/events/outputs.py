@@ -185,7 +185,7 @@ class MemoryItem(Struct, kw_only=True):
     told: int
     heeded: int
     pinned: bool = False
-    # Of a lint rule: an edit that met it, as a diff.
+    # Of a known fix that is an edit: its lines, as a diff.
     example: str = ""
 
 

@@ -303,12 +303,16 @@ def items(state: State) -> list[MemoryItem]:
 
 
 def _item(solved: Solved) -> MemoryItem:
-    fix = solved.usual
+    fix, problem = solved.usual, solved.problem
+    if fix and problem.kind in ("loop", "compiler"):
+        text = f"Agents get stuck on {quote(problem.subject)}. What ended it: {fix.text}."
+    else:
+        text = _message(solved, fix, has_failed=False)
     return MemoryItem(
         id=solved.problem.id,
         kind="known_fix",
-        text=solved.wording or _message(solved, fix, has_failed=False),
-        example=fix.example if fix and solved.is_bare_rule else "",
+        text=solved.wording or text,
+        example=fix.example if fix and not solved.wording else "",
         evidence=[
             f"{solved.cost} failed attempts",
             *(f"solved in {one}" for one in solved.sessions.latest[-3:]),
