@@ -18,7 +18,7 @@ from loopwatch.processor.metrics import Metrics
 from loopwatch.processor.settings import ProcessorSettings
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 SETTINGS = (
     KafkaSettings,
     TopicSettings,
