@@ -37,11 +37,13 @@ def undo_replacements(content: str, replacements: Sequence[Replacement]) -> str 
 
 def with_line_ends_of(content: str, text: str) -> str:
     """Agents report a CRLF file with plain line feeds."""
-    is_crlf = "\r\n" in content and content.count("\r\n") == content.count("\n")
+    is_crlf = "\r" in content and content.count("\r\n") == content.count("\n") > 0
     return text.replace("\n", "\r\n") if is_crlf and "\r" not in text else text
 
 
 def _as_written_in(content: str, sought: str, other: str) -> tuple[str, str]:
+    if "\r" not in content:
+        return sought, other
     # In a file of mixed line ends, the sought text itself shows which are meant.
     crlf = sought.replace("\n", "\r\n")
     model = crlf if sought not in content and crlf in content else content
