@@ -229,3 +229,19 @@ def test_the_functions_that_a_line_uses_or_misspells_stay_in_focus():
     )
     names = [d.name for d in outline.definitions if "other" not in (d.name or "")]
     assert names == [None, "rate", "price", "discount", "LIMIT", "total"]
+
+
+@pytest.mark.parametrize(
+    ("language", "source", "name"),
+    [
+        ("ruby", "def add(rows)\n  rows.each do |row|\n    work(row)\n  end\nend\n", "add"),
+        ("kotlin", "fun add(rows: List<Int>) {\n  rows.forEach {\n    work(it)\n  }\n}\n", "add"),
+        ("ruby", 'it "adds" do\n  cart.add(1)\n  work(1)\n  cart.size\nend\n', None),
+    ],
+)
+def test_a_block_is_a_scope_only_outside_methods(language, source, name):
+    assert named(source, language, 3) == [(name, 1, 5)]
+
+
+def test_every_language_has_a_sample():
+    assert {LANGUAGES[name].family for name in SOURCES} == {each.family for each in LANGUAGES.values()}

@@ -35,6 +35,8 @@ def enclosing_regions(source: str, language: Language | None, line: int | None) 
         )
         above = outline.enclosing(last)[:_MAX_REGIONS]
         around = list(dropwhile(lambda d: not (d.holds(line) or _is_unclosed(outline, d)), above))
+    if language.loops_by_blocks and any(d.kind == "function" and d.name for d in around):
+        around = list(dropwhile(lambda d: not d.name, around))
     regions = [
         Region("method" if d.kind == "function" else "class", d.name, d.start_line, d.end_line)
         for d in around

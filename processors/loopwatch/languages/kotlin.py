@@ -26,6 +26,7 @@ KOTLIN = Language(
     # An import names a package and a member, whichever file that is in.
     folder_files="*",
     optional_semicolons=True,
+    loops_by_blocks=True,
     definitions=Definitions(
         functions=words("""function_declaration secondary_constructor anonymous_initializer
             anonymous_function lambda_literal"""),

@@ -204,6 +204,8 @@ class Language:
     # A method may name a member of a class that is declared in another file, without `this`.
     has_bare_members: bool = False
     optional_semicolons: bool = False
+    # An anonymous function in a method mostly stands for a loop, and so is no scope of its own.
+    loops_by_blocks: bool = False
     # The comma of `(a,)` has meaning.
     has_tuples: bool = False
     # A function's last expression is its value.

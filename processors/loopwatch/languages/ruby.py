@@ -28,6 +28,7 @@ RUBY = Language(
     declares_members=False,
     optional_semicolons=True,
     returns_last_value=True,
+    loops_by_blocks=True,
     definitions=Definitions(
         functions=_METHODS | words("lambda do_block"),
         classes=words("class module"),
