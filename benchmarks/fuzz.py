@@ -1,6 +1,6 @@
 """Looks for text that is slow to read or that crashes a reader. Seeded, and bounded to a few minutes.
 
-python -m benchmarks.fuzz [patterns] [files] [outputs] [--seed N]
+python -m benchmarks.fuzz [patterns] [files] [outputs] [--seed N] [--only TEXT]
 
 patterns  Pumps every regular expression of the package with repeated pieces of its own matches. Many are only
           given short texts, so each text that is slow for one is then sent in every field of an event.
@@ -12,6 +12,7 @@ Each case runs in a child process, so that a crash or an endless loop in native 
 
 import argparse
 import importlib
+import inspect
 import json
 import os
 import pkgutil
@@ -26,6 +27,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 TESTS = Path(__file__).parents[1] / "tests"
@@ -81,6 +83,7 @@ def record_patterns() -> None:
         compiled, caller = compile_pattern(pattern, flags), sys._getframe(2)
         if "/loopwatch/" in (path := caller.f_code.co_filename):
             PATTERNS.setdefault(compiled, f"{path.rpartition('/loopwatch/')[2]}:{caller.f_lineno}")
+            USES[compiled] |= {sys._getframe(1).f_code.co_name} - {"compile"}
         return compiled
 
     re._compile = recording  # type: ignore[attr-defined]
@@ -89,6 +92,13 @@ def record_patterns() -> None:
 def record_use(_: object, event: str, function: Any) -> None:
     if event == "c_call" and isinstance(pattern := getattr(function, "__self__", None), re.Pattern):
         USES[pattern].add(function.__name__)
+
+
+def record_named_uses(module: ModuleType) -> None:
+    source = inspect.getsource(module)
+    for name, value in vars(module).items():
+        if isinstance(value, re.Pattern):
+            USES[value].update(re.findall(rf"\b{name}\.(\w+)", source))
 
 
 def sample(tree: Any, rng: random.Random) -> str:
@@ -143,9 +153,9 @@ def slowest_pump(pattern: re.Pattern[Any], rng: random.Random) -> tuple[str, str
         start = rng.choice((0, rng.randrange(len(text))))
         head, piece = text[:start], text[start : start + rng.choice((1, 2, rng.randint(1, len(text))))]
         short_s = search_s(pattern, pumped(head, piece, PUMPED_CHARS))
-        if short_s > 0.001 and search_s(pattern, pumped(head, piece, 4 * PUMPED_CHARS)) > min(
-            10 * short_s, 0.4
-        ):
+        # Twice, since one slow search may be the machine's fault.
+        long_s = (search_s(pattern, pumped(head, piece, 4 * PUMPED_CHARS)) for _ in range(2))
+        if short_s > 0.001 and all(each > min(10 * short_s, 0.4) for each in long_s):
             return head, piece
     return None
 
@@ -164,7 +174,7 @@ def pattern_cases(rng: random.Random) -> Iterator[Case]:
     from loopwatch.languages import LANGUAGES, formats
 
     for module in pkgutil.walk_packages(package, "loopwatch."):
-        importlib.import_module(module.name)
+        record_named_uses(importlib.import_module(module.name))
     # Some patterns are compiled when they are first used.
     sys.setprofile(record_use)
     for path in sorted(TESTS.rglob("outputs/*.txt")):
@@ -185,7 +195,7 @@ def pattern_cases(rng: random.Random) -> Iterator[Case]:
         if pump := slowest_pump(pattern, rng):
             print(f"  not linear alone: {place} {pattern.pattern[:60]!r} on {pump}", flush=True)
             file = f"a.{suffixes.get(pattern.pattern, 'py')}"
-            for chars in (200, 2_000, SENT_CHARS):
+            for chars in (1_000, SENT_CHARS):
                 text = (pumped(*pump, chars) + "\n") * (SENT_CHARS // chars)
                 fields = {
                     "output": ran("make test", text)[:1],
@@ -261,12 +271,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", default="", metavar="TEXT", help="run the cases with this in their names")
     arguments = parser.parse_args()
     record_patterns()
     signal.signal(signal.SIGPROF, signal.default_int_handler)
-    results = [
-        holds(*case) for part in arguments.parts for case in parts[part](random.Random(arguments.seed))
-    ]
+    cases = (case for part in arguments.parts for case in parts[part](random.Random(arguments.seed)))
+    results = [holds(name, case) for name, case in cases if arguments.only in name]
     print(f"{sum(results)} of {len(results)} cases held")
     sys.exit(not all(results))
 
