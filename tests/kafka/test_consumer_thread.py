@@ -10,6 +10,7 @@ from aiokafka.protocol.fetch import FetchRequest
 from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
 
 from benchmarks.rig.remote import Remote
+from loopwatch.kafka import polling
 from loopwatch.kafka.settings import TopicSettings
 from loopwatch.kafka.topics import ensure_topics
 from loopwatch.processor.faust_adapter.consumer import ConsumerThread
@@ -46,7 +47,13 @@ async def stream(kafka_settings):
             partition.offsets[topic] = batches[0].next_offset
             return [record.value for record in batches[0].records]
 
-        yield SimpleNamespace(publish=publish, poll=poll, paused=consumer.paused, client=consumer._client)
+        yield SimpleNamespace(
+            publish=publish,
+            poll=poll,
+            paused=consumer.paused,
+            client=consumer._client,
+            wait_ms=lambda: consumer._fetcher._fetch_max_wait_ms,
+        )
 
 
 async def test_a_poll_brings_all_that_arrived_during_the_round_before(stream):
@@ -77,3 +84,22 @@ async def test_during_a_long_round_no_fetch_goes_out_for_the_idle_topic_alone(st
 
     requests = [call.args[1] for call in send.call_args_list]
     assert {len(request.topics) for request in requests if isinstance(request, FetchRequest)} == {2}
+
+
+async def test_an_idle_consumer_waits_long_for_a_record_and_briefly_after_it(stream, monkeypatch):
+    monkeypatch.setattr(polling, "_IDLE_AFTER_S", 0.3)
+
+    with patch.object(stream.client, "send", wraps=stream.client.send) as send:
+
+        def waits_ms():
+            requests = [call.args[1] for call in send.call_args_list]
+            return [one._max_wait_ms for one in requests if isinstance(one, FetchRequest)]
+
+        await stream.publish(b"first")
+        await stream.poll()
+        waiting = asyncio.create_task(stream.poll())
+        while polling._IDLE_WAIT_MS not in waits_ms():
+            await asyncio.sleep(0.05)
+        await stream.publish(b"second")
+        assert await waiting == [b"second"]
+        assert stream.wait_ms() < 1000

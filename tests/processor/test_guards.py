@@ -1,4 +1,4 @@
-"""The Faust adapter and loopwatch.kafka.stopping replace or call private parts of Faust, mode and aiokafka.
+"""The Faust adapter and loopwatch.kafka replace or call private parts of Faust, mode and aiokafka.
 
 When a digest here changes, read the new code against those, run `make chaos`,
 and only then record the new digest.

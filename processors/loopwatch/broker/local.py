@@ -57,7 +57,9 @@ _ONE_SMALL_NODE: Properties = {
     "group.coordinator.threads": 1,
     # After a crash the broker cannot register until its old session has run out.
     "broker.session.timeout.ms": 4000,
-    "broker.heartbeat.interval.ms": 500,
+    "broker.heartbeat.interval.ms": 1000,
+    # Or an idle controller would write and flush an empty record twice a second.
+    "metadata.max.idle.interval.ms": 0,
     "num.network.threads": 2,
     "num.io.threads": 4,
     "log.cleaner.dedupe.buffer.size": 16 * 1024 * 1024,

@@ -32,6 +32,7 @@ from loopwatch.processor.settings import ProcessorSettings
 log = logging.getLogger(__name__)
 
 _POLL_S = 0.1
+_WATCH_S = 1.0
 _LONGEST_RESTART_WAIT_S = 30
 
 
@@ -110,7 +111,7 @@ async def _keep_processor_running(options: list[str], is_ready: asyncio.Event) -
         child, started_s = Child(command, orphan_signal="KILL", env=environment), time.monotonic()
         try:
             while (code := child.exit_code()) is None:
-                await asyncio.sleep(5 * _POLL_S)
+                await asyncio.sleep(_WATCH_S)
         finally:
             await asyncio.to_thread(child.stop)
         if code > 0 and not is_ready.is_set():
@@ -135,7 +136,7 @@ async def _announce_and_watch(
     click.echo(f"To see its advice: loopwatch tail --broker {broker.address}")
     while True:
         require_running(broker)
-        await asyncio.sleep(5 * _POLL_S)
+        await asyncio.sleep(_WATCH_S)
 
 
 def _is_healthy(host: str, port: int) -> bool:

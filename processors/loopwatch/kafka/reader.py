@@ -10,6 +10,7 @@ from aiokafka import AIOKafkaConsumer, ConsumerRebalanceListener, ConsumerRecord
 from aiokafka.errors import CommitFailedError, ConsumerStoppedError, IllegalStateError
 
 from loopwatch.kafka.connection import connection_options, kafka_errors
+from loopwatch.kafka.polling import Poller
 from loopwatch.kafka.settings import KafkaSettings
 from loopwatch.kafka.stopping import stop_consumer, succeeds_in_time
 
@@ -51,6 +52,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
             request_timeout_ms=int(timeout_s * 1000),
             **connection_options(settings),
         )
+        self._poller = Poller(self._consumer, _POLL_MS)
         self._from_beginning = from_beginning
         # Records before each partition's end at which to start.
         self._backlog = backlog
@@ -140,7 +142,7 @@ class Reader(ConsumerRebalanceListener):  # type: ignore[misc]
         self._handled.clear()
 
     async def _fetch(self) -> None:
-        for partition, records in (await self._consumer.getmany(timeout_ms=_POLL_MS)).items():
+        for partition, records in (await self._poller.poll(expects_change=not self._follow)).items():
             end = self._ends.get(partition, 0)
             self._fetched.extend(record for record in records if self._follow or record.offset < end)
 

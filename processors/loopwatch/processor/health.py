@@ -24,6 +24,7 @@ from loopwatch.processor.settings import ProcessorSettings
 log = logging.getLogger(__name__)
 
 _INTERVAL_S = 1.0
+_LONGEST_IDLE_INTERVAL_S = 10.0
 _TOPIC_LABELS = ("envelopes", "tool-usage", "repartition")
 
 
@@ -34,6 +35,7 @@ class Health:
         self._metrics = metrics
         # A partition with work shows progress only at checkpoints.
         self._stall_s = max(settings.stall_timeout_s, 2 * settings.checkpoint_interval_s)
+        self._idle_interval_s = min(self._stall_s / 4, _LONGEST_IDLE_INTERVAL_S)
         self._worker: Worker | None = None
         self._loop_ran_at_s = self._kafka_answered_at_s = time.monotonic()
         self._lagging: set[tuple[str, int]] = set()
@@ -65,7 +67,7 @@ class Health:
     async def tick_for_ever(self) -> None:
         while True:
             self._loop_ran_at_s = time.monotonic()
-            await asyncio.sleep(_INTERVAL_S / 2)
+            await asyncio.sleep(_INTERVAL_S)
 
     async def watch(self, worker: Worker) -> None:
         self._worker = worker
@@ -76,8 +78,13 @@ class Health:
             try:
                 async with started(worker.cluster.consumer()) as consumer:
                     while True:
-                        await self._compare_with_ends(consumer, worker)
+                        positions = _positions(worker)
+                        lag = await self._compare_with_ends(consumer, worker)
                         await asyncio.sleep(_INTERVAL_S)
+                        # Asking Kafka is most of what an idle worker does, so it then asks less often.
+                        idle_until_s = self._kafka_answered_at_s + self._idle_interval_s
+                        while not lag and time.monotonic() < idle_until_s and _positions(worker) == positions:
+                            await asyncio.sleep(_INTERVAL_S)
             except KAFKA_FAULTS as fault:
                 if warnings.allows():
                     log.warning("Waiting for Kafka: %s", describe(fault))
@@ -100,7 +107,8 @@ class Health:
         self._metrics.state_keys.set_function(lambda: total("key_count"))
         self._metrics.state_bytes.set_function(lambda: total("byte_count"))
 
-    async def _compare_with_ends(self, consumer: AIOKafkaConsumer, worker: Worker) -> None:
+    async def _compare_with_ends(self, consumer: AIOKafkaConsumer, worker: Worker) -> int:
+        """Return the whole lag."""
         partitions, topics = worker.open.copy(), worker.cluster.topics.sources
         # With no partition, any question shows that Kafka answers.
         ends = await consumer.end_offsets([TopicPartition(t, n) for n in partitions or [0] for t in topics])
@@ -116,6 +124,11 @@ class Health:
         for labels, lag in lags.items():
             self._metrics.lag.labels(*labels).set(lag)
         self._lagging = set(lags)
+        return int(sum(lags.values()))
+
+
+def _positions(worker: Worker) -> dict[int, dict[str, int]]:
+    return {number: dict(partition.offsets) for number, partition in worker.open.items()}
 
 
 @contextmanager

@@ -97,7 +97,7 @@ async def run_app(app: faust.App) -> None:
     gc.freeze()
     gc.set_threshold(_YOUNG_OBJECTS)
     while not (app.crashed or app.should_stop):
-        await asyncio.sleep(0.5)
+        await asyncio.sleep(2)
     if app.crash_reason:
         raise LoopwatchError(f"the worker stopped: {describe(app.crash_reason)}")
 

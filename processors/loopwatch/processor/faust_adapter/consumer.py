@@ -27,6 +27,7 @@ from faust.types.tuples import ConsumerMessage
 from mode.threads import WorkerThread
 
 from loopwatch.errors import LoopwatchError
+from loopwatch.kafka.polling import Poller
 from loopwatch.processor.engine import worker as engine
 from loopwatch.processor.engine.cluster import REQUEST_TIMEOUT_S, describe
 from loopwatch.processor.engine.partition import Batch, Fetch, Partition
@@ -39,7 +40,7 @@ _HEARTBEAT_MS = 1000
 _MAX_ROUND_MS = 120_000
 _REBALANCE_TIMEOUT_MS = 20_000
 # A group whose topics were deleted has no partitions until its leader sees that they are back.
-_METADATA_AGE_MS = 3000
+_METADATA_AGE_MS = 8000
 log = logging.getLogger(__name__)
 
 # Shorter rounds cost the worker and Kafka more time in requests than they save the advice.
@@ -88,6 +89,7 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
         # By default, records that wait 100 ms make aiokafka fetch for the other partitions alone.
         # If those are idle, that takes _POLL_MS, and the busy one's next fetch waits behind it.
         self._ensure_consumer()._fetcher._prefetch_backoff = _MAX_ROUND_MS / 1000
+        self._poller = Poller(self._ensure_consumer(), _POLL_MS)
 
     async def poll(self, partitions: dict[int, Partition]) -> list[Batch]:
         """Runs in the consumer thread."""
@@ -126,7 +128,8 @@ class ConsumerThread(driver.AIOKafkaConsumerThread):
             # After its task has failed, aiokafka returns no records for ever.
             fetching.result()
         try:
-            return dict(await consumer.getmany(timeout_ms=_POLL_MS))
+            is_settled = self._sought and len(self._sought) == len(consumer.assignment())
+            return await self._poller.poll(expects_change=not is_settled)
         except NoOffsetForPartitionError:
             pass  # It was assigned during this fetch, and the next round seeks it.
         except OffsetOutOfRangeError as error:
