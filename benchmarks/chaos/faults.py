@@ -66,6 +66,9 @@ def freeze(stage: Stage) -> None:
     stage.pause(0, 3)
     os.kill(sleeper.pid, signal.SIGCONT)
     stage.pause(2, 3)
+    # Held for long in the midst of a record, it cannot tell that from a hang, and rightly ends itself.
+    if not sleeper.is_running:
+        stage.crashes += sleeper.wait() != -signal.SIGALRM
     stage.settle(sleeper, other)
     other.stop()
     stage.settle(sleeper)

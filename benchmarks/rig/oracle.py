@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import orjson
@@ -27,8 +27,10 @@ class Comparison:
         return " ".join(f"{name}={count}" for name, count in vars(self).items())
 
 
-def replayed(values: Iterable[bytes]) -> list[bytes]:
-    command = [sys.executable, "-m", "loopwatch", "replay", "--json", "-"]
+def replayed(
+    values: Iterable[bytes], loopwatch: Sequence[str] = (sys.executable, "-m", "loopwatch")
+) -> list[bytes]:
+    command = [*loopwatch, "replay", "--json", "-"]
     return subprocess.run(
         command, input=b"\n".join(values), stdout=subprocess.PIPE, check=True
     ).stdout.splitlines()

@@ -1,1 +1,1 @@
-"""Loopwatch beside plain Faust and Quix Streams, on one real broker."""
+"""Loopwatch beside its first release, plain Faust and Quix Streams, on one real broker."""

@@ -1,9 +1,10 @@
 """`make bench`."""
 
+import contextlib
 import statistics
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -12,26 +13,30 @@ import click
 import psutil
 
 from benchmarks.rig import workload
-from benchmarks.rig.worker import WorkerProcess, wait_until
+from benchmarks.rig.worker import LOOPWATCH, PLAIN_FAUST, WorkerProcess, wait_until
+from benchmarks.stream.idle import idle_share_of_core
 from benchmarks.stream.latency import latencies_ms
-from benchmarks.stream.trial import PROGRAMS, Cost, Load, Trial, trial
+from benchmarks.stream.release import COMMIT, TODAY, Version, sample_of, unpack_release
+from benchmarks.stream.trial import QUIX, Cost, Load, Trial, trial
 from loopwatch.broker.local import LocalBroker
 
-PARTS = ("envelopes", "mix", "latency", "scale")
+PARTS = ("envelopes", "mix", "transcripts", "latency", "scale", "idle")
 _ROUNDS = 3
 _ENVELOPES = 25_000
 _MIX_EVENTS = 3_000
-_SCALE_EVENTS = 20_000
+_TRANSCRIPT_BYTES = 100e6
+_IDLE_S = 20
+_SCALE_EVENTS = 12_000
 _LATENCY_S = 10
 # What "flat" allows, as runs of one load differ by about this much.
 _FLAT = 1.25
 
 
-def _load(records: Iterator[workload.Record], count: int) -> Load:
-    return Load.of(list(islice(records, count)))
+def _load(records: Iterator[workload.Record], count: float) -> Load:
+    return Load.of(list(islice(records, int(count))))
 
 
-def _envelopes(count: int, live: int = 200, projects: int = 60) -> Load:
+def _envelopes(count: float, live: int = 200, projects: int = 60) -> Load:
     return _load(workload.interleaved(workload.repair_sessions, live=live, projects=projects), count)
 
 
@@ -48,37 +53,82 @@ def _row(name: str, cost: Cost) -> None:
 class Bench:
     broker: str
     folder: Path
+    release: Version
+    # Scales every load. Below 1 the run only shows that the benchmark works.
+    size: float
     misses: list[str] = field(default_factory=list)
+    # For the last line.
+    figures: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def rounds(self) -> int:
+        return _ROUNDS if self.size >= 1 else 1
 
     def require(self, holds: bool, target: str) -> None:
         if not holds:
             self.misses.append(target)
 
-    def cost(self, load: Load, name: str = "loopwatch") -> Cost:
-        with trial(self.broker, self.folder, name) as running:
+    def require_ratio(self, name: str, ratio: float, least: float) -> None:
+        self.figures[name] = ratio
+        self.require(ratio >= least, f"{name} of {least} or more")
+
+    def cost(self, load: Load, program: Sequence[str] = LOOPWATCH) -> Cost:
+        with trial(self.broker, self.folder, program) as running:
             return running.measure(load)
 
-    def side_by_side(self, title: str, load: Load, rounds: int) -> dict[str, Cost]:
-        """The processors take turns, and each one's median round counts."""
+    def in_turns(self, title: str, load: Load, rival: str, rivals_cost: Callable[[], Cost]) -> list[Cost]:
+        """Return the median round of Loopwatch and of its rival."""
         size = statistics.fmean(len(value) for _, value in load.measured)
-        print(f"{title}: {len(load.measured)} events of {size:.0f} bytes, equal outputs", flush=True)
-        turns: dict[str, list[Cost]] = {name: [] for name in PROGRAMS}
-        # A round of plain Faust takes longer than all the others together, so it gets one.
-        for name in ("plain_faust", *("loopwatch", "quix") * rounds):
-            turns[name].append(self.cost(load, name))
-        costs = {name: _median(own) for name, own in turns.items()}
-        for name, cost in costs.items():
-            _row(name, cost)
+        print(f"{title}: {len(load.measured)} events of {size:.0f} bytes, with checked outputs")
         print(
             f"  {'pure pipeline':<32}{load.pipeline_cpu_s / len(load.measured) * 1e6:>8.0f} µs CPU an event"
         )
-        return costs
+        turns = [(self.cost(load), rivals_cost()) for _ in range(self.rounds)]
+        medians = [_median(list(costs)) for costs in zip(*turns, strict=True)]
+        for name, cost in zip(("Loopwatch", rival), medians, strict=True):
+            _row(name, cost)
+        return medians
+
+    def envelopes(self) -> Cost:
+        load = _envelopes(_ENVELOPES * self.size)
+        own, quix = self.in_turns("Envelopes", load, "Quix Streams", lambda: self.cost(load, QUIX))
+        # It is slow, so it gets one round of the load's first third.
+        _row("plain Faust", faust := self.cost(_envelopes(_ENVELOPES * self.size / 3), PLAIN_FAUST))
+        self.require_ratio("vs_plain_faust", faust.cpu_us_per_event / own.cpu_us_per_event, 2.5)
+        self.require_ratio("vs_quix", quix.cpu_us_per_event / own.cpu_us_per_event, 1.5)
+        return own
+
+    def mix(self) -> None:
+        load = _load(workload.interleaved(workload.mixed(0.8)), _MIX_EVENTS * self.size)
+        old_load, old_program = load.as_replayed_by(self.release.command), (*self.release.command, "run")
+        own, old = self.in_turns("Mix", load, f"release {COMMIT}", lambda: self.cost(old_load, old_program))
+        _row("Quix Streams", self.cost(load, QUIX))
+        self.require_ratio("mix_vs_release", old.cpu_us_per_event / own.cpu_us_per_event, 1.5)
+
+    def transcripts(self, path: Path | None) -> None:
+        if path is None:
+            print("Transcripts: NOT MEASURED. Name a folder of Claude Code's logs with --transcripts.")
+            return
+        files = sample_of(path, _TRANSCRIPT_BYTES * self.size)
+        turns = [(TODAY.replay_cpu_s(files), self.release.replay_cpu_s(files)) for _ in range(self.rounds)]
+        own_s, old_s = map(statistics.median, zip(*turns, strict=True))
+        print(
+            f"Transcripts: replay of {len(files)} logs, {sum(f.stat().st_size for f in files) / 1e6:.0f} MB"
+        )
+        print(f"  Loopwatch {own_s:.2f} s of CPU, release {COMMIT} {old_s:.2f} s")
+        self.require_ratio("replay_vs_release", old_s / own_s, 1.5)
+
+    def idle(self) -> None:
+        percent = 100 * idle_share_of_core(self.folder, _IDLE_S * self.size, _IDLE_S * self.size)
+        print(f"Idle: up, its processor and its JVM use {percent:.1f}% of a core")
+        self.figures["idle_percent"] = percent
+        self.require(percent < 3, "idle under 3% of a core")
 
     def latency(self, full_events_per_s: float) -> None:
         rate = full_events_per_s / 2
-        load, rounds = _envelopes(int(rate * _LATENCY_S)), []
+        load, rounds = _envelopes(rate * _LATENCY_S * self.size), []
         psutil.cpu_times_percent()  # The next call reports on the time since this one.
-        for _ in range(_ROUNDS):
+        for _ in range(self.rounds):
             with trial(self.broker, self.folder) as running:
                 running.warm_up(load)
                 rounds.append(latencies_ms(running.remote, load.measured, rate))
@@ -88,13 +138,15 @@ class Bench:
         each = ", ".join(f"{p99:.0f}" for _, p99 in rounds)
         stolen = getattr(psutil.cpu_times_percent(), "steal", 0)
         print(f"  p99 by round: {each} ms; other virtual machines took {stolen:.0f}% of the CPU meanwhile")
-        self.require(p99_ms < 100, "p99 under 100 ms")
+        self.figures["p99_ms"] = p99_ms
+        self.require(p99_ms < 75, "p99 under 75 ms")
 
     def scale(self) -> None:
         """The small loads run in pauses of the large one, so that a drifting host slows all alike."""
         print("Scale", flush=True)
-        base_load, busy_load = _envelopes(_SCALE_EVENTS), _envelopes(_SCALE_EVENTS, live=1000, projects=1)
-        large_load = _envelopes(10 * _SCALE_EVENTS, live=2000, projects=600)
+        count = _SCALE_EVENTS * self.size
+        base_load, busy_load = _envelopes(count), _envelopes(count, live=1000, projects=1)
+        large_load = _envelopes(10 * count, live=2000, projects=600)
         base_rounds: list[Cost] = []
         busy_rounds: list[Cost] = []
 
@@ -103,7 +155,7 @@ class Bench:
             busy_rounds.append(self.cost(busy_load))
 
         with trial(self.broker, self.folder) as running:
-            large = running.measure(large_load, interludes=[small_loads] * _ROUNDS)
+            large = running.measure(large_load, interludes=[small_loads] * self.rounds)
             base, busy = _median(base_rounds), _median(busy_rounds)
             _row("200 sessions at a time", base)
             _row("1,000 sessions in one project", busy)
@@ -126,31 +178,38 @@ def _expire(running: Trial) -> None:
 
 @click.command()
 @click.option("--part", "parts", multiple=True, type=click.Choice(PARTS), default=PARTS, help="Only these.")
-def main(parts: tuple[str, ...]) -> None:
-    """Run the same detectors on Loopwatch, plain Faust and Quix Streams."""
-    with (
-        tempfile.TemporaryDirectory(prefix="loopwatch-bench-") as folder,
-        LocalBroker(Path(folder)) as broker,
-    ):
-        bench, last_line = Bench(broker.address, Path(folder)), None
-        costs: dict[str, Cost] = {}
-        if "envelopes" in parts:
-            costs = bench.side_by_side("Envelopes", _envelopes(_ENVELOPES), _ROUNDS)
-            own, faust, quix = (costs[name].cpu_us_per_event for name in PROGRAMS)
-            bench.require(faust / own >= 2.5, "2.5 times plain Faust")
-            bench.require(quix / own >= 0.6, "0.6 times Quix")
-            last_line = f"vs_plain_faust={faust / own:.2f} vs_quix={quix / own:.2f}"
-        if "mix" in parts:
-            bench.side_by_side("Mix", _load(workload.interleaved(workload.mixed(0.8)), _MIX_EVENTS), rounds=1)
-        if "latency" in parts:
-            bench.latency((costs.get("loopwatch") or bench.cost(_envelopes(_ENVELOPES))).events_per_s)
-        if "scale" in parts:
-            bench.scale()
-    for target in bench.misses:
+@click.option(
+    "--transcripts",
+    type=click.Path(exists=True, path_type=Path),
+    help="A folder of Claude Code's logs, such as ~/.claude/projects. Without it, that part is left out.",
+)
+@click.option(
+    "--size", default=1.0, type=click.FloatRange(0.02), help="Below 1, a trial that checks no target."
+)
+def main(parts: tuple[str, ...], transcripts: Path | None, size: float) -> None:
+    """Run Loopwatch beside its first release, plain Faust and Quix Streams."""
+    with tempfile.TemporaryDirectory(prefix="loopwatch-bench-") as name:
+        folder = Path(name)
+        release = unpack_release(folder) if {"mix", "transcripts"} & {*parts} else TODAY
+        broker = LocalBroker(folder)
+        bench = Bench(broker.address, folder, release, size)
+        if "transcripts" in parts:
+            bench.transcripts(transcripts)
+        if "idle" in parts:
+            bench.idle()
+        with broker if {*parts} - {"transcripts", "idle"} else contextlib.nullcontext():
+            full = bench.envelopes() if "envelopes" in parts else None
+            if "mix" in parts:
+                bench.mix()
+            if "latency" in parts:
+                bench.latency((full or bench.cost(_envelopes(_ENVELOPES * size))).events_per_s)
+            if "scale" in parts:
+                bench.scale()
+    misses = bench.misses if size >= 1 else []
+    for target in misses:
         print(f"MISSED: {target}")
-    if last_line:
-        print(last_line)
-    sys.exit(bool(bench.misses))
+    print(" ".join(f"{name}={figure:.2f}" for name, figure in bench.figures.items()))
+    sys.exit(bool(misses))
 
 
 main()

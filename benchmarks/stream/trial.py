@@ -7,26 +7,22 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import accumulate, chain, pairwise
 from pathlib import Path
 
 import psutil
 
 from benchmarks.rig.baseline import decoded, outputs_of
-from benchmarks.rig.oracle import compare, published_outputs
+from benchmarks.rig.oracle import compare, published_outputs, replayed
 from benchmarks.rig.remote import Remote
-from benchmarks.rig.worker import LOOPWATCH, PLAIN_FAUST, WorkerProcess
+from benchmarks.rig.worker import LOOPWATCH, WorkerProcess
 from benchmarks.rig.workload import Record
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
 from loopwatch.kafka.topics import Topics
 from loopwatch.state.store import MemoryStore
 
-PROGRAMS = {
-    "loopwatch": LOOPWATCH,
-    "plain_faust": PLAIN_FAUST,
-    "quix": (sys.executable, "-m", "benchmarks.stream.quix"),
-}
+QUIX = (sys.executable, "-m", "benchmarks.stream.quix")
 _WARM_UP_SHARE = 0.05
 
 
@@ -54,6 +50,11 @@ class Load:
         cpu_s = time.process_time() - started_s
         counts = list(accumulate(map(len, by_record), initial=len(early)))
         return cls(records[:cut], records[cut:], [*early, *chain.from_iterable(by_record)], counts, cpu_s)
+
+    def as_replayed_by(self, loopwatch: Sequence[str]) -> "Load":
+        """With the outputs of another version. It cannot be split by interludes."""
+        outputs = replayed((value for _, value in (*self.warm_up, *self.measured)), loopwatch)
+        return replace(self, outputs=outputs, output_counts=[len(outputs)] * len(self.output_counts))
 
 
 @dataclass(frozen=True)
@@ -112,14 +113,14 @@ class Trial:
 
 
 @contextlib.contextmanager
-def trial(broker: str, folder: Path, name: str = "loopwatch") -> Iterator[Trial]:
-    prefix = f"{name}-{uuid.uuid4().hex[:8]}".replace("_", "-")
+def trial(broker: str, folder: Path, program: Sequence[str] = LOOPWATCH) -> Iterator[Trial]:
+    prefix = f"trial-{uuid.uuid4().hex[:8]}"
     remote = Remote(KafkaSettings(broker=broker, topic_prefix=prefix), TopicSettings.partitions)
     remote.create_topics()
     options = f"--partitions={remote.partitions}"
-    with WorkerProcess(remote.kafka, folder / prefix, options, program=PROGRAMS[name]) as worker:
+    with WorkerProcess(remote.kafka, folder / prefix, options, program=program) as worker:
         try:
             yield Trial(remote, worker)
         except Exception as error:
-            error.add_note(f"The log of {name}:\n{worker.log[-3000:]}")
+            error.add_note(f"The log of {' '.join(program)}:\n{worker.log[-3000:]}")
             raise
