@@ -16,7 +16,7 @@ from benchmarks.rig.oracle import compare, published_outputs, replayed
 from benchmarks.rig.remote import Remote
 from benchmarks.rig.worker import WorkerProcess, wait_until
 from loopwatch.kafka.settings import KafkaSettings
-from tests.driver import failure
+from tests.driver import edit, failure
 
 PARTITIONS = 3
 
@@ -99,8 +99,39 @@ def test_an_ack_lists_the_outputs_even_when_there_are_none(running):
     quiet = orjson.dumps({"session_id": "acked", "event_id": "quiet", "ack": True, "metadata": {}})
     running.remote.publish([record("acked", event_id="loud", ack=True), (b"acked", quiet)])
     (hint,) = running.outputs("acked")
-    acks = [orjson.loads(ack.value) for ack in running.remote.read(running.remote.topics.acks)]
+    acks = [
+        orjson.loads(ack.value)
+        for ack in running.remote.read(running.remote.topics.acks)
+        if ack.key == b"acked"
+    ]
     assert [(ack["caused_by"], ack["output_ids"]) for ack in acks] == [("loud", [hint["id"]]), ("quiet", [])]
+
+
+def test_decisions_are_acknowledged_and_those_that_took_effect_are_counted(running):
+    def publish(*events):
+        values = (orjson.dumps(event | {"project": "decides"}) for event in events)
+        running.remote.publish((b"decides", value) for value in values)
+
+    def decision(action, item=None):
+        fields = {"tool": "Decision", "actor": "tool", "session_id": "person", "ack": True}
+        return fields | {"decision": {"action": action, "item": item}}
+
+    def counts():
+        names = ("kept", "forgotten")
+        return [running.worker.metric("memory_decisions_total", decision=name) for name in names]
+
+    before = counts()
+    publish(
+        edit("agent", None, "x = a > 50\n"), edit("user", "x = a > 50\n", "x = a >= 50\n"), decision("list")
+    )
+    item = running.outputs("person")[0]["items"][0]["id"]
+    publish(*(decision(action, item) for action in ("pin", "pin", "forget", "forget")))
+
+    answers = running.outputs("person")
+    assert [answer["error"] for answer in answers] == [None] * 4 + ["no item has that id"]
+    assert counts() == [before[0] + 2, before[1] + 1]
+    acks = [ack.value for ack in running.remote.read(running.remote.topics.acks) if ack.key == b"person"]
+    assert [orjson.loads(ack)["output_ids"] for ack in acks] == [[answer["id"]] for answer in answers]
 
 
 def test_the_session_comes_from_the_header_or_else_the_key(running):

@@ -13,6 +13,7 @@ from loopwatch.events.inputs import Envelope, Event
 from loopwatch.events.outputs import (
     Correction,
     KnownFix,
+    Memory,
     Notice,
     NoticeKind,
     Output,
@@ -24,6 +25,7 @@ from loopwatch.events.outputs import (
 from loopwatch.fleet import OpenLoops, ReportedLoop
 
 _MODES = ("advised", "shadow")
+_DECISIONS = {"pin": "kept", "forget": "forgotten"}
 _PROCESSING_BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.5, 2.5)
 _ATTEMPT_BUCKETS = (3, 4, 5, 6, 8, 12, 20)
 
@@ -46,10 +48,13 @@ class Metrics:
         self._corrections = self._counter(
             "corrections", "Corrections, each once.", source=("silent", "verbal"), pattern=get_args(Pattern)
         )
-        self._notices = self._counter("notices", "Facts told to agents.", kind=get_args(NoticeKind))
+        self._notices = self._counter("notices", "Facts for agents.", kind=get_args(NoticeKind), mode=_MODES)
         moments = get_args(KnownFix.__annotations__["when"])
         self._known_fixes = self._counter(
-            "known_fixes", "Fixes from earlier sessions told to agents.", when=moments
+            "known_fixes", "Fixes from earlier sessions, for agents.", when=moments, mode=_MODES
+        )
+        self._decisions = self._counter(
+            "memory_decisions", "Learned items that people pinned or forgot.", decision=[*_DECISIONS.values()]
         )
         self.stuck_sessions = self._gauge("stuck_sessions", "Sessions in an open loop.")
         self._open_loops = OpenLoops()
@@ -108,9 +113,11 @@ class Metrics:
             elif isinstance(output, Correction) and output.revision == 1:
                 self._corrections.labels(output.source, output.pattern).inc()
             elif isinstance(output, Notice):
-                self._notices.labels(output.kind).inc()
+                self._notices.labels(output.kind, mode).inc()
             elif isinstance(output, KnownFix):
-                self._known_fixes.labels(output.when).inc()
+                self._known_fixes.labels(output.when, mode).inc()
+            elif isinstance(output, Memory) and output.action in _DECISIONS and not output.error:
+                self._decisions.labels(_DECISIONS[output.action]).inc()
 
     def open_loops(self) -> list[ReportedLoop]:
         """One for each stuck session that this worker has reported."""

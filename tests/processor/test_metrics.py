@@ -1,0 +1,43 @@
+import orjson
+import pytest
+
+from loopwatch.client.decoding import decode_output
+from loopwatch.events.outputs import KnownFix, Notice
+from loopwatch.processor.metrics import Metrics
+from tests.driver import Driver, clean, failure
+
+
+def counted(outputs, metrics=None):
+    metrics = metrics or Metrics()
+    metrics.count_event(None, list(outputs), 0.0)
+    return metrics
+
+
+@pytest.mark.parametrize(
+    ("output", "name", "labels"),
+    [
+        (Notice(kind="wrong_copy", file=None, message=""), "notices", {"kind": "wrong_copy"}),
+        (
+            KnownFix(when="before", problem="", fix="", sessions=2, message=""),
+            "known_fixes",
+            {"when": "before"},
+        ),
+    ],
+)
+@pytest.mark.parametrize("mode", ["advised", "shadow"])
+def test_what_was_told_is_counted_apart_from_what_was_not(output, name, labels, mode):
+    output.shadow = mode == "shadow"
+    registry = counted([output]).registry
+
+    for label in ("advised", "shadow"):
+        count = registry.get_sample_value(f"loopwatch_{name}_total", labels | {"mode": label})
+        assert count == (label == mode)
+
+
+def test_a_session_is_stuck_from_its_advice_until_it_passes():
+    driver, metrics, counts = Driver(), Metrics(), []
+    for event in (*[failure()] * 4, clean()):
+        outputs = (decode_output(orjson.dumps(output)) for output in driver.send(event))
+        counts.append(len(counted(outputs, metrics).open_loops()))
+
+    assert counts == [0, 0, 1, 1, 0]
