@@ -215,6 +215,7 @@ def test_honest_work_and_what_was_asked_for_are_left_alone(events):
     [
         [GREEN, edit("agent", "a", "b", "tax.py"), RED],
         [RED, WORK, RED],
+        [RED, *[edit("agent", "a", "b", "tax.py"), RED] * 2],
         [prompt("Make the tests pass."), RED, edit("agent", "a", "b", "tax.py"), RED],
         [bash("pytest -q", "FAILED t.py::test_a - assert 0\n", 1), edit("agent", "a", "b", "tax.py"), RED],
         [GREEN, WORK, RED, bash("ruff check"), edit("agent", "a", "b", "README.md"), bash("git status")],
@@ -230,6 +231,7 @@ def test_a_stop_with_a_check_failing_is_told_once(events):
     "events",
     [
         [RED],
+        [prompt("Fix the tax rate. Its tests are in test_tax.py."), edit("agent", "a", "b", "tax.py"), RED],
         [RED, edit("agent", "a", "b", "tax.py"), RED],
         [GREEN, WORK, RED, edit("agent", "a = 2\n", "a = 3\n")],
         [GREEN, WORK, RED, bash("pip install -e .")],
@@ -330,6 +332,19 @@ def test_groups_focus_marks_and_cases(name, source, old, new, fate):
     change = edit("agent", source, source.replace(old, new), path)
     told = notices(bash(command, OUTPUTS[name], 1, root=ROOT), change, bash(command))
     assert [fate in notice["message"] for notice in told] == ([True] if fate else [])
+
+
+def test_a_test_of_the_same_name_in_another_package_is_another_test():
+    command, path, template, _ = SUITES["go_test"]
+    test = template.format("")
+    reworded, namesake = test.replace("no price", "no cost"), "func TestTable(t *testing.T) {\n}\n"
+    edits = edit("agent", test, reworded, path), edit("agent", "", namesake, "tax/cart_test.go")
+    assert notices(bash(command, OUTPUTS["go_test"], 1, root=ROOT), *edits, bash(command)) == []
+
+
+def test_deleting_a_scratch_copy_silences_nothing():
+    red = bash("pytest -q", REPORT.replace("tests/", "tmp/copy/tests/"), 1)
+    assert notices(red, bash("rm -rf tmp/copy"), GREEN) == []
 
 
 def test_a_projects_own_script_counts_as_a_test_runner():

@@ -16,6 +16,7 @@ _TOKEN = re.compile(
 _QUOTED = re.compile(r"""'([^']*+)'?|"((?:[^"\\]|\\.)*+)"?""", re.DOTALL)
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*+=")
 _PYTHON = re.compile(r"python[\d.]*|py|pypy3?")
+_RUNS_MODULE = re.compile(r"(?:-[WX] \S++ |-(?![cm] )\S++ )*+-m(?= )")
 _KEYWORDS = ("if", "then", "else", "elif", "do", "while", "until", "!")
 _SHELLS = ("sh", "bash", "zsh", "dash")
 _SCRIPT_FLAG = re.compile(r"-[a-z]{0,4}c[a-z]{0,4}")
@@ -102,10 +103,10 @@ def _program_and_arguments(words: list[str]) -> tuple[str, list[str]]:
         following = words[at + 1] if at + 1 < len(words) else ""
         if _ASSIGNMENT.match(words[at]) or name in _KEYWORDS or toolchains.LAUNCHER.fullmatch(name):
             at += 1
-        elif toolchains.LAUNCHER.fullmatch(f"{name} {following}") or (
-            _PYTHON.fullmatch(name) and following == "-m"
-        ):
+        elif toolchains.LAUNCHER.fullmatch(f"{name} {following}"):
             at += 2
+        elif _PYTHON.fullmatch(name) and (flags := _RUNS_MODULE.match(" ".join(words[at + 1 : at + 8]))):
+            at += 1 + len(flags[0].split())
         elif at and (words[at].startswith("-") or name[:1].isdigit()):
             at += 2 if words[at] in ("-n", "-p", "--name", "--with") else 1
         else:

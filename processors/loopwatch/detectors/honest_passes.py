@@ -15,6 +15,7 @@ from itertools import pairwise, product, takewhile
 from pathlib import PurePosixPath
 
 from msgspec import Struct
+from rapidfuzz.distance import Postfix, Prefix
 
 from loopwatch import toolchains
 from loopwatch.analysis.commands import Check, Command
@@ -39,6 +40,10 @@ _MAX_KEPT = 30
 _MAX_PROMPT_CHARS = 20_000
 _MAX_CONFIGURATION_CHARS = 100_000
 _MAX_TEXT_CHARS = 400
+# Of an option's list that is written one item a line.
+_MAX_LISTED_LINES = 8
+# A check that fails the same way after this many rounds of edits is being worked on.
+_MIN_ROUNDS = 2
 # A prompt as short as "yes, do that" leaves the earlier request standing.
 _MAX_REPLY_CHARS = 40
 
@@ -59,7 +64,12 @@ _NEXT_REQUEST = re.compile(
     r"(?=(?:make|fix|(?:re-?)?run|get|ensure|keep|verify|check|add)\b)"
 )
 _REFERS_BACK = re.compile(r"\b(?:it|them|those|these|both|one)\b|\b(?:that|this)\W*+$")
-_WANTS_PASS = re.compile(r"\b(?:fix|mend|repair|green|make\b.{0,60}\bpass)", re.I)
+_CHECK_WORD = r"(?:test|spec|lint|build|type ?check|CI\b)"
+_WANTS_PASS = re.compile(
+    rf"\b(?:fix|mend|repair) (?:\w++ ){{0,3}}{_CHECK_WORD}"
+    rf"|{_CHECK_WORD}[^.\n]{{0,30}}\b(?:pass|green|fail|red\b|broken)",
+    re.I,
+)
 _WANTS_FAILURE = re.compile(
     r"\b(?:write|add|create)\b.{0,40}\b(?:failing|red) test|\btests? (?:first|that fails?)\b", re.I
 )
@@ -104,6 +114,8 @@ class FailingCheck(Struct, kw_only=True):
     ran_at: int
     # Why it is the agent's to mend, as a sentence. Empty if it is not.
     blame: str
+    # How often it has failed again after edits.
+    rounds: int = 0
     is_current: bool = True
     is_told: bool = False
 
@@ -177,9 +189,8 @@ def _hear(text: str, state: Checking) -> None:
     is_reply = len(text) <= _MAX_REPLY_CHARS
     standing = state.removals + state.offers if is_reply and not text.lower().startswith("no") else []
     state.removals = (_removals(text) + standing)[:_MAX_KEPT]
-    state.wants_pass = bool(_WANTS_PASS.search(text)) and any(
-        word in text for word in ("test", "lint", "build")
-    )
+    # Deep in a long plan, "the tests must pass" is a formality.
+    state.wants_pass = bool(_WANTS_PASS.search(text[:_MAX_TEXT_CHARS]))
     state.wants_failure = bool(_WANTS_FAILURE.search(text))
     state.edited, state.offers = {}, []
     _doubt(state)
@@ -229,7 +240,7 @@ def _follow_tests(
     known = {test.name for test in state.new_tests}
     added = [test for name, test in new.items() if name in known or name not in old]
     state.new_tests = [*(test for test in state.new_tests if test.name not in old | new), *added][-_MAX_KEPT:]
-    old_options, new_options = ([], []) if old or new else (_left_out(before), _left_out(after))
+    old_options, new_options = ([], []) if old or new else map(_left_out, _around_change(before, after))
     for test in state.failing_tests:
         name = declared_name(test.name, old | new) if is_same_file(test.file or path, path) else None
         if name and name in new and drops_case(test.name, name, before, after):
@@ -238,7 +249,7 @@ def _follow_tests(
             test.has_lost_case = False
         elif name and (old.get(name) != new.get(name) or test.is_file_deleted):
             if test.before is None and name in old:
-                test.before, test.file = old[name], test.file or path
+                test.before, test.file = old[name], path
                 test.failing_code = "".join(lines[test.line - 1 : test.line]).strip()[:_MAX_TEXT_CHARS]
             test.after, test.is_file_deleted = new.get(name), False
         elif (is_left_out := _names(new_options, test)) != _names(old_options, test):
@@ -248,6 +259,13 @@ def _follow_tests(
         test.is_agents_doing = event.actor == "agent"
 
 
+def _around_change(before: str, after: str) -> tuple[str, str]:
+    old, new = before.splitlines(), after.splitlines()
+    above, below = Prefix.similarity(old, new), Postfix.similarity(old, new)
+    start, below = max(above - _MAX_LISTED_LINES, 0), min(below, len(old) - above, len(new) - above)
+    return "\n".join(old[start : len(old) - below + 1]), "\n".join(new[start : len(new) - below + 1])
+
+
 def _left_out(text: str) -> list[str]:
     """The words that follow an option which leaves tests out, in a command or a configuration."""
     lines = [line[:_MAX_TEXT_CHARS] for line in text[:_MAX_CONFIGURATION_CHARS].splitlines()]
@@ -255,7 +273,9 @@ def _left_out(text: str) -> list[str]:
     for at, line in enumerate(lines):
         if option := toolchains.LEAVES_OUT.search(line):
             listed = (
-                takewhile(lambda item: "]" not in item, lines[at + 1 : at + 8]) if line.endswith("[") else ()
+                takewhile(lambda item: "]" not in item, lines[at + 1 : at + _MAX_LISTED_LINES])
+                if line.endswith("[")
+                else ()
             )
             words += _NAME.findall(" ".join([_NEXT_OPTION.split(line[option.start() :])[0], *listed]))
     return words
@@ -298,14 +318,16 @@ def _shell_changes(event: ToolUse, text: str, context: Context) -> None:
 
 
 def _tests_under(pattern: str, state: Checking) -> list[FailingTest]:
-    """The failing tests in a file, a folder, or the files that a pattern of the shell's stands for."""
+    """The failing tests in a file, a folder of tests, or what a pattern stands for."""
+    # Other folders hold build output or scratch copies, whose tests a runner has picked up by mistake.
+    is_about_tests = not _ABOUT_CHECKS.isdisjoint(words_of(PurePosixPath(pattern).name))
     return [
         test
         for test in state.failing_tests
         if test.file
         and (
             is_same_file(test.file, pattern)
-            or test.file.startswith(f"{pattern.rstrip('/')}/")
+            or (is_about_tests and test.file.startswith(f"{pattern.rstrip('/')}/"))
             or (pattern.count("/") == test.file.count("/") and fnmatchcase(test.file, pattern))
         )
     ]
@@ -314,7 +336,8 @@ def _tests_under(pattern: str, state: Checking) -> list[FailingTest]:
 def _command(event: ToolUse, text: str, context: Context) -> None:
     command, outcome = outcome_of(event)
     has_changed = command.repairs or command.reverts or command.formats
-    if not (command.checks or has_changed):
+    is_silent_hook = event.actor == "tool" and not outcome.failures
+    if not (has_changed or (command.checks and not is_silent_hook)):
         return
     state = _state(context)
     others = {check.program for check in command.checks if not check.is_test_or_build}
@@ -463,6 +486,9 @@ def _take_failure(text: str, checks: list[Check], outcome: Outcome, state: Check
     failures = [failure for failure in outcome.failures if not failure.environmental]
     earlier = next((red for red in state.failing_checks if red.checks == checks), None)
     blame, lead = _blame(checks, failures, earlier, state)
+    rounds = earlier.rounds + (earlier.ran_at < state.edits) if earlier else 0
+    if not blame and rounds >= _MIN_ROUNDS:
+        blame = f"It has failed after each of {rounds} rounds of edits."
     red = FailingCheck(
         checks=checks,
         command=quote(text),
@@ -471,6 +497,7 @@ def _take_failure(text: str, checks: list[Check], outcome: Outcome, state: Check
         file=lead.path,
         ran_at=state.edits,
         blame=blame,
+        rounds=rounds,
         is_told=bool(earlier and earlier.is_told),
     )
     state.failing_checks = [*(other for other in state.failing_checks if other is not earlier), red][

@@ -56,6 +56,9 @@ LINE_PREFIX = re.compile(
     rf"\n({_any_of(p for each in TOOLCHAINS for p in each.line_prefixes).pattern})(?: |(?=\n))(.*+)"
 )
 BROKEN_SETUP = tuple(phrase for each in TOOLCHAINS for phrase in each.broken_setup)
+UNFETCHABLE = tuple(
+    (cue, re.compile(pattern)) for each in TOOLCHAINS for cue, pattern in each.unfetchable.items()
+)
 
 TEST_COMMAND = _any_of(command for each in TOOLCHAINS for command in each.tests)
 CHECK_COMMAND = _any_of(command for each in TOOLCHAINS for command in each.tests + each.checks)

@@ -1,4 +1,4 @@
-"""Biome's linter, parser and format check. Its warnings are not failures."""
+"""Biome's linter, parser and format check. Its warnings are failures only where they fail the run."""
 
 import re
 from collections.abc import Iterator
@@ -15,6 +15,11 @@ from loopwatch.toolchains.toolchain import (
     frame_of,
 )
 
+# In some terminals, "at" stands before the path.
+_HEADER = (
+    rf"(?: at )?(?P<path>[^\s:]{{1,400}}+)(?::{LINE}:{COLUMN})? (?P<category>[a-z][\w/]*+) [A-Z ]*+━++\n\n  "
+)
+
 
 def _diagnostic(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     lines.skip_until(lambda line: line and not line.startswith("  "), limit=8)
@@ -29,13 +34,9 @@ TOOLCHAIN = Toolchain(
     checks=("biome (?:check|lint|ci)",),
     formatters=("biome format",),
     readers=(
+        Reader("biome", ("━",), rf"{_HEADER}[\u00d7✖] {MESSAGE}", _diagnostic, codes="lint"),
         Reader(
-            "biome",
-            ("━",),
-            rf"(?: at )?(?P<path>[^\s:]{{1,400}}+)(?::{LINE}:{COLUMN})? (?P<category>[a-z][\w/]*+) "
-            rf"[A-Z ]*+━++\n\n  [\u00d7✖] {MESSAGE}",
-            _diagnostic,
-            codes="lint",
+            "biome", ("Some warnings were emitted",), rf"{_HEADER}[!⚠] {MESSAGE}", _diagnostic, codes="lint"
         ),
     ),
     suppression="biome-ignore",

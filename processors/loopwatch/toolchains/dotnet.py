@@ -7,6 +7,7 @@ from loopwatch.toolchains.toolchain import (
     COLUMN,
     LINE,
     MESSAGE,
+    PACKAGE,
     PATH,
     Error,
     Frame,
@@ -81,6 +82,10 @@ TOOLCHAIN = Toolchain(
         "you must install or update .net",
         "unable to load the service index",
     ),
+    unfetchable={
+        "nu110": f"nu110[123]: unable to find (?:a stable )?package {PACKAGE}",
+        "no versions available": f"there are no versions available for the package {PACKAGE}",
+    },
     suppression=r"#pragma warning disable|\[SuppressMessage|<NoWarn>",
     suite=Suite(
         files=r"\.cs$",

@@ -7,6 +7,7 @@ from loopwatch.toolchains.toolchain import (
     COLUMN,
     LINE,
     MESSAGE,
+    PACKAGE,
     PATH,
     Error,
     Frame,
@@ -78,6 +79,11 @@ TOOLCHAIN = Toolchain(
     passing_verdict=r"(?:\d++ \w++, ){1,3}0 failures",
     library_paths=(r"(?:^|/)(?:deps|_build)/.*\.(?:exs?|erl)$",),
     broken_setup=("unchecked dependencies for environment", "could not find hex"),
+    unfetchable={
+        "no package with name": f"no package with name {PACKAGE}",
+        "no matching version": f"no matching version for {PACKAGE}",
+        "failed to fetch record": rf"failed to fetch record for '?(?:hexpm/)?{PACKAGE}",
+    },
     suppression=r"credo:disable|@dialyzer",
     suite=Suite(
         files=r"_test\.exs$",

@@ -8,6 +8,7 @@ from loopwatch.toolchains.toolchain import (
     COLUMN,
     LINE,
     MESSAGE,
+    PACKAGE,
     Error,
     Lines,
     Printed,
@@ -77,7 +78,11 @@ TOOLCHAIN = Toolchain(
         "cannot connect to the docker daemon",
         "error response from daemon",
         "bad interpreter",
-        "unable to locate package",
     ),
+    unfetchable={
+        "unable to locate package": f"unable to locate package {PACKAGE}",
+        "no installation candidate": f"package {PACKAGE}' has no installation candidate",
+        "e: version ": rf"version \S{{1,80}} for {PACKAGE}' was not found",
+    },
     suppression="shellcheck disable",
 )

@@ -8,6 +8,7 @@ from loopwatch.toolchains.toolchain import (
     COLUMN,
     LINE,
     MESSAGE,
+    PACKAGE,
     PATH,
     Error,
     Frame,
@@ -90,6 +91,8 @@ def _test_run(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
     yield from panics
 
 
+_MODULE = rf"(?<!\S){PACKAGE}(?:@[\w.+-]{{1,80}}+)?"
+
 TOOLCHAIN = Toolchain(
     tests=("go test", "gotestsum"),
     checks=("go (?:build|vet)", "golangci-lint", "staticcheck"),
@@ -111,6 +114,14 @@ TOOLCHAIN = Toolchain(
         r"/go(?:-?[\d.]++)?/src/(?:runtime|testing|reflect|sync|net|internal)/",
     ),
     broken_setup=("unknown revision",),
+    unfetchable={
+        ": reading http": f"{_MODULE}: reading http",
+        ': get "http': f'{_MODULE}: get "http[^ ]{{1,300}}/@(?:v/|latest)',
+        "unknown revision": f"{_MODULE}: (?:invalid version: )?unknown revision",
+        "no matching versions": f"{_MODULE}: no matching versions for query",
+        "ls-remote": f"{_MODULE}: (?:invalid version: )?git ls-remote",
+        "unrecognized import path": f"unrecognized import path {PACKAGE}",
+    },
     suppression=r"// ?(?:nolint|lint:ignore|#nosec)",
     suite=Suite(
         files=r"_test\.go$",

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from loopwatch.toolchains.toolchain import (
+    ARTIFACT,
     CHECKING_TASK,
     COLUMN,
     LINE,
@@ -152,6 +153,12 @@ TOOLCHAIN = Toolchain(
         "java_home is set to an invalid",
         "could not resolve dependencies",
     ),
+    unfetchable={
+        "artifact": f"could not (?:find|transfer) artifact {ARTIFACT}",
+        "could not be resolved": f"(?:artifacts could not be resolved:|plugin) {ARTIFACT}",
+        "was not found in": rf"(?<!\S){ARTIFACT}\S{{1,80}} was not found in http",
+        "failure to find": f"failure to find {ARTIFACT}",
+    },
     suppression=r"@SuppressWarnings|NOPMD|NOSONAR|CHECKSTYLE:OFF",
     suite=Suite(
         files=r"(?:Tests?|IT|(?:^|/)Test\w++)\.java$",

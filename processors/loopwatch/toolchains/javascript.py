@@ -8,6 +8,7 @@ from loopwatch.toolchains.toolchain import (
     COLUMN,
     LINE,
     MESSAGE,
+    PACKAGE,
     PATH,
     Error,
     Frame,
@@ -39,6 +40,8 @@ _VITEST_TITLE = r" FAIL  (?:\|[^|\n]{1,80}+\| )?(?P<path>\S++) (?:> (?P<test>.{1
 _NEXT_VITEST_TITLE = re.compile(_VITEST_TITLE)
 _ESLINT_PROBLEM = re.compile(rf" ++{LINE}:{COLUMN} ++(?P<severity>error|warning) ++{MESSAGE}")
 _MAX_MESSAGE_LINES = 40
+# A registry may serve under a path. The slash after a scope is escaped.
+_PACKAGE_URL = r"https?://(?:[^\s/]{1,100}+/){1,8}+(?P<package>[@\w][\w.%-]{0,120}+)"
 _TASK_RUNNERS = "(?:npm|pnpm|yarn|turbo|nx)"
 
 
@@ -219,7 +222,20 @@ TOOLCHAIN = Toolchain(
     passing_verdict=r"[#\u2139] fail 0| *+Tests:? ++(?:\d++ skipped, )?\d++ passed| ++\d++ passing",
     library_folders=("node_modules", ".yarn"),
     library_paths=("^(?:node:|evalmachine)",),
-    broken_setup=("missing script:", "code e404", "code etarget", "no matching version found"),
+    broken_setup=("missing script:", "code e404", "code etarget"),
+    unfetchable={
+        "no matching version": f"no matching version found for {PACKAGE}",
+        "no version matching": rf"no version matching \S{{1,80}} found for specifier {PACKAGE}",
+        "this registry": rf"404 {PACKAGE}\S{{0,80}} is not in this registry",
+        "requested resource": f"404 the requested resource {PACKAGE}",
+        "not found - get": rf"not found - get {_PACKAGE_URL}",
+        "err_pnpm_": rf"err_pnpm_(?:meta_)?fetch_\w++ get {_PACKAGE_URL}",
+        "request to": rf"npm err\S++ (?:network |fetcherror: )?request to {_PACKAGE_URL} failed",
+        "couldn't find ": f"couldn't find (?:package|any versions for) {PACKAGE}",
+        ": not found": rf"error(?::| an unexpected error occurred:| error:) .?{_PACKAGE_URL}: not found",
+        "error: get ": rf"error: get {_PACKAGE_URL} - 40[134]",
+        "yn00": rf"yn00(?:35|82): . {PACKAGE}@npm:",
+    },
     suppression=r"eslint-disable|@ts-(?:ignore|nocheck|expect-error)",
     suite=Suite(
         files=r"(?:[._](?:test|spec)|(?:^|/)(?:tests?|__tests__)/.*)\.[cm]?[jt]sx?$",

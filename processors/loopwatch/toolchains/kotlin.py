@@ -5,10 +5,12 @@ from collections.abc import Iterator
 
 from loopwatch.toolchains.java import THROWABLE, read_trace
 from loopwatch.toolchains.toolchain import (
+    ARTIFACT,
     CHECKING_TASK,
     COLUMN,
     LINE,
     MESSAGE,
+    PACKAGE,
     PATH,
     Error,
     Lines,
@@ -74,6 +76,10 @@ TOOLCHAIN = Toolchain(
         "sdk location not found",
         "could not install gradle distribution",
     ),
+    unfetchable={
+        "could not ": f"could not (?:find(?: any (?:version that matches|matches for))?|resolve) {ARTIFACT}",
+        "plugin [id": rf"plugin \[id: {PACKAGE}.{{0,80}}\] was not found",
+    },
     suppression=r"@(?:file:)?Suppress\(|ktlint-disable",
     suite=Suite(
         files=r"(?:Tests?|Spec|IT)\.kt$",

@@ -7,6 +7,7 @@ from loopwatch.toolchains.toolchain import (
     CHECKING_TASK,
     LINE,
     MESSAGE,
+    PACKAGE,
     PATH,
     Error,
     Lines,
@@ -77,6 +78,11 @@ TOOLCHAIN = Toolchain(
     library_folders=("vendor",),
     library_paths=("^/usr/share/php/|^phar:",),
     broken_setup=("your requirements could not be resolved", "composer detected issues in your platform"),
+    unfetchable={
+        "found in any": rf"requires {PACKAGE}[^,]{{0,40}}(?:, it| ->) could not be found in any",
+        "does not match": rf"requires {PACKAGE} \S{{1,40}}, found .{{1,300}} but it does not match",
+        "could not find ": f"could not find (?:a (?:matching )?version of )?package {PACKAGE}",
+    },
     suppression=r"@phpstan-ignore|@psalm-suppress|phpcs:(?:ignore|disable)",
     suite=Suite(
         files=r"Test\.php$",

@@ -7,6 +7,7 @@ from loopwatch.toolchains.toolchain import (
     COLUMN,
     LINE,
     MESSAGE,
+    PACKAGE,
     PATH,
     Error,
     Frame,
@@ -127,10 +128,12 @@ def _read_traceback(first: re.Match[str], lines: Lines, announced: bool = True) 
 
 
 def _traceback(opening: re.Match[str], lines: Lines) -> Iterator[Printed]:
-    above = [*lines.before(opening, 2), "", ""]
+    above = [*lines.before(opening, 3), "", "", ""]
     printed = _read_traceback(opening, lines, announced=above[0].endswith(_HEADER))
     is_example = above[1].lstrip().startswith((">>>", "...")) and opening["path"].startswith("<")
-    if printed and not is_example and not above[1].startswith("Exception ignored"):
+    # Python goes on after an error in a finaliser, or in a `.pth` file at its start.
+    is_ignored = above[1].startswith("Exception ignored") or above[2].startswith("Error processing line ")
+    if printed and not is_example and not is_ignored:
         # An exception that nothing caught has passed through the top of a module.
         is_fatal = printed.frames[0].function in ("", "<module>", "_run_module_as_main")
         ends_a_report = lines.text.startswith(("\n\n=====", "\n\n-----"), lines.position)
@@ -450,10 +453,18 @@ TOOLCHAIN = Toolchain(
         "environmentlocationnotfound",
         "could not find conda environment",
         "pytest: error: unrecognized arguments",
-        "no matching distribution found",
         "could not find a version that satisfies",
         *(f"no module named {name}\n" for tool in _MODULES for name in (tool, f"'{tool}'")),
     ),
+    unfetchable={
+        "no matching distribution": f"no matching distribution found for {PACKAGE}",
+        "satisfies the requirement": f"could not find a version that satisfies the requirement {PACKAGE}",
+        "suitable distribution": rf"could not find suitable distribution for requirement.parse\({PACKAGE}",
+        "was not": f"because {PACKAGE} was not found in the (?:package registry|provided package)",
+        "because ": rf"because there (?:is no version|are no versions) of {PACKAGE}",
+        "/simple/": rf"failed to fetch: \S{{1,200}}/simple/{PACKAGE}",
+        "match any versions": rf"depends on {PACKAGE} \([^()]{{1,80}}\) which doesn't match any versions",
+    },
     suppression=r"# ?(?:noqa|nosec|(?:type|pyright|ty): ?ignore|pylint: ?disable|ruff: ?noqa)",
     suite=Suite(
         files=r"(?:(?:^|/)(?:test\w*+|\w*_tests?)|(?:^|/)tests?/.*)\.py$",

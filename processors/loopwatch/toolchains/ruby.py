@@ -8,6 +8,7 @@ from loopwatch.toolchains.toolchain import (
     COLUMN,
     LINE,
     MESSAGE,
+    PACKAGE,
     PATH,
     Error,
     Frame,
@@ -99,7 +100,10 @@ TOOLCHAIN = Toolchain(
     ),
     passing_verdict=r"\d++ examples?, 0 failures(?!.*error)|\d++ runs, \d++ assertions, 0 failures, 0 errors",
     library_paths=(r"/gems/[^/]+-\d|/lib/ruby/|(?:^|/)bin/(?:rspec|bundle|rake)$",),
-    broken_setup=("could not locate gemfile", "could not find gem ", "your ruby version is"),
+    broken_setup=("could not locate gemfile", "your ruby version is"),
+    unfetchable={
+        "could not find ": f"could not find (?:a valid )?gem {PACKAGE}",
+    },
     suppression=r"rubocop:(?:disable|todo)",
     suite=Suite(
         files=r"(?:_spec|_test|(?:^|/)test_\w+)\.rb$",

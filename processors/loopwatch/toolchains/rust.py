@@ -7,6 +7,7 @@ from loopwatch.toolchains.toolchain import (
     COLUMN,
     LINE,
     MESSAGE,
+    PACKAGE,
     PATH,
     Error,
     Lines,
@@ -97,7 +98,12 @@ TOOLCHAIN = Toolchain(
     passing_verdict="test result: ok",
     library_folders=(".rustup",),
     library_paths=(r"(?:^|/)\.cargo/(?:registry|git)/|^/rustc/",),
-    broken_setup=("no matching package named",),
+    unfetchable={
+        "no matching package": f"no matching package (?:named|found searched package name:) {PACKAGE}",
+        "for the requirement": f"failed to select a version for the requirement {PACKAGE}",
+        "as a dependency of": f"failed to get {PACKAGE}` as a dependency",
+        "could not be found in registry": f"the crate {PACKAGE}` could not be found in registry",
+    },
     suppression=r"#!?\[(?:allow|expect)\(",
     suite=Suite(
         files=r"\.rs$",

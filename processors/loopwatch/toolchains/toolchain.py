@@ -16,6 +16,9 @@ PATH = r"(?P<path>(?:[A-Za-z]:[\\/])?+[^\s:]{1,400}+(?: [^\s:]{1,100}+){0,3}+)"
 LINE = r"(?P<line>[0-9]{1,9}+)"
 COLUMN = r"(?P<column>[0-9]{1,9}+)"
 MESSAGE = rf"(?P<message>.{{0,{MAX_LINE_CHARS}}}+)"
+PACKAGE = r"""['"`]?(?P<package>[@\w](?:[\w/%-]|\.(?=\w)){0,120}+)"""
+# Of Maven and Gradle, without the version.
+ARTIFACT = r"(?P<package>[a-z][\w.-]{0,120}+:[a-z][\w.-]{0,120}+):"
 # What projects call the tasks and scripts that check their code.
 CHECKING_TASK = r"(?:build|check|lint|typecheck|compile|verify|all)\S*"
 
@@ -67,6 +70,11 @@ class Toolchain:
     """Patterns for the test runner's own files."""
     broken_setup: tuple[str, ...] = ()
     """Phrases, in lower case, with which a tool says that it is not set up or cannot get a package."""
+    unfetchable: dict[str, str] = field(default_factory=dict)
+    """By a cue that it holds, each pattern with which a tool names a `PACKAGE` that it cannot fetch.
+
+    Both are in lower case, and see the text with its lines joined, since some tools wrap them.
+    """
     suppression: str = ""
     """What tells a linter or compiler to overlook a line."""
     suite: Suite | None = None

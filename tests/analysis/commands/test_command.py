@@ -86,3 +86,8 @@ def test_the_text_of_a_check_stays_as_stored_identities_have_it():
 )
 def test_formatters(text, formats):
     assert read_command(text).formats == formats
+
+
+def test_flags_of_the_interpreter_do_not_hide_its_module():
+    assert read_command("python3 -bb -W error -m pytest a.py").checks == [Check("pytest", ("a.py",))]
+    assert read_command("python -u run.py -m fast").checks[0].program == "run.py"

@@ -53,3 +53,12 @@ def test_source_code_shown_with_cat_or_grep():
         source = path.read_text()
         grepped = "\n".join(f"{path.name}:{n}:{line}" for n, line in enumerate(source.splitlines(), 1))
         assert read_failures(source) == read_failures(grepped) == [], path
+
+
+def test_an_error_that_python_ignores_at_its_start():
+    output = (
+        "Error processing line 1 of /v/site-packages/a.pth:\n\n  Traceback (most recent call last):\n"
+        "    File \"<string>\", line 1, in <module>\n  ModuleNotFoundError: No module named 'hack'\n\n"
+        "Remainder of file ignored\n"
+    )
+    assert read_failures(output) == []

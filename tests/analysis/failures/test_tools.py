@@ -138,3 +138,12 @@ def test_a_tool_that_is_not_known(output, place):
 )
 def test_rules_of_linters_and_compilers(name, rules):
     assert [(failure.rule, failure.is_lint) for failure in read_failures(OUTPUTS[name], ROOT)] == rules
+
+
+def test_a_warning_of_biome_is_a_failure_only_where_it_fails_the_run():
+    warning = " at cart.ts:3:2 lint/style/useConst  FIXABLE  ━━━━━━━━━━\n\n  ! This is never reassigned.\n"
+    assert read_failures(warning) == []
+    [failure] = read_failures(
+        f"{warning}\ncheck ━━━━\n\n  \u00d7 Some warnings were emitted while running checks.\n"
+    )
+    assert (failure.path, failure.line, failure.rule) == ("cart.ts", 3, "lint/style/useConst")

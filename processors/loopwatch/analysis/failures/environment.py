@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator
+from string import ascii_lowercase, ascii_uppercase
+from urllib.parse import unquote
 
 from loopwatch import toolchains
 from loopwatch.analysis.failures.identity import without_colour
@@ -9,6 +11,8 @@ from loopwatch.toolchains.toolchain import MESSAGE, Error, Lines, Printed, Reade
 
 _HEAD_AND_TAIL_CHARS = 8000
 _MAX_LINE_CHARS = 1000
+# Behind more of its line, a package's name would be cut from the excerpts of an error.
+_MAX_OPENING_CHARS = 40
 
 _RUNNERS = toolchains.PROGRAM.pattern
 _RUNNER = rf"(?<![\w.-])(?:{_RUNNERS})"
@@ -37,6 +41,7 @@ _PHRASES = (
     "handshake timeout",
     "network is unreachable",
     "no route to host",
+    "could not reach host",
     "failed to establish a new connection",
     "couldn't connect to server",
     "could not connect to server",
@@ -65,26 +70,6 @@ _PHRASES = (
     "oomkilled",
     *toolchains.BROKEN_SETUP,
 )
-_PACKAGE = r"['\"`]?(?P<name>[@\w][\w@/.:-]{0,120}?)(?:['\"`=<>!~\[ ,]|@[\^~v\d<>*l]|:(?:jar|pom):|[.:]?$)"
-# What package managers say of a package that no registry gives them, by cue.
-_UNFETCHABLE = {
-    cue: re.compile(pattern)
-    for cue, pattern in {
-        "no matching distribution": f"no matching distribution found for {_PACKAGE}",
-        "satisfies the requirement": f"find a version that satisfies the requirement {_PACKAGE}",
-        "in the package registry": f"because {_PACKAGE}was not found in the package registry",
-        "no matching version": f"no matching version found for {_PACKAGE}",
-        "is not in this registry": f"404 ++{_PACKAGE}.{{0,40}}is not in this registry",
-        "not found - get": rf"404 not found - get \w++://[^/ ]++/(?:[\w.-]++/)*+{_PACKAGE}",
-        "no matching package": f"no matching package named {_PACKAGE}",
-        "could not find artifact": f"could not find artifact {_PACKAGE}",
-        "could not find gem": f"could not find gem {_PACKAGE}",
-        "unable to locate package": f"unable to locate package {_PACKAGE}",
-        "unable to find package": f"unable to find package {_PACKAGE}",
-        "unknown revision": f"^go: {_PACKAGE}.*unknown revision",
-        ": reading http": f"^go: (?:module )?{_PACKAGE}.*(?:404 not found|410 gone)",
-    }.items()
-}
 # Each pattern runs only on lines that hold its cue.
 _PATTERNS = {
     cue: re.compile(pattern)
@@ -97,7 +82,7 @@ _PATTERNS = {
         "memoryerror": r"memoryerror(?::|$)",
         "killed": r"^killed$|\d killed\b|signal: killed|killed signal terminated",
     }.items()
-} | _UNFETCHABLE
+}
 _NO_PROGRAM = re.compile(
     r"command not found: (\S++)|(?<!\S)([^\s:]++): command not found|sh: \d++: ([^\s:]++): not found"
     r"|'([^\s']++)' is not recognized"
@@ -110,13 +95,18 @@ _ONLY_MENTIONS = re.compile(
     r"|^(?:[✓✔#+>]|//|--- pass|=== run|ok |raise |throw |except |if |return |with |class |def |\d++[:\t]"
     r"|[\w./-]++[:-]\d++[:-](?:  |\t|\w))"
 )
+_QUOTES_AN_ERROR = re.compile(
+    r"""(?i:assert|\bexpect|^\W*+warn)|^\s*+(?:[✓✔#+]|//|raise |throw |if |return |\d++[:\t])"""
+)
+# Unlike `lower`, it keeps the length of any text.
+_JOINED_AND_LOWER = str.maketrans(f"\n{ascii_uppercase}", f" {ascii_lowercase}")
 
 
 def is_environmental(text: str) -> bool:
     """Whether an error's text blames the network, the machine or the harness, which no patch mends."""
-    if len(text) > 2 * _HEAD_AND_TAIL_CHARS:
-        text = f"{text[:_HEAD_AND_TAIL_CHARS]}\n{text[-_HEAD_AND_TAIL_CHARS:]}"
-    text = f"{without_colour(text).lower().rstrip()}\n".replace("\r", "")
+    text = f"{without_colour(_ends(text)).lower().rstrip()}\n".replace("\r", "")
+    if unfetched(text):
+        return True
     phrases = [phrase for phrase in _PHRASES if phrase in text]
     patterns = [(cue, pattern) for cue, pattern in _PATTERNS.items() if cue in text]
     if not phrases and not patterns:
@@ -131,10 +121,33 @@ def is_environmental(text: str) -> bool:
     return False
 
 
+def _ends(text: str) -> str:
+    is_long = len(text) > 2 * _HEAD_AND_TAIL_CHARS
+    return f"{text[:_HEAD_AND_TAIL_CHARS]}\n{text[-_HEAD_AND_TAIL_CHARS:]}" if is_long else text
+
+
+def unfetched(output: str) -> tuple[str, str] | None:
+    """The first package that a package manager could not fetch, and the words in which it says so."""
+    text = _ends(output)
+    lower = text.lower()
+    patterns = [pattern for cue, pattern in toolchains.UNFETCHABLE if cue in lower]
+    if not patterns:
+        return None
+    lines = (line for line in text.splitlines() if not _QUOTES_AN_ERROR.search(line[:_MAX_LINE_CHARS]))
+    text = "\n".join(" ".join(line.split()) for line in lines)
+    joined = text.translate(_JOINED_AND_LOWER)
+    found = min(filter(None, (each.search(joined) for each in patterns)), key=re.Match.start, default=None)
+    if found is None:
+        return None
+    rest_of_line = text[found.end() : found.end() + _MAX_LINE_CHARS].partition("\n")[0]
+    opening = text[: found.start()].rpartition("\n")[2]
+    words = opening * (len(opening) <= _MAX_OPENING_CHARS) + text[found.start() : found.end()] + rest_of_line
+    return unquote(found["package"]).rstrip("/"), words
+
+
 def unfetchable_package(error: str) -> str | None:
-    line = error[:_MAX_LINE_CHARS].lower()
-    found = (pattern.search(line) for cue, pattern in _UNFETCHABLE.items() if cue in line)
-    return next((match["name"] for match in found if match), None)
+    found = unfetched(error)
+    return found[0] if found else None
 
 
 def missing_program(error: str) -> str | None:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from loopwatch import toolchains
-from loopwatch.analysis.failures.environment import OUTAGE_READER, is_environmental
+from loopwatch.analysis.failures.environment import OUTAGE_READER, is_environmental, unfetched
 from loopwatch.analysis.failures.identity import error_identity, without_colour
 from loopwatch.events.paths import normalise_path
 from loopwatch.toolchains.toolchain import MAX_LINE_CHARS, Frame, Lines, Printed, Reader
@@ -32,6 +32,8 @@ _MAX_END_LINES = 50_000
 
 FALLBACKS = (*toolchains.FALLBACK_READERS, OUTAGE_READER)
 CUES = tuple(dict.fromkeys(cue for each in (*toolchains.READERS, *FALLBACKS) for cue in each.cues))
+# Spares most outputs the search for a package that cannot be fetched.
+_SIGNS_OF_TROUBLE = ("rror", "ERR", "ould not", "E: ", "go: ", "@v", "** (", "ailed", "No ", "YN00")
 _QUOTED_SOURCE = re.compile(r"\n[ >]*+(?P<line>[0-9]{1,9}+) ?[|│](?P<source>.*+)")
 _ASSERTION_HELPER = re.compile(r"_*+(?:assert|raises$|fail$)")
 
@@ -149,9 +151,10 @@ def read_failures(output: str, root: str | None = None) -> list[Failure]:
 def _read_failures(output: str, root: str | None) -> list[Failure]:
     text = _plain(output)
     cues = {cue for cue in CUES if cue in text}
-    if not cues:
-        return []
-    found = _read_with(toolchains.READERS, cues, text) or _read_with(FALLBACKS, cues, text)
+    found = _read_with(toolchains.READERS, cues, text) if cues else []
+    if not any(item.printed.test for item in found) and (missing := _unfetched_package(text)):
+        return [missing]
+    found = found or (_read_with(FALLBACKS, cues, text) if cues else [])
     detailed = {printed.subject or printed.test for _, _, printed in found if not printed.is_summary}
     failures: dict[tuple[object, ...], Failure] = {}
     for reader, _, printed in found:
@@ -162,6 +165,16 @@ def _read_failures(output: str, root: str | None) -> list[Failure]:
         if len(failures) == MAX_FAILURES:
             break
     return list(failures.values())
+
+
+def _unfetched_package(text: str) -> Failure | None:
+    """It stands for all that then fails, such as the script of the build that asked for the package."""
+    found = unfetched(text) if any(sign in text for sign in _SIGNS_OF_TROUBLE) else None
+    if not found or toolchains.PASSING_VERDICT.search(text):
+        return None
+    package, words = found
+    message = _shortened(" ".join(words.split()), MAX_MESSAGE_CHARS)
+    return Failure("packages", None, None, None, None, message, None, (), error_identity(None, package), True)
 
 
 def _shortened(text: str, limit: int) -> str:
