@@ -1,16 +1,17 @@
-"""`make demo`: the scripted agent on a real Kafka and a real processor, in a scratch folder."""
+"""`make demo`: two scripted agents on a real Kafka, processor and bridge, in a scratch folder."""
 
 import asyncio
 import subprocess
 import sys
 import tempfile
+import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 import click
 
-from examples.scripted_agent import act
+from examples import hooked_agent, scripted_agent
 from loopwatch import Client, Output
 from loopwatch.broker.ports import free_port
 from loopwatch.cli.display.terminal import Terminal
@@ -21,6 +22,8 @@ def loopwatch_up(data_dir: Path) -> Iterator[str]:
     """Yield Kafka's address once everything is ready."""
     port = free_port()
     options = [f"--port={port}", "--http-port=0", f"--data-dir={data_dir}", "--log-level=warning"]
+    # A processor that has just started answers slowly.
+    options.append("--advice-wait-s=7")
     with subprocess.Popen([sys.executable, "-m", "loopwatch", "up", *options], stdout=subprocess.PIPE) as up:
         try:
             assert up.stdout
@@ -32,6 +35,12 @@ def loopwatch_up(data_dir: Path) -> Iterator[str]:
             up.communicate()
 
 
+def narrate_hook(story: str, advice: str) -> None:
+    click.secho(f"▶ {story}", bold=True)
+    for line in filter(None, advice.split("\n")):
+        click.secho(textwrap.fill(line, 110, initial_indent="  ", subsequent_indent="  "), fg="yellow")
+
+
 async def show(broker: str, folder: Path) -> None:
     terminal = Terminal()
 
@@ -41,7 +50,7 @@ async def show(broker: str, folder: Path) -> None:
             terminal.show(output)
 
     async with Client(broker) as client:
-        await act(client, folder, narrate)
+        await scripted_agent.act(client, folder, narrate)
 
 
 def main() -> None:
@@ -50,6 +59,9 @@ def main() -> None:
         loopwatch_up(Path(name, "data")) as broker,
     ):
         click.echo(f"Kafka and a processor are running. Each step below goes through {broker}.\n")
+        click.secho("1. A coding agent, through its hooks", underline=True)
+        hooked_agent.act(Path(name, "billing"), Path(name, "data"), narrate_hook)
+        click.secho("\n2. A worker that publishes its own repair attempts", underline=True)
         asyncio.run(show(broker, Path(name)))
     click.echo("\nDone. To connect an agent of your own, see README.md.")
 

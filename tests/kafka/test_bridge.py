@@ -10,6 +10,7 @@ import sys
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from itertools import pairwise
 
 import pytest
 from aiokafka import AIOKafkaConsumer
@@ -17,6 +18,7 @@ from aiokafka.admin import NewTopic
 
 from benchmarks.rig.bridge import LOOPWATCH, BridgeProcess, ClaudeCalls
 from benchmarks.rig.worker import WorkerProcess, wait_until
+from examples import hooked_agent
 from loopwatch import Client
 from loopwatch.broker.ports import free_port
 from loopwatch.events.outputs import Correction, Stuck
@@ -93,6 +95,30 @@ async def test_advice_and_corrections_from_first_prompt_to_overwrite(bridge, kaf
 
     warning = bridge.hook(claude.edit("cart.py", "round(result * 1.2, 2)", "round(result * 1.2)"))
     assert "cart.py" in warning and "1.2, 2" in warning
+
+
+def test_a_missing_return_in_a_file_never_opened_is_named_at_the_third_failure(bridge, tmp_path):
+    steps = []
+    hooked_agent.act(
+        tmp_path / "billing", bridge.data_dir, lambda story, advice: steps.append((story, advice))
+    )
+    told = [advice for _, advice in steps]
+    assert told[:5] == [""] * 5
+    assert 'Likely causes: "vat" at lines 4-6 of "tax.py"' in told[5]
+    assert "no `return` with a value" in told[5] and "round(amount * rate, 2)" in told[5]
+    assert "prints 120.0" in steps[-1][0]
+
+
+def test_check_names_a_cause_in_a_file_never_opened(bridge, tmp_path):
+    folder = make_repository(tmp_path / "billing")
+    for name, text in hooked_agent.FILES.items():
+        (folder / name).write_text(text)
+    commit(folder)
+    command = [LOOPWATCH, "check", f"--data-dir={bridge.data_dir}", "--", sys.executable, "invoice.py"]
+    for old, guess in pairwise((hooked_agent.FAILING_LINE, *hooked_agent.GUESSES)):
+        save(folder / "invoice.py", old, guess)
+        printed = subprocess.run(command, cwd=folder, capture_output=True, text=True).stdout
+    assert '"vat" at lines 4-6 of "tax.py"' in printed
 
 
 def test_a_lesson_opens_the_next_session(bridge, claude):
