@@ -161,9 +161,9 @@ def _add_near_misses(
     owners = {type_.name for type_ in types} if site.symptoms.is_member else set()
     for unit in dict.fromkeys([*(unit for file in files for unit in file.units), *evidence.signs]):
         if unit != site.unit and (slips := _slips(missing, unit.name)):
-            fits = not unit.owner or unit.owner in owners or unit.owner == site.unit.owner
+            fits = unit.owner in owners if owners else not unit.owner or unit.owner == site.unit.owner
             why = f"it is spelt almost like the missing `{missing}`"
-            evidence.add(unit, "near_miss", (1.1 - 0.1 * slips) * (1 if fits else 0.5), why)
+            evidence.add(unit, "near_miss", (1.1 - 0.1 * slips) * (1 if fits else 0.2), why)
     # Variables and members are not units, so the unit that binds one stands for it.
     for file in files:
         for unit in file.units:

@@ -1,5 +1,6 @@
 """The evidence for each unit, as it is collected, and the failure's frames that it starts from."""
 
+import re
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,6 +8,8 @@ from typing import NamedTuple
 
 from loopwatch.analysis.causes.symptoms import Symptoms, read_symptoms
 from loopwatch.analysis.causes.units import SourceFile, Unit
+
+_CONDITION = re.compile(r"[\s}]*(?:if|elif|else if|unless)\b.*[{:)]\s*$")
 
 
 class Sign(NamedTuple):
@@ -51,6 +54,14 @@ class Site:
             if code.count("(") <= code.count(")"):
                 break
         return code
+
+    @cached_property
+    def guard(self) -> str:
+        """The `if` right above the line. A line that only reports a failure fails for what that tests."""
+        above = (
+            self.file.code_of(self.line - 1, self.line - 1)[:400] if self.line > self.unit.start_line else ""
+        )
+        return above + "\n" if _CONDITION.match(above) else ""
 
     @cached_property
     def symptoms(self) -> Symptoms:

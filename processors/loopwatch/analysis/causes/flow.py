@@ -3,23 +3,46 @@
 import heapq
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
 from loopwatch.analysis.causes.evidence import Evidence, Site
 from loopwatch.analysis.causes.navigation import Navigator, Use
 from loopwatch.analysis.causes.symptoms import IDENTIFIER, feeding_lines
-from loopwatch.analysis.causes.units import SourceFile, Unit
-from loopwatch.languages import IDIOMS, words
+from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit
 
 _MAX_FOLLOWED = 60
 _MAX_FILES = 30
 _KEPT_PER_CALL = 0.75
+_MIN_SOURCE = 0.25
+_MAX_SOURCES = 8
+_MAX_SOURCE_DEPTH = 3
 _MIN_REACH = 0.03
 _MAX_SIBLING_TESTS = 150
-_RAISES = words(IDIOMS.raises)
 _GIVES_VALUE = re.compile(r"\breturn +[^\s;}]")
 _MAY_RETURN = re.compile(r"(?:return|while|try|with|else|except|catch|finally|match|switch)\b")
+# In `for (let …)` and most other languages, each round has a variable of its own.
+_SHARED_LOOP = re.compile(r"\s*for (?:\(var (.{1,80}?)(?: of | in | ?=)|([\w, ]{1,80}?) (?:in|:=) )")
+_KEPT_CLOSURE = re.compile(
+    r"(?:[=:]|\b(?:append|push|add)\((?:\w+,)?) ?(?:lambda\b|func(?:tion)? ?\(|\(?[\w, ]{0,80}\)? =>)"
+    r"|^\s+def "
+)
 _IS_STUB = re.compile(r'(?:raise|throw|pass)\b|\.\.\.|""')
+
+
+class _Way(NamedTuple):
+    """The units through which the code of a test or a frame leads to another."""
+
+    start: str
+    names: tuple[str, ...]
+    is_sure: bool = True
+
+    def why(self, use: Use) -> str:
+        names = [f"`{name}`" for name in self.names]
+        through = " and ".join(names) if len(names) < 3 else f"{names[0]} and, further on, {names[-1]}"
+        leads = "leads" if self.is_sure and use.likelihood > 0.5 else "may lead"
+        return f"{self.start} {leads} to it through {through}"
 
 
 class Flow:
@@ -27,7 +50,8 @@ class Flow:
         self._navigator = navigator
         self._evidence = evidence
         # Where to go on from: how sure it is that the failing run gets there, and by which way.
-        self._starts: list[tuple[float, Unit, str]] = []
+        self._starts: list[tuple[float, Unit, _Way]] = []
+        self._tested_types: set[str] = set()
 
     def add_stack(self, stack: Sequence[Site]) -> None:
         """`stack` holds the frames outside the tests, innermost first."""
@@ -38,12 +62,10 @@ class Flow:
             )
             add(unit, "on_stack", 1, "", site.line)
             add(unit, "near_failure", 1 / (1 + depth), why)
-            if not depth and not _RAISES.isdisjoint(IDENTIFIER.findall(site.statement)):
-                add(unit, "raises", 1)
             if depth < 2:
                 line = f"line {site.line} of `{unit.name}`" if depth else "the failing line"
                 self._add_line(site, line, "line", 1 / (1 + depth))
-            self._starts.append((1 / (1 + depth / 2), unit, f"`{unit.name}`"))
+            self._starts.append((1 / (1 + depth / 2), unit, _Way("the failing code", (unit.full_name,))))
 
     def add_test(self, site: Site, has_failed_here: bool) -> None:
         """What few of the neighbouring tests use says more than what they all use."""
@@ -58,48 +80,88 @@ class Flow:
         code = site.file.code_of(site.unit.start_line, site.line) + "\n" + site.statement
         for use in self._navigator.uses(site.unit, code):
             unit = use.unit
+            if unit.kind == "class":
+                self._tested_types.add(unit.name)
             name = unit.name if unit.name in users else unit.owner or ""
             rarity = 1 - min(users[name] / (len(siblings) + 1), 1) ** 0.5
             self._evidence.add(unit, "test_uses", use.likelihood, _why("the test", use))
-            self._evidence.add(unit, "few_tests_use", use.likelihood * rarity, _why("the test", use))
+            self._evidence.add(unit, "few_tests_use", use.likelihood * rarity)
             self._add_use(use, "the test", 1)
-            self._starts.append((use.likelihood * (0.4 + 0.6 * rarity), unit, f"`{unit.name}`"))
+            way = _Way("the test", (unit.full_name,), use.likelihood > 0.5)
+            self._starts.append((use.likelihood * (0.4 + 0.6 * rarity), unit, way))
 
     def follow(self) -> None:
         """Go from the starts through what each uses, the surest way first."""
-        queue = [(-reach, order, unit) for order, (reach, unit, _) in enumerate(self._starts)]
+        queue = [(-reach, order, unit, way) for order, (reach, unit, way) in enumerate(self._starts)]
         heapq.heapify(queue)
         followed: set[Unit] = set()
         paths: set[str] = set()
         order = len(queue)
         while queue and len(followed) < _MAX_FOLLOWED and len(paths) < _MAX_FILES:
-            negative, _, user = heapq.heappop(queue)
+            negative, _, user, way = heapq.heappop(queue)
             if user in followed:
                 continue
             followed.add(user)
             self._evidence.add(user, "reach", -negative)
-            for use in self._navigator.uses_in(user):
-                reach = -negative * use.likelihood * (1 if user.is_test else _KEPT_PER_CALL)
+            if late := _late_closure(self._navigator.file(user.path), user):
+                why = f"it keeps a closure over the loop variable `{late[0]}`, which later rounds may change"
+                self._evidence.add(user, "late_closure", (-negative) ** 0.5, why, late[1])
+            for use in self._with_overrides(self._navigator.uses_in(user)):
+                reach = -negative * use.likelihood * self._kept(user)
                 if reach > _MIN_REACH:
-                    self._evidence.add(use.unit, "reach", reach, _why(f"`{user.full_name}`", use))
+                    self._evidence.add(use.unit, "reach", reach, way.why(use))
                     self._add_use(use, f"`{user.full_name}`", reach)
                     paths.add(use.unit.path)
-                    heapq.heappush(queue, (-reach, order := order + 1, use.unit))
+                    onward = _Way(
+                        way.start, (*way.names, use.unit.full_name), way.is_sure and use.likelihood > 0.5
+                    )
+                    heapq.heappush(queue, (-reach, order := order + 1, use.unit, onward))
+
+    def _with_overrides(self, uses: list[Use]) -> Iterator[Use]:
+        """A method that is called on a base type runs in the type that the test has made."""
+        for use in uses:
+            yield use
+            if use.unit.owner and use.is_call and not self._navigator.file(use.unit.path).sets_up(use.unit):
+                for address in self._navigator.named(use.unit.name):
+                    if address.owner in self._tested_types and address.owner != use.unit.owner:
+                        yield use._replace(unit=self._navigator.unit(address), likelihood=0.5)
 
     def _add_line(self, site: Site, line: str, kind: str, strength: float) -> None:
         is_unset = site.symptoms.about_unset
-        for use in self._navigator.uses(site.unit, site.statement):
-            self._evidence.add(use.unit, f"{kind}_uses", strength * use.likelihood, _why(line, use))
-            self._add_use(use, line, strength, is_unset)
+        direct = {use.unit for use in self._navigator.uses(site.unit, site.statement)}
+        for use in self._navigator.uses(site.unit, site.guard + site.statement):
+            user = line if use.unit in direct else f"the condition above {line}"
+            self._evidence.add(use.unit, f"{kind}_uses", strength * use.likelihood, _why(user, use))
+            self._add_source(use.unit, strength * use.likelihood)
+            self._add_use(use, user, strength, is_unset)
             if use.unit.kind == "value" and not site.unit.is_test:
                 self._evidence.add(use.unit, "line_reads", strength * use.likelihood)
-        for variable, code in feeding_lines(site.file.code_lines, site.unit.start_line, site.line):
+        for variable, code in feeding_lines(
+            site.file.code_lines, site.unit.start_line, site.line, site.guard
+        ):
             for use in self._navigator.uses(site.unit, code):
                 if use.is_call:
                     goes = "goes" if use.likelihood > 0.5 else "may go"
-                    why = f"its result {goes} into `{variable}`, which {line} uses"
+                    sets_up = self._navigator.file(use.unit.path).sets_up(use.unit) and use.likelihood > 0.5
+                    gives = "it sets up" if sets_up else f"its result {goes} into"
+                    why = f"{gives} `{variable}`, which {line} uses"
                     self._evidence.add(use.unit, f"{kind}_fed_by", strength * use.likelihood, why)
                     self._add_use(use, f"`{site.unit.name}`", strength, is_unset)
+                    self._add_source(use.unit, strength * use.likelihood * _KEPT_PER_CALL)
+
+    def _add_source(self, unit: Unit, strength: float, depth: int = 0) -> None:
+        """The wrong value on the failing line was made by this unit, or by one whose result it uses."""
+        file = self._navigator.file(unit.path)
+        if strength <= max(self._evidence.strength(unit, "makes_value"), _MIN_SOURCE) or file.sets_up(unit):
+            return
+        self._evidence.add(unit, "makes_value", strength)
+        for use in self._navigator.uses_in(unit)[:_MAX_SOURCES] if depth < _MAX_SOURCE_DEPTH else ():
+            if use.wants_result:
+                self._add_source(use.unit, strength * use.likelihood * self._kept(unit), depth + 1)
+
+    def _kept(self, user: Unit) -> float:
+        """The less a unit does itself, the more of the suspicion passes to what it uses."""
+        return 1 if user.is_test else 1 - (1 - _KEPT_PER_CALL) * min(self._navigator.work_in(user) / 4, 1)
 
     def _add_use(self, use: Use, user: str, reach: float, is_unset: bool = False) -> None:
         if not use.wants_result or use.unit.kind != "function":
@@ -109,7 +171,9 @@ class Flow:
         if use.likelihood > 0.2 and (how := _missing_return(self._navigator.file(use.unit.path), use.unit)):
             kind, fact = how
             why = f"{user} {'uses' if use.likelihood > 0.5 else 'may use'} its result, and {fact}"
-            self._evidence.add(use.unit, kind, reach**0.5 * min(2 * use.likelihood, 1), why)
+            self._evidence.add(
+                use.unit, kind, reach**0.5 * min(2 * use.likelihood, 1), why, use.unit.end_line
+            )
 
 
 def _it(use: Use) -> str:
@@ -120,10 +184,32 @@ def _why(user: str, use: Use) -> str:
     return f"{user} {'calls' if use.is_call and use.unit.kind == 'function' else 'uses'} {_it(use)}"
 
 
+def _late_closure(file: SourceFile, unit: Unit) -> tuple[str, int] | None:
+    """Return a loop's variable that a closure reads after its round has ended, and the closure's line."""
+    if file.language.family not in ("python", "javascript", "go"):
+        return None
+    lines = [code[:400] for code in file.code_lines[unit.start_line - 1 : unit.end_line][:MAX_PLACE_LINES]]
+    for start, heading in enumerate(lines):
+        if loop := _SHARED_LOOP.match(heading):
+            body = _block(lines, start)
+            for offset, code in enumerate(body):
+                if (kept := _KEPT_CLOSURE.search(code)) and not code[: kept.start()].endswith("key"):
+                    used = IDENTIFIER.findall(" ".join([code[kept.end() :], *_block(body, offset)]))
+                    for name in IDENTIFIER.findall(loop[1] or loop[2]):
+                        is_copied = re.search(rf"(?<![<>=!])= ?{re.escape(name)}\b(?![.(])", "\n".join(body))
+                        if name != "_" and name in used and not is_copied:
+                            return name, unit.start_line + start + 1 + offset
+    return None
+
+
+def _block(lines: list[str], heading: int) -> list[str]:
+    margin = len(lines[heading]) - len(lines[heading].lstrip())
+    return list(takewhile(lambda line: not line[: margin + 1].strip(), lines[heading + 1 :]))
+
+
 def _missing_return(file: SourceFile, unit: Unit) -> tuple[str, str] | None:
-    """Where members need no declaration, no compiler asks for a `return` either."""
-    language = file.language
-    if language.declares_members or language.returns_last_value or unit.name in language.constructors.split():
+    """Most compilers ask for a `return` themselves. Those of C, and languages with no compiler, do not."""
+    if file.language.family not in ("python", "javascript", "php", "c") or file.sets_up(unit):
         return None
     lines = [line for line in file.code_lines[unit.start_line - 1 : unit.end_line] if line.strip(" \t})];")]
     margins = [(len(line) - len(line.lstrip()), line.lstrip(" \t}")) for line in lines]

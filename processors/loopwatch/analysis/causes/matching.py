@@ -1,6 +1,7 @@
 """Evidence from words: BM25 of the test's name and code, the error and the output against each unit."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -25,8 +26,16 @@ _EMPTY_WORDS = frozenset(
         " failed true false none null nil not but"
         " that its are was were has have been will can does from into than after while which there their"
         " please left right foo bar baz"
+        " public private static void final mut fn pub errorf fatalf err elif py go js ts rs java"
+        " issue see would len isinstance fmt case passed raised python"
     )
 )
+# A word that more than a fifth of all units hold is no reason to give.
+_TELLING_RARITY = -math.log(0.2)
+_MAX_WORDED_LINES = 300
+_MIN_WORDING_CHARS = 10
+_STRING = re.compile(r"""'.*?'|".*?"|`.*?`""")
+_PLACEHOLDER = re.compile(r"%[\d.#+]*\w|[$#]?\{[^{}]*\}|\\.")
 _SOURCES = {"title": "the test's name", "error": "the error", "test": "the test", "output": "the output"}
 
 
@@ -99,6 +108,23 @@ class Query:
             holders.update(pair for each in shared for pair in each)
             scores = [sum(holders[pair] ** -0.5 for pair in each) for each in shared]
             self._add_shares(evidence, f"{source}_phrases", units, scores, 1.5)
+        for unit in units:
+            if evidence.strength(unit, "error_phrases"):
+                self._add_wording(unit, evidence)
+
+    def _add_wording(self, unit: Unit, evidence: Evidence) -> None:
+        """The code that words a message is often the code that decides on it."""
+        lines = self._navigator.file(unit.path).lines[unit.start_line - 1 : unit.end_line][:_MAX_WORDED_LINES]
+        for number, line in enumerate(lines, unit.start_line):
+            for text in _STRING.findall(line[:400]):
+                for part in _PLACEHOLDER.split(text[1:-1]):
+                    if (
+                        part.count(" ") > 1
+                        and len(part) > _MIN_WORDING_CHARS
+                        and part in self._texts["error"]
+                    ):
+                        why = f"its line {number} holds words of the error"
+                        evidence.add(unit, "words_error", min(len(part) / 25, 1), why, number)
 
     def _add_shares(
         self, evidence: Evidence, kind: str, units: Sequence[Unit], scores: Sequence[float], fair: float
@@ -111,9 +137,10 @@ class Query:
         """Name the rarest words that the unit shares with one part of the failure, as spelt there."""
         own = set(unit.words.split())
         shared = {
-            source: sorted((w for w in weights if w in own and len(w) > 2), key=lambda word: -weights[word])[
-                :3
-            ]
+            source: sorted(
+                (w for w in weights if w in own and len(w) > 2 and self._rarity(w) > _TELLING_RARITY),
+                key=lambda word: -weights[word],
+            )[:3]
             for source, weights in self._weights.items()
         }
         worth = {

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 from typing import NamedTuple
 
 from loopwatch.analysis.causes.codebase import Address, Codebase
-from loopwatch.analysis.causes.symptoms import IDENTIFIER
+from loopwatch.analysis.causes.symptoms import CALLED, IDENTIFIER
 from loopwatch.analysis.causes.units import SourceFile, Unit
 from loopwatch.languages import language_of
 
@@ -21,6 +21,8 @@ _MAX_LINEAGE = 6
 _MIN_LIKELIHOOD = 0.08
 _NAME_IN_CODE = re.compile(r"(\.|->|::|<)?(?<![\w$])(#?[A-Za-z_$][\w$]*+)(!?\(|\{| ?=(?!=))?")
 _RECEIVER = re.compile(r"[\w$]*$")
+_WORK = re.compile(r"\b(?:if|for|while|case|and|or|not)\b| (?:[-+*/%<>]|//|[<>=!]==?|&&|\|\|) |\[[-\d:]+\]")
+_DECLARATIONS = (".d.ts", ".pyi")
 _SELF = frozenset({"self", "this", "cls", "super", "Self"})
 
 
@@ -41,6 +43,7 @@ class Navigator:
         self._file = cache(codebase.file)
         self.named = cache(codebase.named)
         self.uses_in = cache(self._uses_in)
+        self.work_in = cache(self._work_in)
         self.lineage = cache(self._lineage)
 
     def file(self, path: str) -> SourceFile:
@@ -73,6 +76,12 @@ class Navigator:
 
     def _uses_in(self, unit: Unit) -> list[Use]:
         return self.uses(unit, self.file(unit.path).code_of(unit.start_line, unit.end_line))
+
+    def _work_in(self, unit: Unit) -> int:
+        """Count what a unit does itself, and so can get wrong: branches, operators and library calls."""
+        code = self.file(unit.path).code_of(unit.start_line, unit.end_line)[:_MAX_CODE_CHARS]
+        calls = set(CALLED.findall(code)) - _SELF
+        return len(_WORK.findall(code)) + sum(not self.named(name) for name in calls)
 
     def uses(self, user: Unit, code: str) -> list[Use]:
         """Return the definitions that code of `user` names. To call a type is to use its constructors."""
@@ -127,9 +136,14 @@ class Navigator:
             )
             if shared_folders(address.path, file.path) < nearest[address.path.rpartition("/")[2]]:
                 weight /= 20
+            if address.path.endswith(_DECLARATIONS):
+                weight /= 20
             if not address.owner:
-                is_imported = name in file.imported_words or receiver in modules
-                weight *= 4 if is_imported else 0.1 if receiver in _SELF else 0.5 if receiver else 1
+                if receiver in modules or (not receiver and name in file.imported_words):
+                    weight *= 4
+                elif receiver and receiver not in file.imported_words:
+                    # In `text.format()`, it is a method of some object.
+                    weight *= 0.15
             elif is_own and (address.owner == user.owner or address.owner in lineage):
                 weight = 60 if address.owner == user.owner else 30
             elif not receiver and name not in nearby:

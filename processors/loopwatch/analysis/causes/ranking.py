@@ -8,6 +8,7 @@
 
 import math
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -22,9 +23,11 @@ from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit, w
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.events.wire import Place
 
-MAX_PLACES = 9
+MAX_PLACES = 6
 MAX_CLUES = 4
-_PLACES_WITH_EXCERPT = 3
+# Advice names three places a step, and quotes the first that it has not named before.
+_PLACES_WITH_EXCERPT = 4
+_EXCERPT_CHARS = 400
 _EXCERPT_LINES = 12
 _EXCERPT_LINE_CHARS = 120
 _MAX_NAME_CHARS = 100
@@ -35,58 +38,76 @@ _MAX_BESIDE = 30
 # Scores are logarithms of odds. Beside the best place, one this far behind only distracts.
 _MAX_SCORE_GAP = 5.0
 _STRONG_SCORE = 2.2
+_WEAK_SCORE = 0.6
 
 # Fitted to real and planted bugs, and rounded: see docs/causes.md.
 WEIGHTS: dict[str, float] = {
-    "on_stack": 0.5,
-    "near_failure": 1.5,
-    "raises": 0.0,
-    "line_uses": 1.5,
+    # How the code runs.
+    "on_stack": 0.4,
+    "near_failure": 0.9,
+    "line_uses": 1.0,
     "line_reads": 3.0,
-    "line_fed_by": 1.0,
-    "test_line_uses": 0.5,
-    "test_line_fed_by": 0.5,
-    "test_uses": 0.0,
-    "few_tests_use": 1.0,
-    "reach": 1.0,
-    "may_give_nothing": 2.0,
+    "line_fed_by": 1.1,
+    "test_line_uses": 0.1,
+    "test_line_fed_by": 0.2,
+    "makes_value": 0.5,
+    "test_uses": -1.0,
+    "few_tests_use": 1.2,
+    "reach": 1.1,
+    # What the error and the code say is wrong.
+    "may_give_nothing": 1.5,
     "returns_nothing": 6.0,
-    "may_return_nothing": 3.0,
-    "error_names": 2.0,
+    "may_return_nothing": 2.7,
+    "late_closure": 4.3,
+    "error_names": 1.5,
     "defines_missing": 4.0,
-    "imports": 8.0,
+    "imports": 8.5,
     "closure": 4.0,
     "unbalanced": 10.0,
-    "member": 6.0,
-    "near_miss": 9.0,
-    "crashes": 0.0,
+    "member": 6.8,
+    "near_miss": 8.7,
+    "crashes": 1.0,
+    # What changed. The cases have no history, so these two are not fitted.
     "changed": 5.0,
-    "changed_lately": 1.5,
-    "title_in_text": 1.0,
+    "changed_lately": 2.0,
+    # Shared words.
+    "title_in_text": 1.2,
     "title_in_name": 1.0,
-    "error_in_text": 0.5,
-    "error_in_name": 0.3,
+    "error_in_text": 0.2,
+    "error_in_name": 0.1,
     "test_in_text": 1.0,
-    "test_in_name": 0.5,
-    "output_in_text": 0.5,
-    "output_in_name": 0.3,
-    "in_owner": 0.5,
-    "error_phrases": 0.5,
-    "test_phrases": 0.5,
-    "branches": 1.0,
-    "length": 1.0,
-    "no_function": -1.5,
-    "aside": -3.0,
+    "test_in_name": 0.7,
+    "output_in_text": 1.1,
+    "output_in_name": 0.1,
+    "in_owner": 0.7,
+    "error_phrases": 0.9,
+    "words_error": 1.0,
+    "test_phrases": 1.4,
+    # What the unit is, and where.
+    "branches": 1.3,
+    "work": 1.2,
+    "no_work": -1.1,
+    "sets_up": -0.4,
+    "no_function": -2.3,
+    "aside": -2.8,
     "other_package": -3.0,
-    "file_tested": 1.0,
-    "file_imported": 0.3,
-    "beside_leader": 0.0,
-    "shares_state": 0.0,
-    "calls_leader": 0.0,
-    "namesake": 0.0,
-    "owner_used": 0.0,
-    "helps_leader": 0.5,
+    "file_tested": 0.8,
+    "beside_leader": 0.4,
+    "shares_state": 0.6,
+    "helps_leader": 1.0,
 }
+# How a unit is tied to the failure, the most direct way first.
+_TIES = (
+    "near_failure",
+    "line_uses",
+    "line_fed_by",
+    "test_line_uses",
+    "test_line_fed_by",
+    "test_uses",
+    "reach",
+    "helps_leader",
+)
+_DIRECT_TIES = frozenset(_TIES[:5])
 # Test code is named only with one of these signs.
 _FAULTS_IN_TESTS = frozenset({"unbalanced", "imports", "near_miss", "changed", "returns_nothing", "crashes"})
 _ASIDE = re.compile(
@@ -95,6 +116,7 @@ _ASIDE = re.compile(
 )
 _OWN_MEMBER = re.compile(r"\b(?:self|this|[a-z])(?:\.|->)(#?\w++)(?!\()")
 _BRANCH = re.compile(r"\b(?:if|elif|for|while|case|except|catch|and|or)\b|&&|\|\|")
+_RUNNERS = ("main", "Main", "top-level code")
 _CHECKS = re.compile(r"(?i)assert|expect|should|\bfail|\bt\.|raise|throw|verify")
 
 
@@ -145,8 +167,7 @@ def gather_evidence(
     for clue in clues:
         sites = [site for frame in reversed(clue.frames) if (site := _site(*frame, clue, navigator))]
         flow.add_stack([site for site in sites if not site.unit.is_test])
-        test = next((site for site in reversed(sites) if site.unit.is_test), None)
-        if test or (test := _test_named(clue, navigator)):
+        if test := _failing_test(clue, sites, navigator):
             flow.add_test(test, has_failed_here=test in sites)
             tests.append(test)
         in_helper = test and sites and sites[0].unit.is_test and sites[0].unit != test.unit
@@ -159,7 +180,9 @@ def gather_evidence(
     for unit in query.found():
         evidence.signs.setdefault(unit, {})
     for site in failing:
-        add_named(site.symptoms, site.unit, navigator, evidence)
+        # An assertion's message repeats its line, which has been weighed already.
+        if not (site.unit.is_test and "assert" in site.message[:40].lower()):
+            add_named(site.symptoms, site.unit, navigator, evidence)
         add_diagnoses(site, navigator, evidence)
     if not failing and (anywhere := next(iter(evidence.signs), None)):
         for clue in clues:
@@ -202,13 +225,21 @@ def _site(printed: str, line: int, clue: Clue, navigator: Navigator) -> Site | N
     return Site(file, unit, line, clue.message)
 
 
-def _test_named(clue: Clue, navigator: Navigator) -> Site | None:
-    """Some runners name the test but give no line of it."""
-    for name in reversed(re.findall(r"\w+", re.split(r"[\[(]", clue.test or "")[0])):
-        for unit in map(navigator.unit, navigator.named(name)[:3]):
+def _failing_test(clue: Clue, sites: list[Site], navigator: Navigator) -> Site | None:
+    """Some runners name the test but give no line of it, or only the line of a helper that checks for it."""
+    # The outermost frame in test code is the test, unless that is a runner's `main`.
+    in_tests = [site for site in reversed(sites) if site.unit.is_test]
+    framed = next((site for site in in_tests if site.unit.name not in _RUNNERS), next(iter(in_tests), None))
+    names = re.findall(r"\w+", re.split(r"[\[(]", clue.test or "")[0])
+    if framed and (framed.unit.name in names or " " in (clue.test or "")):
+        return framed
+    near = sites[0].file.path if sites else ""
+    for name in reversed(names):
+        nearest_first = sorted(navigator.named(name), key=lambda address: -shared_folders(address.path, near))
+        for unit in map(navigator.unit, nearest_first[:3]):
             if unit.is_test and unit.kind == "function":
                 return Site(navigator.file(unit.path), unit, unit.end_line, clue.message)
-    return None
+    return framed
 
 
 def _add_changes(changes: Iterable[Change], navigator: Navigator, evidence: Evidence) -> None:
@@ -230,21 +261,20 @@ def _add_changes(changes: Iterable[Change], navigator: Navigator, evidence: Evid
 def _add_traits(units: list[Unit], tests: Sequence[Site], navigator: Navigator, evidence: Evidence) -> None:
     """What makes a unit a likelier cause of any failure, or of any in these test files."""
     test_words = {word for test in tests for word in words_of(_stem(test.file.path))}
-    owners = {unit.name: evidence.strength(unit, "reach") for unit in evidence.signs if unit.kind == "class"}
-    imported = {word for test in tests for word in test.file.imported_words}
     for unit in units:
         file = navigator.file(unit.path)
         branches = len(_BRANCH.findall(file.code_of(unit.start_line, unit.end_line)))
         evidence.add(unit, "branches", min(math.log1p(branches) / 4, 1))
-        evidence.add(unit, "length", min(math.log1p(unit.end_line - unit.start_line) / 5, 1))
+        work = navigator.work_in(unit)
+        evidence.add(unit, "work", min(math.log1p(work) / 4, 1))
+        evidence.add(unit, "no_work", unit.kind == "function" and not work)
+        evidence.add(unit, "sets_up", file.sets_up(unit))
         evidence.add(unit, "no_function", unit.kind in ("class", "value"))
         evidence.add(unit, "aside", bool(_ASIDE.search(unit.path)))
-        evidence.add(unit, "owner_used", owners.get(unit.owner or "", 0))
         own_words = words_of(_stem(unit.path))
         evidence.add(
             unit, "file_tested", sum(word in test_words for word in own_words) / (len(own_words) or 1)
         )
-        evidence.add(unit, "file_imported", not imported.isdisjoint(file.language.import_names(unit.path)))
 
 
 def _add_distance(units: list[Unit], failing_path: str, evidence: Evidence) -> None:
@@ -259,13 +289,14 @@ def _add_distance(units: list[Unit], failing_path: str, evidence: Evidence) -> N
 
 
 def _add_neighbours(navigator: Navigator, evidence: Evidence) -> None:
-    """The cause is often beside the unit that fits best: in its helper, its caller, or its type."""
+    """The cause is often beside the unit that fits best: in its helper, or in a method on the same data."""
     ranked = sorted(evidence.signs, key=lambda unit: -_score(unit, evidence))
     for rank, leader in enumerate(ranked[:_LEADERS]):
         strength, file = 1 / (1 + rank / 2), navigator.file(leader.path)
         for use in navigator.uses_in(leader):
             if use.likelihood > 0.4:
-                why = f"`{leader.full_name}` uses it" if use.likelihood > 0.5 else ""
+                is_news = use.likelihood > 0.5 and not evidence.strength(use.unit, "reach")
+                why = f"`{leader.full_name}` uses it" if is_news else ""
                 evidence.add(use.unit, "helps_leader", strength, why)
         members = _members_used(file, leader)
         owner = leader.name if leader.kind == "class" else leader.owner
@@ -274,14 +305,8 @@ def _add_neighbours(navigator: Navigator, evidence: Evidence) -> None:
             :_MAX_BESIDE
         ]:
             evidence.add(unit, "beside_leader", strength)
-            if unit != leader and (shared := sorted(members & _members_used(file, unit))):
-                why = f"it uses `{shared[0]}`, as `{leader.full_name}` does"
-                evidence.add(unit, "shares_state", strength * min(len(shared) / len(members) * 2, 1), why)
-            if unit != leader and f"{leader.name}(" in file.code_of(unit.start_line + 1, unit.end_line):
-                evidence.add(unit, "calls_leader", strength)
-        for address in navigator.named(leader.name)[:8] if leader.owner and leader.name[:2] != "__" else ():
-            if address.owner and (unit := navigator.unit(address)) != leader:
-                evidence.add(unit, "namesake", strength)
+            if unit != leader and (shared := members & _members_used(file, unit)):
+                evidence.add(unit, "shares_state", strength * min(len(shared) / len(members) * 2, 1))
 
 
 def _members_used(file: SourceFile, unit: Unit) -> set[str]:
@@ -293,43 +318,54 @@ def _stem(path: str) -> str:
 
 
 def _score(unit: Unit, evidence: Evidence) -> float:
-    return sum(WEIGHTS.get(kind, 0) * sign.strength for kind, sign in evidence.signs[unit].items())
+    return sum(WEIGHTS[kind] * sign.strength for kind, sign in evidence.signs[unit].items())
 
 
 def _why(unit: Unit, evidence: Evidence, query: Query) -> str:
     """One strong reason stands alone. Shared words are told only beside a weak one, or for want of any."""
-    signs = evidence.signs[unit].items()
+    signs = evidence.signs[unit]
     told = sorted(
-        ((WEIGHTS[kind] * sign.strength, sign.why) for kind, sign in signs if sign.why), reverse=True
+        ((WEIGHTS[kind] * sign.strength, sign.why) for kind, sign in signs.items() if sign.why), reverse=True
     )
-    if told and told[0][0] >= _STRONG_SCORE:
-        return told[0][1]
-    reasons = list(dict.fromkeys(why for rank, (score, why) in enumerate(told) if not rank or score > 1))
-    if len(reasons) < 2 and not (told and told[0][0] > 1):
+    # Weights rank units. As a reason, the most direct tie to the failure is the clearest.
+    ties = [signs[kind].why for kind in _TIES if kind in signs and signs[kind].why]
+    facts = [why for score, why in told if why not in ties and score > _WEAK_SCORE]
+    if facts and told[0][1] == facts[0] and told[0][0] >= _STRONG_SCORE:
+        return facts[0]
+    reasons = [*facts[:1], *ties[:1]]
+    if not facts and _DIRECT_TIES.isdisjoint(signs):
         reasons.append(query.why(unit))
-    return "; ".join(filter(None, reasons[:2]))
+    return "; ".join(filter(None, reasons)) or next((why for _, why in told), "")
 
 
 def _place(file: SourceFile, unit: Unit, why: str, evidence: Evidence, query: Query, quotes: bool) -> Place:
     start, end = unit.start_line, min(unit.end_line, len(file.lines))
     if end - start >= MAX_PLACE_LINES:
         start, end = _best_lines(file, start, end, _WINDOW_LINES, evidence.lines.get(unit), query)
-    excerpt = None
-    if quotes:
-        first, last = _best_lines(file, start, end, _EXCERPT_LINES, evidence.lines.get(unit), query)
+    excerpt = _excerpt(file, start, end, evidence.lines.get(unit), query) if quotes else None
+    name = unit.name[:_MAX_NAME_CHARS]
+    return Place(file=unit.path, name=name, start_line=start, end_line=end, why=why, excerpt=excerpt)
+
+
+def _excerpt(file: SourceFile, start: int, end: int, line: int | None, query: Query) -> str:
+    """As many numbered lines as fit, without the indentation that they share."""
+    for count in range(_EXCERPT_LINES, 0, -2):
+        first, last = _best_lines(file, start, end, count, line, query)
         # Masked with the lines above, which may be what shows a value to be a secret.
         above = max(first - _WINDOW_LINES, 1)
-        masked = mask_secrets("\n".join(line[:2000] for line in file.lines[above - 1 : last + 2])).split("\n")
-        lines = enumerate(masked[first - above : last + 1 - above], first)
-        excerpt = "\n".join(f"{n} {line[:_EXCERPT_LINE_CHARS]}".rstrip() for n, line in lines)
-    return Place(
-        file=unit.path,
-        name=unit.name[:_MAX_NAME_CHARS],
-        start_line=start,
-        end_line=end,
-        why=why,
-        excerpt=excerpt,
-    )
+        masked = mask_secrets("\n".join(text[:2000] for text in file.lines[above - 1 : last + 2])).split("\n")
+        lines = textwrap.dedent("\n".join(masked[first - above : last + 1 - above])).split("\n")
+        excerpt = "\n".join(f"{n} {_cut(text)}" for n, text in enumerate(lines, first) if text.strip())
+        if len(excerpt) <= _EXCERPT_CHARS:
+            break
+    return excerpt
+
+
+def _cut(line: str) -> str:
+    """Between words: half of a secret that only the bridge knows would not be masked there."""
+    if len(line := line.rstrip()) <= _EXCERPT_LINE_CHARS:
+        return line
+    return line[:_EXCERPT_LINE_CHARS].rpartition(" ")[0] + " …"
 
 
 def _best_lines(

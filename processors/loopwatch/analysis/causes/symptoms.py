@@ -121,9 +121,11 @@ def _unique(names: list[str]) -> list[str]:
     return [name for name in dict.fromkeys(names) if len(name) <= 80][:_MAX_NAMES]
 
 
-def feeding_lines(code_lines: Sequence[str], first: int, line: int) -> Iterator[tuple[str, str]]:
+def feeding_lines(
+    code_lines: Sequence[str], first: int, line: int, guard: str = ""
+) -> Iterator[tuple[str, str]]:
     """Yield the variables of `line` with the code that last gave each a value, from line `first` on."""
-    waiting = set(IDENTIFIER.findall(code_lines[line - 1][:_MAX_LINE_CHARS])) - {"self", "this"}
+    waiting = set(IDENTIFIER.findall(guard + code_lines[line - 1][:_MAX_LINE_CHARS])) - {"self", "this"}
     for code in reversed(code_lines[max(first, line - _MAX_LINES_BACK, 1) - 1 : line - 1]):
         if match := _ASSIGNMENT.match(code[:_MAX_LINE_CHARS]):
             targets = IDENTIFIER.findall(match[1])

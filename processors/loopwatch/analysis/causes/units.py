@@ -17,7 +17,8 @@ _MAX_WORDS = 4000
 _MAX_COMMENT_LINES = 30
 _MAX_IMPORT_GAP_LINES = 10
 
-spelt_words = re.compile(r"[A-Z]{2,30}(?![a-z])|[A-Z]?[a-z]{2,30}|[^\W\d_a-zA-Z]{2,30}").findall
+_WORD = re.compile(r"[A-Z]{2,30}(?![a-z])|[A-Z]?[a-z]{2,30}|[^\W\d_a-zA-Z]{2,30}")
+_LINK = re.compile(r"https?://\S+|github\.com/\S+")
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|ion|ions|ies|es|e|y|(?<!s)s)$")
 # Helpers and fixtures, beside the files that hold tests.
 _TEST_SUPPORT = re.compile(
@@ -76,6 +77,16 @@ class SourceFile(Struct, array_like=True, dict=True):
     def code_of(self, start_line: int, end_line: int) -> str:
         return "\n".join(self.code_lines[start_line - 1 : end_line])
 
+    def sets_up(self, unit: Unit) -> bool:
+        """Whether the unit is a type or a constructor."""
+        spellings = self.language.constructors.split()
+        return unit.kind == "class" or any(
+            unit.name == spelling.format(unit.owner)
+            if spelling == "{}" or "{}" not in spelling
+            else re.fullmatch(spelling.format(r"\w+"), unit.name)
+            for spelling in spellings
+        )
+
     def unit_at(self, line: int) -> Unit | None:
         return next((u for u in reversed(self.units) if u.start_line <= line <= u.end_line), None)
 
@@ -88,6 +99,11 @@ def _stem(word: str) -> str:
 def words_of(text: str) -> list[str]:
     """`parseArgs`, `parse_arg` and "parsing args" give the same two words."""
     return list(map(_stem, spelt_words(text)))
+
+
+def spelt_words(text: str) -> list[str]:
+    """The words of a link, such as `github` and `issues`, say nothing about code."""
+    return _WORD.findall(_LINK.sub("", text))
 
 
 def read_file(path: str, outline: Outline) -> SourceFile:
@@ -138,12 +154,25 @@ def _named_on_their_own(outline: Outline) -> list[Definition]:
             continue
         if chosen and chosen[-1][1:3] == (name, start_line):
             chosen.pop()  # The variable that this function is given to.
+        if (
+            chosen
+            and chosen[-1].name == name
+            and chosen[-1].owner == owner
+            and _is_signature(outline, chosen[-1])
+        ):
+            chosen.pop()
         chosen.append(definition)
         if kind == "function":
             function_until = max(function_until, end_line)
             if is_whole and end_line - start_line < MAX_PLACE_LINES:
                 whole_until = end_line
     return chosen
+
+
+def _is_signature(outline: Outline, definition: Definition) -> bool:
+    """An overload with no body, which only stands above the function that does the work."""
+    code = outline.code_of(definition.start_line, definition.end_line).rstrip()
+    return definition.kind == "function" and code.endswith(("...", ";")) and "{" not in code
 
 
 def _comment_start(outline: Outline, definition: Definition) -> int:

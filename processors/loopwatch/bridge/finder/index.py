@@ -31,7 +31,7 @@ MAX_FILES = 50_000
 # A folder that is no repository may be a whole home folder, which nobody asked to have indexed.
 MAX_LOOSE_FILES = 2000
 # Raised whenever `read_file` gives another result for the same text.
-_FORMAT = 2
+_FORMAT = 3
 _MAX_INDEXES = 32
 # A unit's id is its file's id times this, plus its position.
 _UNITS_A_FILE = 4096
