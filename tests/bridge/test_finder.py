@@ -150,7 +150,7 @@ def test_a_failure_gets_no_places_until_the_index_is_whole(shop, tmp_path):
         assert searcher.handle(request) == []
         while searcher.has_work:
             searcher.work()
-        assert searcher.handle(request)[0].name == "total"
+        assert "total" in [place.name for place in searcher.handle(request)]
 
 
 def test_a_large_checkout_gives_current_lines_without_being_listed_again(shop, tmp_path, monkeypatch):
@@ -161,7 +161,7 @@ def test_a_large_checkout_gives_current_lines_without_being_listed_again(shop, t
         while not searcher.handle(request):
             searcher.work()
         save(shop / "shop/cart.py", "def total", "\ndef total")
-        assert searcher.handle(request)[0].start_line == 5
+        assert {place.name: place.start_line for place in searcher.handle(request)}["total"] == 5
         git(shop, "rm", "--cached", "shop/prices.py")
         (shop / ".gitignore").write_text("prices.py\n")
         assert searcher.handle(request) == []

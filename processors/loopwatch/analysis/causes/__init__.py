@@ -40,7 +40,9 @@ def causes_among(
     clue, changes = clue._replace(frames=tuple(clue.frames)), tuple(Change(*lines) for lines in changed)
     seen = SeenFiles(clue, files, language, changes)
     is_small = seen.chars + len(output) + len(clue.message) <= _MAX_REMEMBERED_CHARS
-    return list((_remembered_ranking if is_small else rank_causes)((clue,), seen, output, changes))
+    return list(
+        (_remembered_ranking if is_small else rank_causes)((clue,), seen, output, changes, is_whole=False)
+    )
 
 
 # A loop comes back to the same code, and sessions that share a failure often have the same.

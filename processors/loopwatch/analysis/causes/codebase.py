@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, islice
+from operator import itemgetter
 from typing import NamedTuple, Protocol
 
 from loopwatch.analysis.causes.symptoms import CALLED, IDENTIFIER, Clue, names_under_test, read_symptoms
@@ -15,6 +16,7 @@ from loopwatch.languages import Language, language_of
 _MAX_SEARCHED_FILES = 500
 _MAX_SEARCHED_CHARS = 4_000_000
 _MAX_FRAME_FILES = 3
+_MAX_CHANGED_FILES = 2
 _MAX_OTHER_FILES = 4
 _MAX_OTHER_CHARS = 200_000
 _MAX_WANTED_NAMES = 24
@@ -71,6 +73,8 @@ class SeenFiles:
             if f"/{path}".endswith(f"/{printed}") or printed.endswith(f"/{path}")
         ]
         paths = list(dict.fromkeys(path for path, _ in on_stack))[:_MAX_FRAME_FILES]
+        edited = dict.fromkeys(path for path, *_ in changed if path in sources and path not in paths)
+        paths += list(edited)[:_MAX_CHANGED_FILES]
         symptoms = read_symptoms(clue.message, "")
         wanted = [*symptoms.mentioned, *names_under_test(clue.test or "")]
 
@@ -90,10 +94,10 @@ class SeenFiles:
                 if len(self._files) < len(paths) + count and len(sources[path][0]) <= budget:
                     budget -= len(sources[path][0])
                     self._files[path] = file = read(path)
-                    used += [(file, unit.end_line) for unit in file.units if unit.name in wanted]
+                    used += [(wanted.index(u.name), file, u.end_line) for u in file.units if u.name in wanted]
             if not used:
                 break
-            frames, wanted = used, []
+            frames, wanted = [(file, line) for _, file, line in sorted(used, key=itemgetter(0))], []
         self._contents = tuple((path, file.language_name, file.text) for path, file in self._files.items())
         self.chars = sum(len(text) for _, _, text in self._contents)
 
@@ -169,7 +173,7 @@ def _worth_parsing(
     wanted = [name for name in dict.fromkeys(wanted) if len(name) > 1][:_MAX_WANTED_NAMES]
     ranked = []
     for path, (text, language) in sources.items():
-        if users and language.family != users[0].language.family:
+        if not text or (users and language.family != users[0].language.family):
             continue
         defined = sum(_seems_to_define(text, name) for name in wanted)
         is_imported = not imported.isdisjoint(language.import_names(path))

@@ -41,14 +41,14 @@ def add_diagnoses(site: Site, navigator: Navigator, evidence: Evidence) -> None:
     modules = _modules_named(site, sought, navigator) if sought and not (types and symptoms.type_name) else []
     is_qualified = symptoms.is_member or bool(modules)
     is_defined_here = any(unit.name == missing and not unit.owner for unit in site.file.units)
-    is_used_here = (missing or "") in site.file.code
-    if symptoms.about_import or (
-        symptoms.is_undefined and is_used_here and not (is_qualified or is_defined_here)
-    ):
+    if symptoms.about_import or (symptoms.is_undefined and not is_qualified and not is_defined_here):
         is_absent = missing and symptoms.is_undefined and missing not in site.file.imported_words
         why = f"`{missing}` is not imported here" if is_absent else "the error is about an import"
         may_be_member = site.file.language.has_bare_members and types and "_" in sought
-        evidence.add(site.file.imports, "imports", 1 if is_absent and not may_be_member else 0.6, why)
+        strength = 1 if is_absent and not may_be_member else 0.6
+        # A name that the file never uses is more likely missing in code that it runs, such as a template.
+        is_used_here = symptoms.about_import or (missing or "") in site.file.code
+        evidence.add(site.file.imports, "imports", strength if is_used_here else 0.35, why)
     for file in modules:
         if sought not in IDENTIFIER.findall(file.code):
             why = f"`{sought}` is sought in this module, whose code never names it"

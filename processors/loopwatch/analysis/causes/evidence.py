@@ -31,6 +31,11 @@ class Evidence:
             if line:
                 self.lines.setdefault(unit, line)
 
+    def drop(self, *kinds: str) -> None:
+        for signs in self.signs.values():
+            for kind in kinds:
+                signs.pop(kind, None)
+
     def strength(self, unit: Unit, kind: str) -> float:
         sign = self.signs[unit].get(kind) if unit in self.signs else None
         return sign.strength if sign else 0.0

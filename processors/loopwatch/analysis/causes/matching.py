@@ -30,8 +30,8 @@ _EMPTY_WORDS = frozenset(
         " issue see would len isinstance fmt case passed raised python"
     )
 )
-# A word that more than a fifth of all units hold is no reason to give.
-_TELLING_RARITY = -math.log(0.2)
+# A word that more than a third of all units hold is no reason to give.
+_TELLING_RARITY = -math.log(1 / 3)
 _MAX_WORDED_LINES = 300
 _MIN_WORDING_CHARS = 10
 _STRING = re.compile(r"""'.*?'|".*?"|`.*?`""")

@@ -18,7 +18,7 @@ from loopwatch.analysis.causes.evidence import Evidence, Site
 from loopwatch.analysis.causes.flow import Flow
 from loopwatch.analysis.causes.matching import Query
 from loopwatch.analysis.causes.navigation import Navigator, shared_folders
-from loopwatch.analysis.causes.symptoms import Clue, read_symptoms
+from loopwatch.analysis.causes.symptoms import Clue, names_under_test, read_symptoms
 from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit, words_of
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.events.wire import Place
@@ -33,6 +33,7 @@ _EXCERPT_LINE_CHARS = 120
 _MAX_NAME_CHARS = 100
 _WINDOW_LINES = 60
 _LEADERS = 6
+_MAX_SUBJECTS = 2
 _SURE_REACH = 0.25
 _MAX_BESIDE = 30
 # Scores are logarithms of odds. Beside the best place, one this far behind only distracts.
@@ -71,6 +72,7 @@ WEIGHTS: dict[str, float] = {
     "changed": 5.0,
     "changed_lately": 2.0,
     # Shared words.
+    "test_subject": 0.2,
     "title_in_text": 1.2,
     "title_in_name": 1.0,
     "error_in_text": 0.2,
@@ -105,6 +107,7 @@ _TIES = (
     "test_line_fed_by",
     "test_uses",
     "reach",
+    "test_subject",
     "helps_leader",
 )
 _DIRECT_TIES = frozenset(_TIES[:5])
@@ -138,9 +141,17 @@ _CHANGES = {
 
 
 def rank_causes(
-    clues: Sequence[Clue], codebase: Codebase, output: str = "", changes: Iterable[Change] = ()
+    clues: Sequence[Clue],
+    codebase: Codebase,
+    output: str = "",
+    changes: Iterable[Change] = (),
+    *,
+    is_whole: bool = True,
 ) -> list[Place]:
-    """Return at most `MAX_PLACES`, best first. `clues` are one run's failures, and `output` its output."""
+    """Return at most `MAX_PLACES`, best first. `clues` are one run's failures, and `output` its output.
+
+    Unless the codebase `is_whole`, shared words alone name no place: among a few files, some always match.
+    """
     navigator = Navigator(codebase, output)
     evidence, query = gather_evidence(clues[:MAX_CLUES], navigator, output, changes)
     scores = {unit: _score(unit, evidence) for unit in evidence.signs}
@@ -150,7 +161,7 @@ def rank_causes(
             best = scores[unit]
         if len(places) == MAX_PLACES or scores[unit] < best - _MAX_SCORE_GAP:
             break
-        if why := _why(unit, evidence, query):
+        if why := _why(unit, evidence, query if is_whole else None):
             file = navigator.file(unit.path)
             places.append(_place(file, unit, why, evidence, query, len(places) < _PLACES_WITH_EXCERPT))
     return places
@@ -173,9 +184,12 @@ def gather_evidence(
         in_helper = test and sites and sites[0].unit.is_test and sites[0].unit != test.unit
         if in_helper and not _CHECKS.search(sites[0].statement):
             evidence.add(sites[0].unit, "crashes", 1, f"it fails at line {sites[0].line}", sites[0].line)
+        _add_test_subject(clue.test or "", navigator, evidence)
         failing += sites[:1]
         files += [site.file for site in (*sites, test) if site]
     flow.follow()
+    if failing and all(site.symptoms.is_about_text for site in failing):
+        evidence.drop("returns_nothing", "may_return_nothing", "late_closure")
     query = Query(navigator, clues, tests, output)
     for unit in query.found():
         evidence.signs.setdefault(unit, {})
@@ -242,6 +256,13 @@ def _failing_test(clue: Clue, sites: list[Site], navigator: Navigator) -> Site |
     return framed
 
 
+def _add_test_subject(test: str, navigator: Navigator, evidence: Evidence) -> None:
+    """`test_net_price_rounds` is about `net_price`."""
+    addresses = next(filter(None, map(navigator.named, names_under_test(test))), ())
+    for address in addresses if len(addresses) <= _MAX_SUBJECTS else ():
+        evidence.add(navigator.unit(address), "test_subject", 1, "the test's name begins with its name")
+
+
 def _add_changes(changes: Iterable[Change], navigator: Navigator, evidence: Evidence) -> None:
     """The more has changed, the less each change says."""
     changed: dict[str, dict[Unit, int]] = {when: {} for when in _CHANGES}
@@ -265,9 +286,9 @@ def _add_traits(units: list[Unit], tests: Sequence[Site], navigator: Navigator, 
         file = navigator.file(unit.path)
         branches = len(_BRANCH.findall(file.code_of(unit.start_line, unit.end_line)))
         evidence.add(unit, "branches", min(math.log1p(branches) / 4, 1))
-        work = navigator.work_in(unit)
+        work, fails_here = navigator.work_in(unit), evidence.strength(unit, "near_failure") == 1
         evidence.add(unit, "work", min(math.log1p(work) / 4, 1))
-        evidence.add(unit, "no_work", unit.kind == "function" and not work)
+        evidence.add(unit, "no_work", unit.kind == "function" and not work and not fails_here)
         evidence.add(unit, "sets_up", file.sets_up(unit))
         evidence.add(unit, "no_function", unit.kind in ("class", "value"))
         evidence.add(unit, "aside", bool(_ASIDE.search(unit.path)))
@@ -321,7 +342,7 @@ def _score(unit: Unit, evidence: Evidence) -> float:
     return sum(WEIGHTS[kind] * sign.strength for kind, sign in evidence.signs[unit].items())
 
 
-def _why(unit: Unit, evidence: Evidence, query: Query) -> str:
+def _why(unit: Unit, evidence: Evidence, query: Query | None) -> str:
     """One strong reason stands alone. Shared words are told only beside a weak one, or for want of any."""
     signs = evidence.signs[unit]
     told = sorted(
@@ -332,8 +353,9 @@ def _why(unit: Unit, evidence: Evidence, query: Query) -> str:
     facts = [why for score, why in told if why not in ties and score > _WEAK_SCORE]
     if facts and told[0][1] == facts[0] and told[0][0] >= _STRONG_SCORE:
         return facts[0]
-    reasons = [*facts[:1], *ties[:1]]
-    if not facts and _DIRECT_TIES.isdisjoint(signs):
+    # A fact already says how the unit is reached, or matters more than a long way to it.
+    reasons = [*facts[:1], *ties[: not facts or not _DIRECT_TIES.isdisjoint(signs)]]
+    if query and not facts and _DIRECT_TIES.isdisjoint(signs):
         reasons.append(query.why(unit))
     return "; ".join(filter(None, reasons)) or next((why for _, why in told), "")
 

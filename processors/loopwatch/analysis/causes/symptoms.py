@@ -73,6 +73,11 @@ class Symptoms:
     about_closure: bool
     about_syntax: bool
 
+    @property
+    def is_about_text(self) -> bool:
+        """No wrong value can cause it."""
+        return self.is_undefined or self.about_import or self.about_syntax
+
 
 def read_symptoms(message: str, code: str) -> Symptoms:
     return _read_symptoms(message[:_MAX_MESSAGE_CHARS].translate(_QUOTES), code.strip()[:_MAX_LINE_CHARS])
@@ -83,8 +88,11 @@ def read_symptoms(message: str, code: str) -> Symptoms:
 def _read_symptoms(message: str, code: str) -> Symptoms:
     member, undefined = _first(_NO_MEMBER, message), _first(_UNDEFINED, message)
     missing = (member or undefined or {}).get("name")
+    # A member that has not been initialised does exist.
+    is_uninitialised = bool(member) and "initiali" in message
+    missing = None if is_uninitialised else missing
     on_line = _unique(IDENTIFIER.findall(code))
-    own_members = _unique(re.findall(r"\b(?:self|this|cls)(?:\??\.|->)(#?[\w$]+)", code))
+    own_members = _unique(re.findall(r"(?:\b(?:self|this|cls)(?:\??\.|->)|(?<!\w)@)(#?[\w$]+)", code))
     # Python reports `self.__check` as `_Users__check`.
     missing = next((own for own in own_members if own[:2] == "__" and (missing or "").endswith(own)), missing)
     mentions = " ".join(quoted or bare for quoted, bare in re.findall(_MENTION, message))
@@ -106,7 +114,7 @@ def _read_symptoms(message: str, code: str) -> Symptoms:
         receiver=access[1] if access and missing not in own_members else None,
         is_undefined=not is_member and bool(undefined or re.search(_IS_UNDEFINED, message)),
         about_import=bool(re.search(_IMPORT, message)),
-        about_unset=bool(re.search(_UNSET, message)),
+        about_unset=is_uninitialised or bool(re.search(_UNSET, message)),
         about_closure=bool(re.search(_CLOSURE, message)),
         about_syntax=bool(re.search(_SYNTAX, message)),
     )
