@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: bench chaos demo install lint test tools
+.PHONY: bench chaos demo install lint real-agents test tools
 
 install: .venv/.installed
 
@@ -14,7 +14,10 @@ $(BIN)/pip:
 	$(PIP_INSTALL) --editable '.[dev]'
 	@touch $@
 
-.venv/.installed-bench: .venv/.installed
+.venv/.installed-real-agents: install
+	@$(BIN)/python -m benchmarks.real_agents $(ARGS)
+
+bench: .venv/.installed
 	$(PIP_INSTALL) --editable '.[bench]'
 	@touch $@
 

@@ -10,8 +10,8 @@ from dataclasses import replace
 
 import orjson
 
-from loopwatch.agents import tools
-from loopwatch.agents.hooks import Agent, Event, Phase, Stop
+from loopwatch.agents import qwen_code, tools
+from loopwatch.agents.hooks import Agent, Event, Folder, Phase, Stop
 from loopwatch.agents.logs import Conversation, EntryLog
 from loopwatch.agents.tools import Call, Tools, content_text, object_of, text_of, without_tag
 from loopwatch.events.json_codec import Json
@@ -33,7 +33,7 @@ _REASON = re.compile(
 )
 
 _ENTRY_START = re.compile(
-    r'\{\s*"(?:parentUuid|isSidechain)"\s*:'
+    r'\{(?:\s*"\w+"\s*:\s*"[\w-]*",){0,3}\s*"(?:parentUuid|isSidechain)"\s*:'
     r'|\{\s*"type"\s*:\s*"(?:summary|file-history-snapshot|queue-operation|permission-mode|last-prompt|'
     r'custom-title|ai-title|agent-name)"'
 )
@@ -58,10 +58,8 @@ def _tool_records(call: Call) -> list[Json]:
     text = without_tag(call.text, "system-reminder")
     call.text = text.replace("<tool_use_error>", "").replace("</tool_use_error>", "").strip("\n")
     if call.failed and _NEVER_RAN.match(call.text):
-        # A refused permission is no failed attempt, but its reason is the person speaking.
         reason = _REASON.search(call.text)
-        words = reason[1].partition("\n\nNote: The user's next message")[0].strip() if reason else ""
-        return [{"tool": "Prompt", "actor": "user", "text": words, "after": "rejection"}] if words else []
+        return tools.rejection(reason[1].partition("\n\nNote: The user's next message")[0] if reason else "")
     if call.name == "Bash":
         return _command(call)
     if call.failed and _INTERRUPTED.match(call.text) and call.name != "Agent":
@@ -140,7 +138,7 @@ def _recognises(head: str) -> bool:
         head = " ".join(head.lstrip("[").split())
     # The first line may be damaged, as in a transcript's tail.
     for line in head.split("\n"):
-        if _OWN_FIELD.search(line[:200]):
+        if _OWN_FIELD.search(line[:200]) or qwen_code.OPENING.match(line):
             return False
         if _ENTRY_START.match(line) or (line.startswith("{") and all(key in line for key in _ENTRY_KEYS)):
             return True
@@ -255,9 +253,7 @@ def _typed(talk: Conversation, text: str) -> list[Json]:
         talk.is_interrupted()
         text = text.partition("]")[2]
     if text.lstrip().startswith("<bash-input>") and not talk.is_sub_agent:
-        # The person's own command may change files, but its failures are not the agent's attempts.
-        command = {"tool": "Bash", "actor": "user", "command": _SHELL_TAGS.sub("", text).strip()}
-        return talk.stops() + talk.tells([command])
+        return talk.person_runs(_SHELL_TAGS.sub("", text))
     return talk.is_prompted(_typed_text(text))
 
 
@@ -304,8 +300,7 @@ AGENT = Agent(
     tools=TOOLS,
     outcome=_outcome,
     typed_text=_typed_text,
-    home=".claude",
-    home_variable=("CLAUDE_CONFIG_DIR", ""),
+    home=Folder(".claude", "CLAUDE_CONFIG_DIR"),
     user_file="settings.json",
     project_file=".claude/settings.json",
     logs=("projects/**/*.jsonl",),

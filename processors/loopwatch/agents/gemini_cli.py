@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from loopwatch.agents import tools
-from loopwatch.agents.hooks import Agent, Event, HookCall, Phase, Reply, Stop, claude_reply
+from loopwatch.agents.hooks import (
+    BEFORE_COMPACTION,
+    Agent,
+    Event,
+    Folder,
+    HookCall,
+    Phase,
+    Reply,
+    Stop,
+    claude_reply,
+)
 from loopwatch.agents.logs import Conversation, EntryLog
 from loopwatch.agents.tools import Call, Tools, at, content_text, object_of, text_of, without_tag
 from loopwatch.events.json_codec import Json
@@ -24,7 +34,7 @@ _proposals: dict[tuple[str, str], Json] = {}
 _MAX_PROPOSALS = 32
 
 
-def _tool_records(call: Call) -> list[Json]:
+def tool_records(call: Call) -> list[Json]:
     call.text = wrapped[1] if (wrapped := _WRAPPED.match(call.text)) else call.text
     if call.failed and _NEVER_RAN.match(call.text):
         return []
@@ -65,7 +75,7 @@ TOOLS = Tools(
         "read_file": "Read",
         "invoke_agent": "Agent",
     },
-    records=_tool_records,
+    records=tool_records,
     harmless=frozenset(
         {"glob", "list_directory", "web_fetch", "google_web_search", "write_todos", "update_topic"}
     ),
@@ -74,7 +84,7 @@ TOOLS = Tools(
 )
 
 
-def _typed_text(prompt: str) -> str:
+def typed_text(prompt: str) -> str:
     """A hook's words may stand in front of the prompt, and the files that it names with `@` follow it."""
     for tag in ("hook_context", "session_context", "system_note"):
         prompt = without_tag(prompt, tag)
@@ -104,10 +114,21 @@ def outcome(payload: Json, call: Call) -> tuple[str, bool, object]:
     )
 
 
+def with_escapes_explained(reply: Reply) -> Reply:
+    """`<` and `>` arrive escaped in context. Unless told, a model would copy quoted code wrongly."""
+    return (
+        replace(reply, context=f"{reply.context}\n{_ESCAPES}") if {"<", ">"} & set(reply.context) else reply
+    )
+
+
+def hook_entry(event: str, command: str) -> Json:
+    # With the trigger `auto`, PreCompress fires before every request, whether or not anything is compressed.
+    matcher = {"matcher": "manual"} if event == "PreCompress" else {}
+    return matcher | {"hooks": [{"type": "command", "command": command, "timeout": 10_000}]}
+
+
 def _reply_fields(call: HookCall, reply: Reply) -> Json:
-    # Gemini CLI escapes these two signs in context. Unless told, a model would copy quoted code wrongly.
-    context = f"{reply.context}\n{_ESCAPES}" if {"<", ">"} & set(reply.context) else reply.context
-    fields = claude_reply(call, replace(reply, context=context, deny="", ask="", send_back=""))
+    fields = claude_reply(call, replace(with_escapes_explained(reply), deny="", ask="", send_back=""))
     if reason := reply.deny or reply.send_back:
         return fields | {"decision": "deny", "reason": reason}
     return fields | {"decision": "ask", "systemMessage": reply.ask} if reply.ask else fields
@@ -144,7 +165,7 @@ class _Chat:
             if workspace := _WORKSPACE.search(text):
                 talk.works_in((workspace[1] or workspace[2]).strip())
             is_summary = text.lstrip().startswith("<state_snapshot>")
-            yield from talk.is_compacted() if is_summary else talk.is_prompted(_typed_text(text))
+            yield from talk.is_compacted() if is_summary else talk.is_prompted(typed_text(text))
         elif kind == "gemini":
             if is_new:
                 talk.says(text)
@@ -184,18 +205,18 @@ AGENT = Agent(
         "BeforeTool": Event(Phase.BEFORE_TOOL, "for_person deny ask stop_run"),
         "AfterTool": Event(Phase.AFTER_TOOL, "context for_person stop_run"),
         "AfterAgent": Event(Phase.STOP, "for_person send_back", Stop.TURN),
+        "PreCompress": BEFORE_COMPACTION,
         "SessionEnd": Event(Phase.STOP, stop=Stop.SESSION),
     },
     tools=TOOLS,
     outcome=outcome,
     standard=_standard,
-    typed_text=_typed_text,
+    typed_text=typed_text,
     reply_fields=_reply_fields,
-    home=".gemini",
-    home_variable=("GEMINI_CLI_HOME", ".gemini"),
+    home=Folder(".gemini", "GEMINI_CLI_HOME", ".gemini"),
     user_file="settings.json",
     project_file=".gemini/settings.json",
-    hook_entry=lambda event, command: {"hooks": [{"type": "command", "command": command, "timeout": 10_000}]},
+    hook_entry=hook_entry,
     after_install="Gemini CLI runs no hook in a folder that you have not trusted.",
     logs=("tmp/*/chats/**/*.json*",),
 )

@@ -4,14 +4,16 @@ Most agents have copied the shape of Claude Code's hooks, so that is the shape r
 An agent's module says where it differs.
 """
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from enum import Enum, auto
+from pathlib import Path
 from typing import NamedTuple
 
 import orjson
 
-from loopwatch.agents.tools import FILE_TOOLS, Call, Tools, text_of
+from loopwatch.agents.tools import FILE_TOOLS, OWN_WORDS, Call, Tools, text_of
 from loopwatch.events.json_codec import Json
 
 
@@ -97,6 +99,24 @@ class Event(NamedTuple):
     # Fields of `Reply`, separated by spaces.
     allows: str = ""
     stop: Stop | None = None
+    is_compaction: bool = False
+
+
+# For an agent that announces a compaction but takes no reply there. The advice goes with its next call.
+BEFORE_COMPACTION = Event(Phase.START, is_compaction=True)
+
+
+class Folder(NamedTuple):
+    # From the home folder.
+    usual: str
+    # A variable that moves it, and the path from that variable's value.
+    variable: str = ""
+    relative: str = ""
+
+    @property
+    def path(self) -> Path:
+        moved = os.environ.get(self.variable)
+        return Path(moved, self.relative).expanduser() if moved else Path.home() / self.usual
 
 
 def claude_reply(call: HookCall, reply: Reply) -> Json:
@@ -131,15 +151,16 @@ class Agent:
     tools: Tools
     # A finished call's text, whether it failed, and what else the agent kept.
     outcome: Callable[[Json, Call], tuple[str, bool, object]]
-    # The payload in Claude Code's shape, or None if another agent has run this one's hook.
+    # The payload in Claude Code's shape, or None if it is of no use.
     standard: Callable[[Json], Json | None] = lambda payload: payload
+    # For an agent that also runs Claude Code's hooks: whether it sent this payload to one of those.
+    poses_as_claude: Callable[[Json], bool] = lambda payload: False
     # The part of a prompt that the person wrote.
     typed_text: Callable[[str], str] = str.strip
-    reply_fields: Callable[[HookCall, Reply], Json] = claude_reply
+    # A list is printed one object a line.
+    reply_fields: Callable[[HookCall, Reply], Json | list[Json]] = claude_reply
 
-    # The agent's folder under the home folder, and a variable that moves it, with the path from its value.
-    home: str
-    home_variable: tuple[str, str] = ("", "")
+    home: Folder
     # The file of hooks: from the agent's folder, and from a project's.
     user_file: str
     project_file: str
@@ -152,14 +173,18 @@ class Agent:
     fails_closed: bool = False
     # What the person must still do.
     after_install: str = ""
-    # Where it keeps its logs: patterns from its folder.
+    # Where it keeps its logs: patterns from `log_folder`, or else from `home`.
     logs: tuple[str, ...] = ()
+    log_folder: Folder | None = None
 
     def read(self, raw: Json) -> HookCall | None:
         """Return None for a call that Loopwatch has no use for."""
         payload = self.standard(raw) or {}
         name = text_of(payload, "hook_event_name")
         if (event := self.events.get(name)) is None:
+            return None
+        if event.phase is Phase.PROMPT and text_of(payload, "prompt").lstrip().startswith(OWN_WORDS):
+            # The agent was sent back, and takes the reason as a prompt.
             return None
         session_id, cwd = text_of(payload, "session_id"), text_of(payload, "cwd")
         if not (session_id and cwd):
@@ -183,17 +208,25 @@ class Agent:
         )
 
     def render(self, call: HookCall, reply: Reply) -> bytes:
-        """As much of the reply as the agent can carry. Where it cannot ask the person, it refuses."""
+        """As much of the reply as the agent can carry. Where it cannot ask the person, it refuses.
+
+        Where it cannot show the person a message at a session's start, the model is asked to pass it on.
+        """
         if "ask" not in call.allows:
             reply = replace(reply, deny=reply.deny or reply.ask)
+        if call.phase is Phase.START and reply.for_person and "for_person" not in call.allows:
+            request = f"Tell the user this, once, and go on with your task: {reply.for_person}"
+            reply = replace(reply, context=f"{reply.context}\n\n{request}".lstrip())
         carried = {name: text for name, text in asdict(reply).items() if text and name in call.allows}
-        return orjson.dumps(self.reply_fields(call, Reply(**carried))) if carried else b""
+        fields = self.reply_fields(call, Reply(**carried)) if carried else []
+        return b"\n".join(map(orjson.dumps, fields if isinstance(fields, list) else [fields]))
 
     def _records(self, event: Event, payload: Json) -> list[Json]:
         if event.phase is Phase.START:
             start = {"tool": "SessionStart", "actor": "tool"}
-            return [start | {"input": "compact"} if payload.get("source") == "compact" else start]
-        if event.phase is Phase.PROMPT:
+            is_compaction = event.is_compaction or payload.get("source") == "compact"
+            return [start | {"input": "compact"} if is_compaction else start]
+        if event.phase is Phase.PROMPT and not payload.get("agent_id"):
             return [{"tool": "Prompt", "actor": "user", "text": self.typed_text(text_of(payload, "prompt"))}]
         if event.stop is Stop.TURN:
             return [{"tool": "Stop", "actor": "agent", "text": text_of(payload, "last_assistant_message")}]

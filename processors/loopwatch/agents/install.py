@@ -20,19 +20,18 @@ from loopwatch.settings import read_text
 _PLUGIN_COMMAND = re.compile(r'^const COMMAND = (".*");$', re.MULTILINE)
 
 
-def home_folder(agent: Agent) -> Path:
-    variable, relative = agent.home_variable
-    moved = os.environ.get(variable)
-    return Path(moved, relative).expanduser() if moved else Path.home() / agent.home
-
-
 def is_present(agent: Agent) -> bool:
     """Whether the agent is on this machine. An editor's agent may have no program on the PATH."""
-    return bool(shutil.which(agent.program)) or home_folder(agent).is_dir()
+    return bool(shutil.which(agent.program)) or agent.home.path.is_dir()
+
+
+def log_files(agent: Agent) -> list[Path]:
+    folder = (agent.log_folder or agent.home).path
+    return [file for pattern in agent.logs for file in folder.glob(pattern) if file.is_file()]
 
 
 def settings_file(agent: Agent, scope: str) -> Path:
-    return Path(agent.project_file).absolute() if scope == "project" else home_folder(agent) / agent.user_file
+    return Path(agent.project_file).absolute() if scope == "project" else agent.home.path / agent.user_file
 
 
 def hook_command(agent: Agent, data_dir: Path, scope: str = "user") -> str:

@@ -4,11 +4,12 @@
 the file's name, which is the session of a log that names none.
 """
 
+import re
+import sqlite3
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
-from loopwatch.agents.tools import Call, Tools
+from loopwatch.agents.tools import OWN_WORDS, Call, Tools
 from loopwatch.events.json_codec import Json
 from loopwatch.events.wire import PromptContext
 
@@ -40,14 +41,20 @@ class TextLog(NamedTuple):
     read: Callable[[Iterable[str], str], Iterable[tuple[int, Json]]]
 
 
-class DatabaseLog(NamedTuple):
-    """An SQLite file, which is read in place."""
-
-    recognises: Callable[[str], bool]
-    read: Callable[[Path], Iterable[Json]]
+Log = EntryLog | DocumentLog | TextLog
 
 
-Log = EntryLog | DocumentLog | TextLog | DatabaseLog
+class Database(NamedTuple):
+    """An SQLite file with these tables, which is read in place."""
+
+    tables: frozenset[str]
+    read: Callable[[sqlite3.Connection], Iterable[Json]]
+
+
+def opens_with(entry_start: str) -> Callable[[str], bool]:
+    """Recognise a log by how an entry starts. It may be an array, or its first line may be cut."""
+    pattern = re.compile(rf"(?:\[|[^#>\n][^\n]*+\n)??\s*+\{{\s*+(?:{entry_start})", re.DOTALL)
+    return lambda head: bool(pattern.match(head))
 
 
 class Conversation:
@@ -111,11 +118,15 @@ class Conversation:
         return self.tells(self.tools.finish(call, text, failed, result)) if call else []
 
     def is_prompted(self, text: str) -> list[Json]:
-        if not text.strip() or self.is_sub_agent:
+        if not text.strip() or self.is_sub_agent or text.lstrip().startswith(OWN_WORDS):
             return []
         prompt = {"tool": "Prompt", "actor": "user", "text": text.strip()}
         after, self._after = self._after, None
         return self.stops() + self.tells([prompt | {"after": after} if after else prompt])
+
+    def person_runs(self, command: str) -> list[Json]:
+        """The person's own command may change files, but its failures are not the agent's attempts."""
+        return self.stops() + self.tells([{"tool": "Bash", "actor": "user", "command": command.strip()}])
 
     def is_interrupted(self) -> None:
         self._stop, self._after = None, "interruption"

@@ -20,6 +20,9 @@ from loopwatch.events.json_codec import Json
 # What `timeout` exits with. It stands for a command that the agent's own time limit ended.
 TIMEOUT_EXIT_CODE = 124
 FILE_TOOLS = frozenset({"Read", "Edit", "Write", "Patch"})
+# How our advice begins. Agents hand it back in prompts and results, and it is neither's own text.
+OWN_WORDS = "Loopwatch: "
+PATCH_START = "*** Begin Patch"
 
 # Both contents must fit in one record. Larger edits are given as their strings alone.
 _MAX_CONTENT_BYTES = 1_500_000
@@ -112,13 +115,13 @@ class Tools:
     asking: frozenset[str] = frozenset()
 
     def call(self, name: str, arguments: object) -> Call:
-        if isinstance(arguments, str):
-            with suppress(orjson.JSONDecodeError):
-                arguments = orjson.loads(arguments)
+        arguments = parsed(arguments)
         given = arguments if isinstance(arguments, dict) else {"input": arguments} if arguments else {}
         name = self.names.get(name, name)
         if name == "Editor":
             name = _EDITOR_COMMANDS.get(str(given.get("command")), "Edit")
+        elif name == "Edit" and (first_text(given, _PATCH) or "").lstrip().startswith(PATCH_START):
+            name = "Patch"
         return Call(name, given)
 
     def finish(self, call: Call, text: str, failed: bool = False, result: object = None) -> list[Json]:
@@ -129,6 +132,12 @@ def command_records(call: Call, output: str | None = None, exit_code: int | None
     """With no output, the command may have changed files, but it has neither passed nor failed."""
     [record] = call.proposed()
     return [record if output is None else record | {"output": output, "exit_code": exit_code}]
+
+
+def rejection(reason: str) -> list[Json]:
+    """A call that the person turned down is no failed attempt, but its reason is the person speaking."""
+    words = reason.strip()
+    return [{"tool": "Prompt", "actor": "user", "text": words, "after": "rejection"}] if words else []
 
 
 def changed_file(
@@ -229,6 +238,20 @@ def at(value: Any, *keys: str) -> Any:
 
 def text_of(value: Any, *keys: str) -> str:
     return found if isinstance(found := at(value, *keys), str) else ""
+
+
+def list_of(value: Any, *keys: str) -> list[Any]:
+    """Some logs keep a list as its JSON text."""
+    found = parsed(at(value, *keys))
+    return found if isinstance(found, list) else []
+
+
+def parsed(value: object) -> object:
+    """The value that a text holds as JSON, or else the same thing."""
+    if isinstance(value, str):
+        with suppress(orjson.JSONDecodeError):
+            return orjson.loads(value)
+    return value
 
 
 def object_of(value: Any, *keys: str) -> Json:

@@ -95,8 +95,14 @@ def round_trip(data_dir: os.PathLike[str]) -> str | None:
 def run_hook(agent: str, options: list[str]) -> None:
     """Carry one hook call's bytes. It never fails: to an agent, exit code 2 is an order to block."""
     try:
-        call = _read_stdin()
-        answer = ask(_data_dir(options), agent, call)
+        call, data_dir = _read_stdin(), _data_dir(options)
+        hook = f"{agent} shared" if "--shared" in options else agent
+        answer = ask(data_dir, hook, call)
+        # The word stands in every agent's name for a session's start, and rules out nearly all other calls.
+        if not answer and b'essionStart"' in call and ask(data_dir, "ping", b"{}") != ALL_IS_WELL:
+            from loopwatch.agents.callers import reply_while_down
+
+            answer = reply_while_down(hook, call, data_dir)
         while answer:
             answer = answer[os.write(1, answer) :]
     except (Exception, KeyboardInterrupt):

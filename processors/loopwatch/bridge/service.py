@@ -4,14 +4,14 @@ import asyncio
 import logging
 import shutil
 from collections.abc import Collection
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 import msgspec
 
+from loopwatch.agents.callers import RecentCalls, caller
 from loopwatch.agents.hooks import Agent, HookCall, Phase
-from loopwatch.agents.registry import AGENTS
 from loopwatch.bridge.channel import ALL_IS_WELL
 from loopwatch.bridge.checks import Check
 from loopwatch.bridge.finder import CauseFinder
@@ -78,6 +78,7 @@ class _CallHandler:
     replies: Replies
     link: Link
     watcher: Watcher
+    recent_calls: RecentCalls = field(default_factory=RecentCalls)
 
     async def handle(self, source: str, request: bytes, send: Send) -> None:
         try:
@@ -90,10 +91,10 @@ class _CallHandler:
             await self._probe(send)
         elif source == "check":
             await self._check(msgspec.convert(payload, Check), send)
-        elif source not in AGENTS:
-            raise ValueError(f"{source!r:.30} is no agent that this version knows")
-        elif call := AGENTS[source].read(payload):
-            await self._hook(AGENTS[source], call, send)
+        else:
+            agent = caller(source, payload)
+            if self.recent_calls.is_new(source, payload) and (call := agent.read(payload)):
+                await self._hook(agent, call, send)
 
     async def _hook(self, agent: Agent, call: HookCall, send: Send) -> None:
         recorded = await self.worker.run(self.recorder.hook, call)

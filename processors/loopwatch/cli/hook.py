@@ -33,8 +33,11 @@ def command() -> None:
 def _add_hook_call(agent: str) -> None:
     @command.command(agent, help=f"Take a {agent} hook call on stdin, and print any advice. Always exits 0.")
     @data_dir_option
-    def hook_call(data_dir: Path) -> None:
-        run_hook(agent, ["--data-dir", str(data_dir)])
+    @click.option(
+        "--shared", is_flag=True, help="The hook is a project's. A call that yours also reports counts once."
+    )
+    def hook_call(data_dir: Path, shared: bool) -> None:
+        run_hook(agent, ["--data-dir", str(data_dir), *["--shared"] * shared])
 
 
 for _agent in AGENTS:

@@ -3,12 +3,16 @@
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, chain
 from pathlib import Path
 
 import click
 
+from loopwatch.agents.install import log_files
+from loopwatch.agents.registry import AGENTS
 from loopwatch.cli.display.screen import Screen
 from loopwatch.cli.display.summary import Summary
+from loopwatch.cli.display.text import counted
 from loopwatch.cli.options import Command
 from loopwatch.cli.projects import Projects
 from loopwatch.detectors.memory.decisions import remembered
@@ -23,6 +27,8 @@ from loopwatch.state.transaction import State
 
 # Eviction goes by arrival, and a file's records all arrive at once.
 ARRIVAL_S = 0.0
+# A year of logs can be many gigabytes, and this is often a newcomer's first command.
+_MAX_FOUND_BYTES = 500 * 2**20
 
 
 def files_argument(*, required: bool) -> Callable[[Command], Command]:
@@ -38,9 +44,28 @@ as_project_option = click.option(
 )
 
 
+def _machine_logs(screen: Screen) -> list[Path]:
+    found = {agent.title: files for agent in AGENTS.values() if (files := log_files(agent))}
+    if not found:
+        titles = ", ".join(agent.title for agent in AGENTS.values() if agent.logs)
+        raise LoopwatchError(
+            f"found no log of {titles} on this machine. Name a file or folder, or - for stdin."
+        )
+    newest = sorted(chain(*found.values()), key=lambda file: -file.stat().st_mtime)
+    before = accumulate((file.stat().st_size for file in newest), initial=0)
+    chosen = [file for file, size_bytes in zip(newest, before, strict=False) if size_bytes < _MAX_FOUND_BYTES]
+    counts = (f"{counted(len(files), 'log')} of {title}" for title, files in found.items())
+    screen.note(f"Found {', '.join(counts)}.")
+    if len(chosen) < len(newest):
+        screen.note(f"Reading the newest {len(chosen)}. To read all of an agent's, name its folder.")
+    return chosen
+
+
 class Reading:
     def __init__(self, paths: Sequence[Path], screen: Screen, as_project: str | None = None) -> None:
-        self.sources = find_sources(paths, in_time_order=bool(as_project))
+        """With no paths, it reads the logs of this machine's agents."""
+        files = paths or _machine_logs(screen)
+        self.sources = find_sources(files, in_time_order=bool(as_project) or not paths, were_found=not paths)
         if not self.sources:
             raise LoopwatchError(f"found no log ({' '.join(LOG_SUFFIXES)}) in {', '.join(map(str, paths))}")
         self.summary = Summary(files=len(self.sources))

@@ -16,7 +16,7 @@ from loopwatch.readers.inputs import LOG_SUFFIXES
 
 
 @click.command()
-@files_argument(required=True)
+@files_argument(required=False)
 @json_option
 @as_project_option
 @click.option(
@@ -32,6 +32,7 @@ def command(
     """Run the detectors over logs, with no broker.
 
     FILES are event files, agents' logs, folders of them, or - for standard input. Formats are detected.
+    With no file, it finds the logs of the agents on this machine.
     A bad record is reported, the rest go on, and the exit code is then 1.
     """
     screen = open_screen(as_json)

@@ -14,8 +14,9 @@ from pathlib import Path
 import orjson
 from msgspec.structs import replace
 
-from loopwatch.agents.logs import DatabaseLog, DocumentLog, Log, TextLog
+from loopwatch.agents.logs import DocumentLog, Log, TextLog
 from loopwatch.agents.registry import LOGS
+from loopwatch.agents.tools import text_of
 from loopwatch.errors import LoopwatchError
 from loopwatch.events.bad_input import BadInputError, Cause
 from loopwatch.events.decode import Fallbacks, decode_event
@@ -23,6 +24,7 @@ from loopwatch.events.inputs import Envelope, Event
 from loopwatch.events.json_codec import MAX_RECORD_BYTES, Json, parse_object
 from loopwatch.events.rebanker import holds_packet
 from loopwatch.events.timestamps import parse_timestamp
+from loopwatch.readers.containers import SQLITE_MARK, UnknownDatabaseError, database_records, decompressed
 from loopwatch.readers.json_records import Numbered, read_lines, read_values, split_lines, utf8_chunks
 from loopwatch.toolchains import LIBRARY_FOLDERS
 
@@ -30,13 +32,28 @@ STDIN = Path("-")
 CHUNK_BYTES = 64 * 1024
 # Such a file is read line by line, however bad its first lines are.
 LINE_SUFFIXES = (".jsonl", ".ndjson")
-LOG_SUFFIXES = (*LINE_SUFFIXES, ".json", ".traj", ".md")
+LOG_SUFFIXES = (*LINE_SUFFIXES, ".json", ".traj", ".md", ".db", ".jsonl.zst")
 
+_DOUBTFUL_SUFFIXES = (".json", ".md", ".db")
 _STDIN_FD = 0
 _CHUNKS_SEARCHED_FOR_TIME = 64
 _SKIPPED_FOLDERS = LIBRARY_FOLDERS | {".git", "__pycache__"}
 _ISO_TIMESTAMP = re.compile(rb'"(?:timestamp|startTime)"\s*:\s*"(\d{4}-[^"]{1,40})"')
-_LOG_KEYS = frozenset({"sessionId", "uuid", "id", "$set", "$rewindTo", "record_type", "_role"})
+_LOG_KEYS = frozenset(
+    {
+        "sessionId",
+        "uuid",
+        "id",
+        "$set",
+        "$rewindTo",
+        "record_type",
+        "_role",
+        "role",
+        "messages",
+        "payload",
+        "data",
+    }
+)
 # Of an envelope that says nothing, and of a saved output.
 _ENVELOPE_KEYS = frozenset({"envelope", "patch_data", "patch_id", "caused_by"})
 _ARRAY_START = re.compile(r'\[\s*(?:[{\[\]"]|(?:-?[\d.]+|null|true|false)\s*[,\]])')
@@ -52,7 +69,7 @@ class Source:
     path: Path
     # The session of records that name none. No two files of a run share one.
     name: str
-    # A .json or .md file that was found in a folder, where most such files are something else.
+    # A .json, .md or .db file that was found in a folder, where most such files are something else.
     is_doubtful: bool = False
     # False if the person named this very file.
     was_found: bool = False
@@ -95,7 +112,9 @@ class Skipped:
     source: Source
 
 
-def find_sources(paths: Iterable[Path], in_time_order: bool = False) -> list[Source]:
+def find_sources(
+    paths: Iterable[Path], in_time_order: bool = False, were_found: bool = False
+) -> list[Source]:
     """A folder's files are always in the order of time."""
     sources = []
     owners: dict[str, str] = {}
@@ -105,8 +124,9 @@ def find_sources(paths: Iterable[Path], in_time_order: bool = False) -> list[Sou
             name = "stdin" if file == STDIN else _as_unicode(file.name)
             if owners.setdefault(name, os.path.realpath(file)) != os.path.realpath(file):
                 name = f"{name} ({_as_unicode(file.parent.as_posix())[-500:]})"
+            was_found = is_folder or were_found
             sources.append(
-                Source(file, name, is_folder and file.suffix.lower() in (".json", ".md"), is_folder)
+                Source(file, name, was_found and file.suffix.lower() in _DOUBTFUL_SUFFIXES, was_found)
             )
     return sorted(sources, key=lambda source: _first_time(source.path)) if in_time_order else sources
 
@@ -159,13 +179,17 @@ def read_events(
                 yield item
         except OSError as error:
             yield Problem(source, None, f"cannot be read: {error.strerror or error}")
-        except UnknownFormatError as error:
+        except (UnknownFormatError, UnknownDatabaseError) as error:
             yield Skipped(source) if source.is_doubtful else Problem(source, 1, str(error))
 
 
 def _chunks(source: Source, on_read: Callable[[int], None]) -> Generator[bytes, None, None]:
     is_stdin = source.path == STDIN
     with open(_STDIN_FD if is_stdin else source.path, "rb", 0, closefd=not is_stdin) as file:
+        if source.path.suffix.lower() == ".zst":
+            packed = file.read()
+            yield from decompressed(packed, CHUNK_BYTES)
+            on_read(len(packed))
         while chunk := file.read(CHUNK_BYTES):
             yield chunk
             on_read(len(chunk))
@@ -183,7 +207,14 @@ def _file_events(
             has_content = has_content or any(map(chunk.__contains__, b'"#'))
             yield chunk
 
-    for line, record in read_records(watched(_chunks(source, on_read)), source.name, source.is_doubtful):
+    chunks = _chunks(source, on_read)
+    start = next(chunks, b"")
+    if start.startswith(SQLITE_MARK):
+        chunks.close()
+        records = _within_limits(enumerate(database_records(source.path), 1))
+    else:
+        records = read_records(watched(chain([start], chunks)), source.name, source.is_doubtful)
+    for line, record in records:
         try:
             if isinstance(record, BadInputError):
                 raise record
@@ -207,7 +238,7 @@ def _file_events(
         is_understood = is_understood or entry.says_something
         yield entry
     if has_content and not is_understood:
-        cause = "nothing could be read: it holds no envelope, no tool call and no prompt"
+        cause = "nothing could be read: it holds no event, and no call or prompt in a log format that we know"
         yield Skipped(source) if source.was_found else Problem(source, None, cause)
 
 
@@ -308,12 +339,10 @@ def _log_records(log: Log, chunks: Iterator[bytes], head: str, name: str) -> Ite
             )
         else:
             yield from ((1, record) for record in log.read(document, name))
-    elif isinstance(log, DatabaseLog):
-        raise BadInputError(Cause.NOT_JSON, "a database is read only from a file")
     else:
         transcript, number = log.read(name), 1
         lines = ((number, _entry(line)) for number, line in enumerate(split_lines(chunks), 1) if line.strip())
-        for number, entry in read_values(chunks) if _INDENTED.match(head) else lines:
+        for number, entry in read_values(chunks, _entry) if _INDENTED.match(head) else lines:
             if isinstance(entry, BadInputError) or _is_event(entry):
                 yield number, entry
                 continue
@@ -328,11 +357,17 @@ def _is_event(entry: Json) -> bool:
     """A file of events is taken for a log if it starts like one, and must lose nothing by that."""
     kind = entry.get("type")
     has_own_key = "envelope" in entry or "patch_data" in entry or ("tool" in entry and "state" not in entry)
-    if kind == "chat_message" or has_own_key or holds_packet(entry):
+    if kind == "chat_message" or has_own_key or holds_packet(entry) or _is_chat_envelope(entry):
         return True
     if not _LOG_KEYS.isdisjoint(entry):
         return False
     return kind is None or "content" in entry or "metadata" in entry
+
+
+def _is_chat_envelope(entry: Json) -> bool:
+    content = entry.get("content")
+    text = content if isinstance(content, str) and content.startswith("{") else ""
+    return "patch_envelope" in (text or text_of(content, "type"))
 
 
 def _entry(line: bytes) -> Json | BadInputError:

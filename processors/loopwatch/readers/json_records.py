@@ -4,7 +4,7 @@ import codecs
 import json
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 from loopwatch.events.bad_input import BadInputError, Cause
@@ -53,8 +53,11 @@ def read_lines(chunks: Iterator[bytes]) -> Iterator[Numbered]:
             yield number, _parsed(record)
 
 
-def read_values(chunks: Iterator[bytes]) -> Iterator[Numbered]:
+def read_values(
+    chunks: Iterator[bytes], parse_any_size: Callable[[bytes], Json | BadInputError] | None = None
+) -> Iterator[Numbered]:
     """Arrays of records, and records that span lines. Whether each is valid is left to the parser."""
+    parse, keep_bytes = (parse_any_size, sys.maxsize) if parse_any_size else (_parsed, MAX_RECORD_BYTES)
     value, opened = bytearray(), bytearray()
     line = first_line = 1
     in_array = follows_colon = False
@@ -62,7 +65,7 @@ def read_values(chunks: Iterator[bytes]) -> Iterator[Numbered]:
         # No object holds a value without a key: the record was cut, and this is the next one.
         is_next_record = kind == b"{" and opened.endswith(b"{") and not follows_colon
         if value and (is_next_record or (not opened and kind in b"\n,]{")):
-            yield first_line, _parsed(bytes(value))
+            yield first_line, parse(bytes(value))
             value, opened = bytearray(), bytearray()
         line += kind == b"\n"
         is_blank = not text.strip()
@@ -70,12 +73,12 @@ def read_values(chunks: Iterator[bytes]) -> Iterator[Numbered]:
             in_array = not in_array
         elif value or not (is_blank or kind == b","):
             first_line = first_line if value else line
-            value += text if len(value) <= MAX_RECORD_BYTES else b""
+            value += text if len(value) <= keep_bytes else b""
             follows_colon = follows_colon if is_blank else text.rstrip().endswith(b":")
             if kind in b"{[":
                 opened += kind
             elif kind in b"}]" and opened and opened.pop() and not opened:
-                yield first_line, _parsed(bytes(value))
+                yield first_line, parse(bytes(value))
                 value = bytearray()
         if len(opened) > _HOPELESS_DEPTH:
             detail = f"nested more than {MAX_DEPTH} levels deep; from here on only whole lines are read"
@@ -85,7 +88,7 @@ def read_values(chunks: Iterator[bytes]) -> Iterator[Numbered]:
                     yield number, _parsed(whole)
             return
     if value:
-        yield first_line, _parsed(bytes(value))
+        yield first_line, parse(bytes(value))
     if in_array and not opened:
         yield line, BadInputError(Cause.NOT_JSON, "the file ends before the array's closing `]`")
 
