@@ -2,6 +2,8 @@
 
 import pytest
 
+from loopwatch.readers.inputs import read_records
+from tests.agents.payloads import SESSIONS
 from tests.agents.test_claude_code import call, message, read_all
 from tests.bridge.scratch import CART, Recording, make_repository
 from tests.driver import Driver
@@ -42,3 +44,30 @@ def test_a_loop_is_told_alike(tmp_path, shell):
     told = advice(hooked)
     assert [kind for kind, _ in told] == ["stuck"]
     assert advice(read_all(*entries)) == told
+
+
+@pytest.mark.parametrize("agent", SESSIONS)
+def test_every_agent_tells_a_loop_alike(tmp_path, agent):
+    repo = make_repository(tmp_path / "shop")
+    recording, file, session = Recording(tmp_path / "data"), repo / "cart.py", SESSIONS[agent](repo)
+    session.rollout = tmp_path / "rollout.jsonl"
+    hooked = recording.call(session.prompt("Fix the total"), agent=agent)
+    line = next(line for line in CART.split("\n") if "> 0" in line)
+    for number in range(3):
+        old, new = (line.replace("> 0", f"> {value}") for value in (number, number + 1))
+        before, after = session.edit(str(file), old, new)
+        hooked += recording.call(before, agent=agent)
+        file.write_text(file.read_text().replace(old, new))
+        run = session.command("python cart.py", ERROR.removeprefix("Exit code 1\n"), 1)
+        hooked += recording.call(after, *run, agent=agent)
+    recording.storage.close()
+    assert [event["text"] for event in hooked if event["tool"] == "Prompt"] == ["Fix the total"]
+    assert [event["exit_code"] for event in hooked if event["tool"] == "Bash"] == [1, 1, 1]
+    [(kind, hooked_message)] = advice(hooked)
+    assert kind == "stuck" and "if price > 3" in hooked_message
+    if agent != "cursor":
+        logged = [record for _, record in read_records(iter([session.log_text().encode()]), "log")]
+        assert [record["text"] for record in logged if record["tool"] == "Prompt"] == ["Fix the total"]
+        [(kind, logged_message)] = advice(logged)
+        # These logs hold no whole file, so only the hooks' advice can name its functions.
+        assert kind == "stuck" and logged_message.split("\n")[0][:60] == hooked_message[:60]

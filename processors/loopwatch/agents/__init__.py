@@ -6,4 +6,4 @@ To add an agent, write its module and name it here. Every hook call imports this
 # Each module has `AGENT`, and may have `LOG` and `DATABASE`.
 WITH_HOOKS = ("claude-code", "codex", "copilot-cli", "cursor", "gemini-cli", "opencode", "qwen-code")
 # Each module has `LOG`. A file belongs to the first that recognises it.
-WITH_LOG_ONLY = ("swe-agent", "mini-swe-agent", "openhands", "atif", "messages", "aider")
+WITH_LOG_ONLY = ("swe-agent", "mini-swe-agent", "openhands", "pi", "atif", "messages", "aider")

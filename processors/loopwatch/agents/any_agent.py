@@ -57,7 +57,7 @@ def _command_result(call: Call, fields: Json) -> tuple[str, int | None]:
     if codes := [fields[key] for key in _EXIT_KEYS if isinstance(fields.get(key), int)]:
         return "\n".join(filter(None, (tools.text_of(fields, key) for key in _OUTPUT_KEYS))), codes[0]
     lines = call.text.rstrip().split("\n")
-    kept, exit_code = [], int(call.failed) or None
+    kept, exit_code = [], int(call.failed) or call.result.get("exit_code")
     for number, line in enumerate(lines):
         is_at_an_end = min(number, len(lines) - 1 - number) < _END_LINES
         if is_at_an_end and (stated := _EXIT_LINE.fullmatch(line[:200].strip())):

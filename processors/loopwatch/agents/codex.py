@@ -125,7 +125,7 @@ class _Rollout:
         self._forked_from: object = None
         # Calls whose output is still to come, and the call that started each process that still runs.
         self._open: dict[object, Call] = {}
-        self._processes: dict[str, object] = {}
+        self._processes: dict[str, tuple[object, Call]] = {}
         self._ended: set[object] = set()
 
     def records(self, entry: Json) -> Iterator[Json]:
@@ -210,16 +210,17 @@ class _Rollout:
             )
             if patch and error.startswith(_PATCH_REFUSED):
                 yield from self._ends(call_id, Call("Patch", {"patch": parsed(patch[0])}), error)
-        elif running := (header := _HEADER.match(text)) and _RUNNING.search(header[1]):
-            self._processes.setdefault(running[1], call_id)
-            self._open[call_id] = replace(call, text=_result(text)[0])
-        elif call.name == "write_stdin":
-            first_id = self._processes.pop(str(call.input.get("session_id")), None)
-            if first := self._open.pop(first_id, None):
-                output, exit_code = _result(text)
-                yield from self._ends(first_id, first, first.text + output, {"exit_code": exit_code})
+            return
+        if call.name == "write_stdin":
+            # It waits for a process, and its text continues that of the call that started it.
+            call_id, call = self._processes.pop(str(call.input.get("session_id")), (None, call))
+            if call_id is None:
+                return
+        output, exit_code = _result(text)
+        if running := (header := _HEADER.match(text)) and _RUNNING.search(header[1]):
+            self._processes[running[1]] = call_id, replace(call, text=call.text + output)
         else:
-            yield from self._ends(call_id, call, text)
+            yield from self._ends(call_id, call, call.text + output, {"exit_code": exit_code})
 
     def _ends(self, call_id: object, call: Call, text: str, result: Json | None = None) -> list[Json]:
         if call_id in self._ended:
