@@ -299,6 +299,20 @@ def test_the_bridges_own_process_parses_no_code(agent, repo, recording, monkeypa
     assert "NameError" in agent.run(f"{sys.executable} cart.py")[1]["events"][-1]["output"]
 
 
+def test_to_an_older_processor_a_proposed_call_names_no_file_and_no_command(agent, repo, recording):
+    agent.prompt(), agent.read("cart.py")
+    for tool, arguments in (
+        ("Write", {"file_path": "cart.py", "content": ""}),
+        ("Bash", {"command": "make"}),
+    ):
+        call = AGENTS["claude-code"].read(agent.calls.tool("PreToolUse", tool, arguments))
+        recording.recorder.propose(call, lambda _: False)
+        [event] = recording.take()
+        assert (event["tool"], event["actor"], event["ack"]) == ("Proposal", "tool", True)
+        assert event["proposed"]["tool"] == tool
+        assert not {"file_path", "content_after", "command", "input"} & event.keys()
+
+
 def test_a_command_that_spans_a_restart_is_not_the_person(agent, repo, tmp_path):
     agent.prompt(), agent.edit("cart.py", "> 0", "> 1"), agent.begin("Bash", {"command": "./migrate"})
     restarted = Recording(tmp_path / "data")

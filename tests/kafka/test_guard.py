@@ -191,10 +191,14 @@ def test_what_a_command_undoes_is_told_at_once(agent, repo, command):
     assert "pay.py" in after["systemMessage"] and (repo / "pay.py").read_text() == PAY
 
 
-def test_a_stale_write_is_refused_with_the_lines_that_it_would_lose(agent, repo):
+@pytest.mark.parametrize("is_its_own", [True, False])
+def test_a_stale_write_is_refused_with_the_lines_that_it_would_lose(bridge, repo, is_its_own):
+    (repo / "pay.py").write_text(PAY)
+    agent = after_writing(bridge, repo) if is_its_own else session(bridge, repo)
     agent.prompt()
     agent.read("pay.py")
     (repo / "pay.py").write_text(f"{PAY}\n\ndef refund(order, gateway):\n    gateway.refund(order.id)\n")
+    agent.run("true")
     assert "gateway.refund" in agent.write("pay.py", f'"""Pay."""\n{PAY}')[0]["permissionDecisionReason"]
     assert "gateway.refund" in agent.write("pay.py", f'"""Paying."""\n{PAY}')[1]["systemMessage"]
 
@@ -260,6 +264,13 @@ def test_a_commit_made_here_counts_once(agent, repo, shared_settings):
         git(repo, "checkout", branch)
         assert agent.prompt() == agent.stop() == {}
     assert len(corrections(shared_settings, agent)) == 1
+
+
+def test_to_revert_the_agents_commit_rejects_it(agent, repo):
+    commit(repo)
+    agent.prompt(), agent.edit("pay.py", "1.2", "rate(order)"), agent.run("git commit -am Rate"), agent.stop()
+    git(repo, "revert", "--no-edit", "HEAD")
+    assert f"{BLAME} pay.py" in advice(agent.prompt())
 
 
 @pytest.mark.parametrize(
@@ -404,11 +415,15 @@ def test_a_forced_checkout_and_a_quick_commit_blame_nobody(bridge, repo):
     assert "price > 0" in (repo / "cart.py").read_text() and agent.prompt() == {}
 
 
-def test_a_background_sub_agent_is_not_the_person(agent, bridge, repo):
+@pytest.mark.parametrize("begins_after_the_stop", [False, True])
+def test_a_background_sub_agent_is_not_the_person(agent, begins_after_the_stop):
     command = "sed -i s/1.2/1.25/ pay.py"
     agent.prompt()
+    if begins_after_the_stop:
+        agent.stop()
     _, same = agent.begin("Bash", {"command": command}, agent_id="a1")
-    agent.stop()
+    if not begins_after_the_stop:
+        agent.stop()
     result = agent.result_of(command)
     assert agent.prompt() == {}
     assert agent.send(result | same) == agent.stop() == agent.prompt() == {}

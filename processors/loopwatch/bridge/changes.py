@@ -216,7 +216,7 @@ class Changes:
         before, after = (with_line_ends_of(model, content.decode(errors="replace")) for content in (old, new))
         # By its lines, so that a rebased copy of a commit is known too.
         digest = _digest_of_change(before, after)
-        is_new = digest not in file.committed_changes and not file.has_held(new)
+        is_new = digest not in file.committed_changes and (not file.has_held(new) or file.goes_back(old, new))
         add_digest(file.committed_changes, digest)
         self._files.unstored.add(path)
         if is_new and moment.is_by_person(commit) and self._workspace.admit(path) == path:

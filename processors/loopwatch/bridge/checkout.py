@@ -133,7 +133,8 @@ class Checkout:
         shell_files = self._shell_files(command, folder) if command else []
         ends_command = command is not None and call.phase is Phase.AFTER_TOOL
         reports = [session.report(earlier) for earlier, _ in edits if earlier]
-        reports += self.look(moment, self.files.known if ends_command else {*told, *shell_files})
+        # Also at a command's start, or a save in a file that was only read would be taken for its doing.
+        reports += self.look(moment, self.files.known if command else told)
         records = [record for _, whole in edits for record in whole]
         records += [record for path in told for record in self._other_use(path, told[path])]
         # A result that names no file may still be that of a call on a private one.

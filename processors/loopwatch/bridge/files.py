@@ -51,6 +51,11 @@ class KnownFile(Struct):
         """Git may store the content with other line ends."""
         return content is not None and _version(content) in self.versions
 
+    def goes_back(self, old: bytes, new: bytes) -> bool:
+        """Whether `new` was given up here for `old`."""
+        ages = {version: age for age, version in enumerate(reversed(self.versions))}
+        return ages.get(_version(new), -1) > ages.get(_version(old), _MAX_DIGESTS)
+
     def remember(self, content: bytes | None) -> None:
         if content is not None:
             add_digest(self.versions, _version(content))
