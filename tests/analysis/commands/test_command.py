@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopwatch.analysis.commands import read_command
+from loopwatch.analysis.commands import Check, read_command
 
 
 @pytest.mark.parametrize(
