@@ -1,148 +1,83 @@
+# ruff: noqa: RUF001
+from pathlib import Path
+
+import orjson
 import pytest
 
+from benchmarks.spoken import written_examples
+from loopwatch.analysis import objections
+from loopwatch.analysis.objections import is_objection, words_of
 from tests.detectors.corrections.events import CART, FIXED, prompt, read, standing, write
 from tests.driver import bash, edit
 
+# None of these is among the examples that the model was trained on.
 CORRECTIONS = {
     "behavior": """
-        No, don't use a loop there, use sum().
-        no use the helper
-        Nope. The cache belongs in the service layer.
-        That's not what I asked for.
-        That\u2019s wrong, the index starts at 1.
-        Wrong file, it goes in utils.py
-        Don't touch the migrations.
-        Please don't add comments to every line
-        Stop adding docstrings to private helpers.
-        Undo that, it broke the build.
-        You forgot the null check.
-        You edited the wrong function.
-        You shouldn't have deleted the fixture.
-        I didn't ask for a refactor.
-        Hmm, wait, no, put it back
-        Looks good, but don't catch bare exceptions.
-        Could you stop reformatting my files?
-        Can you please not use global state?
-        Actually, I meant the other endpoint.
-        The return type is wrong.
-        This isn't right, totals must be in cents.
-        Not like that. Keep the old signature.
-        Actually, I wanted a list.
-        Not a class, a function.
-        That's too complicated. Simplify it.
-        No! Why did you delete the tests?
-        You just overwrote my changes!
-        That isn't going to work, the list can be empty.
-        Stop. That's the wrong directory.
-        Go back to the previous version.
-        There's no need for a try/except here.
-        Leave the tests alone.
-        Let's not add a new dependency for this.
-        I don't think we need to loop through all items, the names should match?
+        No, don't build a list there, use a generator.
+        That\u2019s wrong, the offset starts at zero.
+        Please don't log the whole request
+        Stop renaming my variables.
+        Revert that, it broke the checkout.
+        You forgot the timeout.
+        it is still failing on empty carts
+        why did you remove the index?
+        ValueError: invalid literal for int() with base 10
     """,
     "rule": """
-        Always use type hints.
-        never commit to main
-        From now on, write tests first.
-        We always use pathlib here.
-        We don't use lodash in this repo.
-        In this project we use tabs.
-        Remember: never log tokens.
-        Make sure to always close the file.
-        You should always validate the input.
-        Thanks. Next time run the linter first.
-        Avoid nested ternaries.
-        Tests should always go in tests/unit.
-        No classes please.
-        I keep telling you to use pnpm.
-        Why didn't you use the helper like I asked?
-        I already told you to use pnpm.
-        As I said, the API must stay the same.
-        Again, no default exports.
-        How many times do I have to say it? Use snake_case.
-        You're still importing from utils.
+        Always close the connection.
+        From now on, squash before merging.
+        We don't use moment in this repo.
+        I already told you to use uv.
     """,
     "preference": """
-        I prefer early returns.
-        I'd rather you kept it in one file.
-        Use log.info instead of print.
-        use tabs, not spaces
-        Actually, use a dataclass instead.
-        Can you use httpx instead of requests?
-        Call it subtotal, not acc.
-        I don't like these abbreviations.
-        It should be 404, not 400.
-        Why did you use a loop? Use sum() instead.
-        I'd like you to use tabs instead of spaces
-        I want snake_case, not camelCase.
-        Rather than a loop, use a comprehension.
-        It's better to use a context manager here.
-        Instead of a dict, use an enum.
-        Actually, use a set.
-        Why are you using a class here? Just use a function.
-        Raise an error instead of returning None.
-        I wouldn't use a regex for this.
+        I prefer guard clauses.
+        Use pathlib instead of os.path.
+        Can you use fetch instead of axios?
     """,
 }
 OTHERS = """
-    Please add a note to the readme.
-    Now add refunds.
-    Why does it return None?
-    Should we always validate the input?
-    Don't we need a lock here?
-    Is it wrong to use a global?
-    Would you prefer a class instead?
-    What does the "never" type mean?
-    No problem, go on.
-    No, that's all for today.
-    No thanks.
-    Nope, looks good.
-    No errors now, thanks!
-    No rows come back when the table is empty, add a placeholder.
-    Never mind, I found it.
-    Don't worry about the warning.
-    Don't forget to update the changelog.
-    I don't know why it fails, can you look?
-    Note that the server is slow today.
-    Nothing else for now.
-    Notify the user when the upload ends.
-    Stop the server.
-    Always returns 500 on an empty body, please look into it.
-    Add a flag so that it never retries.
-    Add a test that no user can delete another's order.
-    Write a parser for the config. Don't use regular expressions.
-    Add an undo button.
-    Revert commit 4f2a91c on the release branch.
-    Use the staging database for this run.
-    Show an error if the password is wrong.
-    The page says "No, thanks" in the wrong colour on hover, make it grey.
-    Oh no, my laptop is about to die.
-    In the future we might add Redis, so look at how the cache is built.
-    Always a pleasure. Now add pagination.
-    Next time the job runs it should send an email.
-    Use the existing helper to add an export, it is not urgent
-    Don't you think we need tests
-    I said hello to the team. Add a README.
-    You still there?
-    Again, thanks!
-    No-op when the list is empty: add that.
-    Wrong password attempts should lock the account.
-    I wanted to ask about the cache.
-    Not a problem, carry on.
-    Yes, that's right.
-    Great work, thank you!
-    Oh no, we lost the navigation section somehow :(
-    I prefer your version, thanks.
-    You keep going, I'll be back.
-    Make a list of what is done, not more than ten items.
-    We use Postgres. Add a migration for the orders table.
-    Orders must never be negative, so add a validator.
-    Actually, use your judgement.
-    It's fine, not a big deal.
-    As discussed, let's start on the export.
-    Run the tests again.
+    Please add a note to the changelog.
+    Now add coupons.
+    What does this return for an empty cart?
+    No, that's good, thanks.
+    Nope, all fine now.
+    Don't forget to update the docs.
+    Add a flag so that it never sleeps.
+    Show an error if the code is wrong.
+    Run the linter again.
     /review don't skip anything
     ```# never call this twice``` what does this comment mean
+    请再添加一个导出功能
+    次はテストを追加してください
+    테스트를 추가해 주세요
+    Ahora agrega una prueba para el carrito.
+    No hay problema, sigue.
+    Nein, danke, das ist alles.
+    Non, merci, c'est parfait.
+    Нет, спасибо, всё хорошо.
+    不要忘记更新文档
+    Jangan lupa tambahkan tes.
+    No, está bien así.
+    ok let's get back to trunk
+"""
+OTHER_LANGUAGES = """
+    还是报错，和刚才一样
+    まだエラーが出ます
+    여전히 안 돼요
+    Sigue sin funcionar.
+    Não, use um dicionário.
+    Ça ne marche toujours pas.
+    Nein, nimm lieber eine Liste.
+    Non usare variabili globali.
+    Я же просил не трогать тесты.
+    Hâlâ çalışmıyor.
+    Vẫn bị lỗi.
+    Masih error.
+    Het werkt nog steeds niet.
+    Nadal nie działa.
+    Досі не працює.
+    यह गलत है
+    هذا غير صحيح
 """
 
 
@@ -163,6 +98,53 @@ def test_a_correction(driver, kind, text):
 @pytest.mark.parametrize("text", each(OTHERS))
 def test_no_correction(driver, text):
     assert driver.send(write(), prompt(text)) == []
+
+
+@pytest.mark.parametrize("text", each(OTHER_LANGUAGES))
+def test_a_correction_in_another_language(driver, text):
+    assert len(driver.send(write(), prompt(text))) == 1
+
+
+def test_what_came_before_decides(driver):
+    asks = {"tool": "Stop", "text": "Done. Shall I add the other currencies too?"}
+    assert driver.send(bash("ls"), asks, prompt("no, only euros")) == []
+    assert driver.send(bash("ls"), prompt("we have a cron job for backups")) == []
+    assert len(driver.send(write(), prompt("we have a cron job for backups", after="rejection"))) == 1
+
+
+def test_the_model_fits_its_written_examples_and_knows_no_other_words():
+    examples = written_examples()
+    assert sum(is_objection(x.text, x.situation) == x.is_correction for x in examples) > 0.97 * len(examples)
+    weights = orjson.loads((Path(objections.__file__).parent / objections.WEIGHTS_FILE).read_bytes())
+    words = {feature for feature in weights if feature.isalpha() and feature.islower()} - {"bias"}
+    assert words <= {word for x in examples for word in words_of(x.text)} | set(objections.CLASS_OF)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "It still fails on empty carts.",
+        "Undo that.",
+        "Don't push yet.",
+        "Don't commit it.",
+        "Use 5 instead of 3 for now.",
+        'Instead of "Order sent" use "Your order is on its way".',
+        "I don't like that name, any other ideas?",
+        "That's wrong, the helper is defined but never called.",
+    ],
+)
+def test_a_complaint_about_one_task_teaches_nothing(driver, text):
+    assert [correction["rules"] for correction in driver.send(write(), prompt(text))] == [[]]
+
+
+def test_a_prompt_that_is_sent_again_teaches_once(driver):
+    said = prompt("Use pathlib instead of os.path.")
+    assert [len(x["rules"]) for x in driver.send(write(), said, said, write(FIXED), said)] == [1, 0, 1]
+
+
+def test_a_chore_after_each_task_is_no_repeat(driver):
+    for task in ("Add refunds.", "Add coupons."):
+        assert driver.send(prompt(task), write(), prompt("Update the changelog entry"), write()) == []
 
 
 def test_the_rules_in_a_task_correct_nothing(driver):

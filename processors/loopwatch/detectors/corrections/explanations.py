@@ -16,10 +16,7 @@ from msgspec.structs import replace
 from loopwatch.analysis.lines import Hunk
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.sessions import SESSIONS
-from loopwatch.detectors.workspace.authorship import (
-    Author,
-    Diff,
-)
+from loopwatch.detectors.workspace.authorship import Author, Diff
 from loopwatch.events.outputs import Correction
 from loopwatch.state.table import Table
 
@@ -32,7 +29,13 @@ _OWN_EDIT = re.compile(
     r"|\b(?:see|keep|like) my (?:edit|change|fix)",
     re.IGNORECASE,
 )
-_WORD = re.compile(r"[\w-]+\.[a-z]{1,4}(?![\w(])|\w+|[<>=!]=+|&&|\|\||[<>]")
+_TOOK_BACK = re.compile(
+    r"\bI(?:['\u2019]ve| have)?(?: just)? (?:reverted|undid|undone|discarded|rolled back|threw away) "
+    r"(?:all |your |everything)",
+    re.IGNORECASE,
+)
+_BAN = re.compile(r"\b(?:don['\u2019]?t|do not|never|leave|stop)\b", re.IGNORECASE)
+_WORD = re.compile(r"(?<![\w-])[\w-]++\.[a-z]{1,4}(?![\w(])|\w+|[<>=!]=+|&&|\|\||[<>]")
 _FILLERS = frozenset(
     """
     a about actually again all already also always am an and any anymore are aren as asked at avoid bad be
@@ -58,6 +61,8 @@ class Mentions(Struct):
     edits: list[Mention] = []
     # The session's latest verbal correction, until an edit takes it over.
     said: Mention | None = None
+    # The turn whose prompt said that the person had taken the agent's work back, and asked anew.
+    fresh_start: int | None = None
 
 
 MENTIONS = Table("correction-mentions", Mentions)
@@ -90,12 +95,29 @@ def note_edit(context: Context, agent: str, edit: Mention, authors: Collection[A
     return announced
 
 
-def explained_edits(context: Context, prompt: str) -> list[str]:
+def explained_edits(context: Context, prompt: str, objects: bool) -> list[str]:
     """The ids of the corrections, made in the prompt's turn or the one before, that it is about."""
     mentions = context.state.get(MENTIONS, context.header.session_id)
     edits = [edit for edit in mentions.edits if edit.turn >= context.turn - 1] if mentions else []
-    terms = _terms_of_prompt(prompt) if edits else []
+    if not (edits and (objects or _OWN_EDIT.search(prompt))):
+        return []
+    terms = _terms_of_prompt(prompt)
     return [edit.divergence_id for edit in edits if _is_about(terms, edit.terms)]
+
+
+def note_fresh_start(context: Context, prompt: str) -> bool:
+    """Return whether the prompt says that the agent's work was taken back, and forbids none of it."""
+    text = prompt[:_MAX_READ_CHARS]
+    if not _TOOK_BACK.search(text) or _BAN.search(text):
+        return False
+    context.state.edit(MENTIONS, context.header.session_id).fresh_start = context.turn
+    return True
+
+
+def is_fresh_start(context: Context) -> bool:
+    """In such a turn the agent knows of the revert, and may well be asked to do a part again."""
+    mentions = context.state.get(MENTIONS, context.header.session_id)
+    return mentions is not None and mentions.fresh_start == context.turn
 
 
 def note_prompt(context: Context, correction: Correction) -> None:

@@ -1,15 +1,11 @@
-"""Corrections that a person types: a direct no, a rule, a preference, or a request made again.
-
-A cue must open a clause of one of the first sentences: a long request is full of "don't" and "always"
-that correct nothing. Code blocks, quotations and lists are not read.
-"""
+"""Corrections that a person types: an objection, a rule, a preference, or a request made again."""
 
 import re
-from typing import Literal, NamedTuple
 from zlib import crc32
 
 from msgspec import Struct
 
+from loopwatch.analysis.objections import Form, Situation, form_of, is_objection
 from loopwatch.analysis.quoting import cut
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.analysis.secrets.spoken import spoken_secrets
@@ -30,166 +26,37 @@ from loopwatch.events.outputs import (
 )
 from loopwatch.state.table import Table
 
-Kind = Literal["no", "rule", "preference", "repeat"]
-
-
-def _any_of(*cues: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:{'|'.join(cues)})(?!(?<=\w)\w)")
-
-
-_THAT_IS = r"(?:it|(?:that|this|these|those)(?: \w+)?|(?:your|the) \S+(?: \S+)?)(?:'s| is| was| are| were)"
-_INSTEAD = r".{1,80}?(?:\binstead|\brather than|(?<! is)(?<! are)(?<! does)(?<! do)(?<! if)(?<!'s),? not)"
-# The verbs with which a person says how code should be.
-_ORDER = (
-    r"(?:use|call|name|make|do|put|write|keep|return|raise|throw|pass|import|log|store|move|go with|"
-    r"switch to|stick (?:to|with))"
-)
-_SHOULD = r"(?:(?:let's|we(?: should)?|you (?:should|need to|have to|must)|i(?:'d like| want) you to) )?"
-_BANNED_HERE = r"(?:,? please| here| anywhere| in (?:the code|this \w+))"
-_CODE_THINGS = (
-    r"(?:test|function|method|classe|import|name|comment|commit|file|variable|constant|error|type)s"
-)
-
-CUES: dict[Kind, re.Pattern[str]] = {
-    "repeat": _any_of(
-        r"(?:i|we)(?:'ve| have)?(?: already| just)? (?:told you|asked (?:you|for))",
-        r"i(?: already| just)? said(?: (?:to|not|no|never|don't|use|that|it|this|before|earlier)|[,:])",
-        r"i(?:'ve| have)? (?:already|just) said|i said [^,]{1,40}, not|i keep (?:telling|asking|saying)",
-        r"(?:as|like) (?:(?:i|we)(?:'ve)?(?: already)? )?(?:said|told you|asked|mentioned)",
-        rf"as (?:we )?(?:discussed|agreed), (?:{_ORDER}|don't|no|never|always)",
-        r"how many times (?:do|have|must) i|didn't i (?:say|tell|ask)",
-        r"why did(?:n't| not) you .{1,80} i (?:asked|said)",
-        r"(?:once )?again[,:](?! thank| great| good)|for the (?:second|third|last|\w+th) time",
-        r"you(?:'re| are)? (?:still(?! there| here| working)|keep (?!going)\w+ing|again)|you did it again",
-    ),
-    "no": _any_of(
-        r"(?:no+|nope|nah)(?:\s*[,!:;\u2013\u2014]|\.(?!\w)|\s+-|$)",
-        r"(?:no+|nope|nah) (?:no|not|don'?t|do not|use|that|this|it|i|you|we|the|please|wait)",
-        r"(?:still )?(?:wrong|incorrect)(?: \w+)?(?:[,.!:;]| -|$)",
-        r"not (?:like (?:that|this)|that|there|what i|quite)|not (?:a|an|the|in) [^,]{1,30},",
-        _THAT_IS + r"(?: (?:all|still|just|completely|totally))? (?:(?:the )?wrong|incorrect|backwards)",
-        _THAT_IS
-        + r" (?:a mistake|bad practice|unnecessary|redundant|not (?:needed|necessary))|that's not it",
-        r"(?:that|this)(?: (?:won't|will not)|(?:'s not| is not| isn't) going to) work|i disagree",
-        r"(?:there's|there is) no need (?:for|to (?!apolog|worry|rush|hurry|ask|wait)\w+)",
-        r"i don't think (?:we|you) (?:need|should|want)",
-        r"(?:it's|it is|that's) (?!fine|ok|good|great|all)\S+(?: \S+)?, not(?! a (?:big|problem))",
-        r"you(?:'ve| have)?(?: just)? (?:overwr\w+|undid|(?:removed|deleted|reverted|changed) my)",
-        r"you(?:'re| are) (?:over\w+ing (?:it|this|that)|ignoring|not (?:following|listening|using))",
-        r"you \w+ (?:\w+ ){1,3}(?:backwards|wrong)|go back to (?:the (?:previous|old|original)|what|how)",
-        r"leave (?:\S+ ){1,4}alone|(?:let's|try) not (?!worry|bother|forget|wait)\w+",
-        _THAT_IS + r"(?: still)?(?: not|n't) (?:right|correct|(?:what|how|where) (?:i|we)|the (?:right|way))",
-        r"you(?:'ve| have)?(?: just)? (?:forgot(?:ten)?|missed|broken?|misunderstood|misread|ignored)",
-        r"you (?:should(?:n't| not| never| have)|were(?:n't| not)? supposed|must not|didn't|did not)",
-        r"you(?:'re| are) (?:wrong|not supposed)|you \w+ (?:\w+ )?(?:the )?wrong",
-        r"i (?:didn't|did not|never) (?:ask|say|want|mean|tell)|i (?:meant?|wanted(?! to))",
-        r"(?:undo|revert|roll back) (?:that|this|it|those|your|what you|the (?:last )?(?:change|edit)s?)",
-        r"(?:put|change|move|switch|roll) (?:it|that|them|this) back",
-        r"(?:stop|quit) \w+ing|stop[,.!] \w+",
-        r"(?:don'?t|do not) \w+",
-        r"(?:that|this|your \w+) broke",
-        r"(?:that|this)(?:'s| is)(?: way| much| far)? (?:too (?:compl\w+|verbose|long|clever)|overkill)",
-    ),
-    "rule": _any_of(
-        r"(?:always|never) (?!(?:an?|the)\b|\w+[^s]s\b|\w+[^e]ed\b)\w+",
-        r"avoid \S+|no more (?!errors|failures|questions|changes)\w+",
-        r"from now on|going forward|as a (?:general )?rule|rule:",
-        r"in (?:the )?future(?!,? (?:we|i|it)(?:'ll| might| may| could| will)| \w+s\b)",
-        _CODE_THINGS + r" (?:should|must) (?:always|never)",
-        r"only (?:ever )?use \S+|we use .{1,40}(?: here| in this| everywhere)",
-        r"no (?!more|changes|errors|failures|objections|issues|problems|questions)(?:\w+ )?\w+s"
-        + _BANNED_HERE,
-        r"next time(?! (?:the|a|an|it|i|we|zone)\b)",
-        r"(?:you|we) (?:(?:should|must) )?(?:always|never) (?!\w+ed\b|had|got|get|see)\w+",
-        r"we (?:don't|do not) (?:use|do|allow|write|put|commit|mock)",
-        r"(?:make sure |be sure )?(?:to|you) (?:always|never)",
-        r"in this (?:repo|repository|project|codebase),? (?:we|always|never|use)",
-        r"our (?:convention|rule|style) is",
-    ),
-    "preference": _any_of(
-        r"(?:i|we)(?:'d| would)?(?: really| much)? (?:prefer|rather)|prefer \S+",
-        r"(?:i|we) (?:really |actually )?(?:don't|do not) (?:like|want)|i (?:hate|dislike)|my preference is",
-        r"i like (?!it |th)\S+(?: \S+)? (?:better|more) than",
-        r"i would(?:n't| not| never) (?:use|do|put|add|call|write)",
-        _SHOULD + "use " + _INSTEAD,
-        r"i want .{1,60}?(?:\binstead|, not)|(?:it's|it is|it would be) better to|better to use",
-        r"(?:call|name|make|do|put|write|keep) (?:it|that|this|them) .{1,60}?(?:\binstead|, not)",
-        r"(?:instead of|rather than) .{1,80}?(?: use|, " + _ORDER + ")|instead,",
-        r"(?:it|that|this|the \S+(?: \S+)?) should \w+ " + _INSTEAD,
-    ),
-}
-
-# These open like a cue and correct nothing.
-HARMLESS = _any_of(
-    r"(?:no|nope|nah)[\s,.!-]*(?:problem|worries|thanks?|rush|hurry|idea|need|nothing|looks good|all good)",
-    r"(?:no|nope|nah)[\s,.!-]*(?:that|it|this)(?:'s| is| looks) (?:all|it|fine|ok|okay|good|great|perfect)",
-    r"(?:no|nope|nah)[\s,.!-]*(?:not (?:yet|now|right now|at the moment)|go ahead|you(?:'re| are) right)",
-    r"(?:no|nope|nah)[\s,.!-]*i (?:haven't|have not|don't (?:know|have|think so|mind))",
-    r"(?:no|nope|nah)[\s,.!-]*(?:we're|i'm) (?:done|good|fine)",
-    r"(?:don'?t|do not) (?:worry|mind|know|forget|hesitate|bother|care|have|see|understand|think|panic|stop)",
-    r"never ?mind|never (?:seen|heard|had|been|knew|thought|got)|always (?:happy|good|nice|glad)",
-    r"not quite sure|not that (?:i|it)|not a (?:problem|big deal)|don't (?:you|we|they)|you missed nothing",
-    r"i prefer (?:your|this|that|the new)|i mean,|you didn't (?:break|miss) anything|do not disturb",
-    r"don'?t (?:change|touch) (?:anything(?: else)?|a thing)[.!]*$",
-)
-
-# These also turn up as the limits of a new request, so they count only where the prompt starts with them.
-ONLY_FIRST = _any_of(
-    r"no|nope|nah|don'?t|do not|avoid|not|use|prefer|instead|stop|undo|revert|again",
-    r"i (?:don't |do not )?want",
-    _CODE_THINGS,
-    r"leave|only|we use|(?:let's|try) not|there(?:'s| is) no need",
-)
-
-# What may come before a cue that starts the prompt.
-LEAD_IN = re.compile(
-    r"(?:(?:ok(?:ay)?|oh(?: no)?|ah|hmm*|ugh|hey|well|wait|hold on|actually|sorry|please|pls|but|and|also|"
-    r"so|just|thanks|thank you|good|great|nice|yes|yeah|remember|note|important|btw)\b[\s,.:;!-]*)*"
-)
-VERDICT = re.compile(
-    r"(?:that|this|it|looks?|works?|almost|close|better|fine|perfect)\b[\w' ]{0,25}"
-    r"|why (?:did|are) you .*|stop"
-)
-# After one of these, a plain order takes back what the agent did.
-OBJECTION = re.compile(r"(?:(?:hmm*|wait|no)\W+)*actually\b|why (?:did|are|would) you\b")
-PLAIN_ORDER = _any_of(r"use (?!your|whatever|whichever)\S+|(?:make|keep|put|call|name) (?:it|that|them)")
-# A correction where the agent has done something; before that, a task. "Write a …" asks for something new.
-CONTRASTING_ORDER = _any_of(
-    _SHOULD + r"(?!(?:make|write|do) an? )" + _ORDER + r" .{1,80}?(?:\binstead|\brather than|, not)"
-)
-POLITE_ORDER = re.compile(r"(?:can|could|would) you (?:please )?(?=(?:stop|not|use|undo|revert|avoid) )")
 _MAX_MASKED_CHARS = 50_000
 _MAX_ADVICE_CHARS = 300
-_MAX_REQUESTS = 3
 _MIN_REQUEST_WORDS = 2
+# How near the end of the agent's last message a question must be.
+_QUESTION_CHARS = 200
 _PATTERN: Pattern = "modification"
-_CANDIDATES: dict[Kind, tuple[CorrectionType, float]] = {
-    "no": ("behavior", 0.9),
+_CANDIDATES: dict[Form | None, tuple[CorrectionType, float]] = {
+    "ban": ("behavior", 0.9),
     "rule": ("rule", 0.85),
     "repeat": ("rule", 0.8),
     "preference": ("preference", 0.7),
+    None: ("behavior", 0.75),
 }
+_DIRECT_NO = re.compile(r"(?:no+|nope|wrong)\b", re.IGNORECASE)
 # Asking for these again is routine, and no sign that the agent got it wrong.
 _ROUTINE = re.compile(
-    r"^[/<!]|\?$|\b(?:commit|push|continue|proceed|go on|go ahead|going|next|another|more|thanks?|good)\b|"
-    r"^(?:(?:ok|okay|yes|now|please|and|then)\W+)*"
-    r"(?:(?:re-?)?run|retry|try|check|review|show|git|deploy|build|restart|look|read|list|fix|test)\b",
+    r"^[/<!]|\?$|\b(?:commit|push|continue|proceed|go on|go ahead|going|next|another|more|thanks?|good|"
+    r"(?:re-?)?run|retry|try|check|review|fix)\b",
     re.IGNORECASE,
 )
-_REFUSAL = re.compile(r"\b(?:don['\u2019]?t|not|never|stop|avoid|no more|instead of|rather than|over)\b")
-_UNDOING_WORDS = frozenset(
-    subject_words("undo revert roll go put change back last previous version edit try broke work")
+# What is said with these holds for one task: a time, a place, a question, a quotation, a step of git's.
+_PASSING = re.compile(
+    r"\b(?:for now|right now|yet|today|this time|(?:this|that) (?:one|branch|pr|file|function|line"
+    r"|change|case))\b"
+    r"|\bline \d|\"[^\"]{0,80} [^\"]{0,80}\"|^(?!(?:please |can you |could you )).*\?"
+    r"|\b(?:don['\u2019]?t|do not) (?:commit|push|merge|stash|run|start|\w+ anything|\w+ (?:it|this|that)\b)",
+    re.IGNORECASE,
 )
+_MAX_RULE_CHARS = 200
+_REFUSAL = re.compile(r"\b(?:don['\u2019]?t|not|never|stop|avoid|no more|instead of|rather than|over)\b")
 _CLAUSE_END = re.compile(r"[,;:!]|\.(?:\s|$)|\bbut\b")
-_MAX_READ_CHARS = 2000
-_MAX_SENTENCES = 3
-_MAX_CLAUSES = 3
-# In a prompt of more sentences, a rule or a preference belongs to the request.
-_SHORT_PROMPT_SENTENCES = 5
-
-_NOT_PROSE = re.compile(r"```.*?(?:```|\Z)|^[ \t]*(?:>|[-*] |\d+[.)] )[^\n]*", re.DOTALL | re.MULTILINE)
-_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|\n\s*")
-_CLAUSE_START = re.compile(r"[,;:] +| (?:but|-{1,2}|\u2013) |\u2014 ?")
 
 
 class Conversation(Struct):
@@ -197,9 +64,29 @@ class Conversation(Struct):
     last_act: str = ""
     last_file: str = ""
     answered: bool = False
-    # Checksums of the latest requests that the agent worked on, and of the one it has yet to answer.
+    # Checksums of the latest request, once the agent has made an edit for it and until then.
     requests: list[int] = []
     pending: int | None = None
+    has_edited: bool = False
+    has_asked: bool = False
+    # A digest of the latest correction, until the agent makes an edit.
+    last_said: str = ""
+
+    def note_act(self, event: ToolUse) -> None:
+        self.has_asked = event.tool == "Stop" and "?" in (event.text or "")[-_QUESTION_CHARS:]
+        if event.tool in EDIT_TOOLS and event.path:
+            self.last_act, self.last_file, self.has_edited = f"Edited {event.path}", event.path, True
+            self.requests, self.last_said = [] if self.pending is None else [self.pending], ""
+        elif not self.answered:
+            self.last_act = "Answered" if event.tool == "Stop" else f"Used {event.tool}"
+        self.answered = True
+
+    def note_prompt(self, event: ToolUse, turn: int) -> Situation:
+        """Return the situation in which the prompt was typed."""
+        has_worked = bool(self.last_act or event.after) or turn > 1
+        situation = Situation(has_worked, self.has_edited, self.has_asked, event.after)
+        self.answered = self.has_edited = self.has_asked = False
+        return situation
 
 
 CONVERSATIONS = Table("conversations", Conversation)
@@ -210,33 +97,25 @@ def observe(event: Event, context: Context) -> None:
         return
     if event.tool == "Prompt":
         if event.actor == "user" and event.text:
-            text = event.text[:_MAX_MASKED_CHARS]
-            _hear(mask_secrets(text, spoken_secrets(text)).strip(), context)
+            _hear(event, event.text[:_MAX_MASKED_CHARS], context)
     elif event.actor == "agent" or event.before_is_agents:
-        conversation = context.state.edit(CONVERSATIONS, context.header.session_id)
-        if event.tool in EDIT_TOOLS and event.path:
-            conversation.last_act, conversation.last_file = f"Edited {event.path}", event.path
-        elif not conversation.answered:
-            conversation.last_act = f"Used {event.tool}"
-        conversation.answered = True
-        if conversation.pending is not None:
-            conversation.requests = [*conversation.requests[1 - _MAX_REQUESTS :], conversation.pending]
-            conversation.pending = None
+        context.state.edit(CONVERSATIONS, context.header.session_id).note_act(event)
 
 
-def _hear(prompt: str, context: Context) -> None:
+def _hear(event: ToolUse, text: str, context: Context) -> None:
     conversation = context.state.edit(CONVERSATIONS, context.header.session_id)
-    conversation.answered = False
-    conversation.pending = request = _request_checksum(prompt)
-    phrasing = read_prompt(prompt, follows_agent=bool(conversation.last_act) or context.turn > 1)
-    if phrasing is None and request in conversation.requests:
-        phrasing = Phrasing("repeat", prompt)
-    prompt = cut(prompt, MAX_CONTENT_CHARS)
-    explained = explanations.explained_edits(context, prompt) if phrasing else []
+    situation = conversation.note_prompt(event, context.turn)
+    conversation.pending = _request_checksum(text.strip())
+    is_repeat = situation.has_edited and conversation.pending in conversation.requests
+    objects = explanations.note_fresh_start(context, text) or is_objection(text.strip(), situation)
+    explained = explanations.explained_edits(context, text[:MAX_CONTENT_CHARS], objects or is_repeat)
+    if not (objects or is_repeat or explained):
+        return
+    prompt = cut(mask_secrets(text, spoken_secrets(text)).strip(), MAX_CONTENT_CHARS)
     for divergence_id in explained:
         overwrites.explain(context.state, divergence_id, cut(prompt, _MAX_ADVICE_CHARS))
-    if phrasing and not explained:
-        correction = _correction(prompt, phrasing, conversation, context)
+    if not explained:
+        correction = _correction(prompt, is_repeat, conversation, context)
         explanations.note_prompt(context, correction)
         lessons.publish(context, correction)
 
@@ -244,16 +123,18 @@ def _hear(prompt: str, context: Context) -> None:
 def _request_checksum(prompt: str) -> int | None:
     if len(prompt) > _MAX_ADVICE_CHARS or _ROUTINE.search(prompt):
         return None
-    words = subject_words(prompt)
-    is_request = len(words) >= _MIN_REQUEST_WORDS
+    is_request = len(subject_words(prompt)) >= _MIN_REQUEST_WORDS
     return crc32(repr(_sides(prompt)).encode()) if is_request else None
 
 
-def _correction(
-    prompt: str, phrasing: "Phrasing", conversation: Conversation, context: Context
-) -> Correction:
-    header, advice = context.header, cut(phrasing.text, _MAX_ADVICE_CHARS)
-    correction_type, confidence = _CANDIDATES[phrasing.kind]
+def _correction(prompt: str, is_repeat: bool, conversation: Conversation, context: Context) -> Correction:
+    """Only a rule, a ban or a preference teaches anything: a complaint is about one task."""
+    form, advice = form_of(prompt)
+    header, advice = context.header, cut(advice, _MAX_ADVICE_CHARS)
+    kind: Form | None = (
+        "ban" if _DIRECT_NO.match(prompt) and form != "rule" else "repeat" if is_repeat else form
+    )
+    correction_type, confidence = _CANDIDATES[kind]
     wanted, refused = _sides(advice)
     rule = CorrectionRule(
         id=stable_id(wanted, refused)[:16],
@@ -262,6 +143,12 @@ def _correction(
         text=advice,
         example=LessonExample(file=None, before="", after=advice),
     )
+    is_durable = (
+        form and (wanted or refused) and len(advice) <= _MAX_RULE_CHARS and not _PASSING.search(advice)
+    )
+    # A prompt that is sent again, as after a rewind, teaches nothing more.
+    said = stable_id(advice)
+    is_resent, conversation.last_said = said == conversation.last_said, said
     return Correction(
         source="verbal",
         divergence_id=stable_id(header.project, header.session_id, header.event_id, context.turn),
@@ -290,7 +177,7 @@ def _correction(
             confidence=confidence,
             context_before=[f"File: {conversation.last_file or 'unknown'}", f"Pattern: {_PATTERN}"],
         ),
-        rules=[rule] if _teaches(wanted + refused) else [],
+        rules=[rule] if is_durable and not is_resent else [],
     )
 
 
@@ -303,66 +190,3 @@ def _sides(text: str) -> tuple[list[str], list[str]]:
         wanted += subject_words(before)
         refused += subject_words("".join(after))
     return list(dict.fromkeys(wanted)), list(dict.fromkeys(refused))
-
-
-def _teaches(words: list[str]) -> bool:
-    """A bare "undo that" says nothing that would hold for another change."""
-    return not _UNDOING_WORDS.issuperset(words)
-
-
-class Phrasing(NamedTuple):
-    kind: Kind
-    # The sentence with the cue and the one after it, as typed.
-    text: str
-
-
-def read_prompt(prompt: str, follows_agent: bool) -> Phrasing | None:
-    """`follows_agent` says that an agent has done something in the session that could be meant."""
-    if prompt.startswith(("/", "<", "{", "[", "!")):
-        return None
-    prose = _NOT_PROSE.sub("", prompt[:_MAX_READ_CHARS]).strip()
-    sentences = [sentence for sentence in _SENTENCE_END.split(prose) if sentence]
-    is_short = len(sentences) <= _SHORT_PROMPT_SENTENCES and len(prompt) <= _MAX_READ_CHARS
-    is_first = True
-    orders = [CONTRASTING_ORDER] if follows_agent else []
-    if follows_agent and OBJECTION.match(prose.lower()):
-        orders.append(PLAIN_ORDER)
-    for number, sentence in enumerate(sentences[:_MAX_SENTENCES]):
-        plain = _plain(sentence)
-        for clause in _clauses(plain):
-            if HARMLESS.match(clause):
-                if clause.startswith("n") and " but " not in clause:
-                    return None
-            elif is_first or (follows_agent and not ONLY_FIRST.match(clause)):
-                kind = _kind_of(clause, orders if is_first else [])
-                fits = is_short or (follows_agent and kind in ("no", "repeat"))
-                # "I don't think we need that?" only sounds like a question.
-                is_stated = kind == "repeat" or clause.startswith("i ") or not plain.endswith("?")
-                if kind and fits and is_stated:
-                    return Phrasing(kind, " ".join(sentences[number : number + 2]))
-            head = _CLAUSE_START.split(clause, maxsplit=1)[0].rstrip(".!")
-            is_first = is_first and (not head or VERDICT.fullmatch(head) is not None)
-    return None
-
-
-def _kind_of(clause: str, orders: list[re.Pattern[str]]) -> Kind | None:
-    kind = next((kind for kind, cue in CUES.items() if cue.match(clause)), None)
-    return kind or ("preference" if any(order.match(clause) for order in orders) else None)
-
-
-def _plain(sentence: str) -> str:
-    """In lower case, with "could you not …?" read as the order that it is."""
-    plain = _without_lead_in(sentence.lower().replace("\u2019", "'"))
-    if polite := POLITE_ORDER.match(plain):
-        return re.sub("^not ", "don't ", plain[polite.end() :].rstrip("?"))
-    return plain
-
-
-def _without_lead_in(text: str) -> str:
-    return LEAD_IN.sub("", text, count=1)
-
-
-def _clauses(sentence: str) -> list[str]:
-    """The sentence from the start of each of its first clauses to its end."""
-    starts = [0, *(match.end() for match in _CLAUSE_START.finditer(sentence))]
-    return [_without_lead_in(sentence[start:]) for start in starts[:_MAX_CLAUSES]]
