@@ -12,7 +12,7 @@ from collections.abc import Callable
 
 from loopwatch.detectors import hints, honest_passes
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.corrections import edit_table, verbal
+from loopwatch.detectors.corrections import attribution, verbal
 from loopwatch.detectors.memory import decisions, lessons, pairing
 from loopwatch.detectors.stuck import line_history, tool_calls
 from loopwatch.events.inputs import Event
@@ -27,7 +27,7 @@ DETECTORS: tuple[Detector, ...] = (
     tool_calls.observe,
     lessons.observe,
     verbal.observe,
-    edit_table.observe,
+    attribution.observe,
     pairing.observe,
     decisions.observe,
     honest_passes.observe_results,

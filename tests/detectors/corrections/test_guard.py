@@ -3,7 +3,7 @@
 import pytest
 
 from loopwatch.detectors.corrections import overwrites
-from tests.detectors.corrections.events import CART, FIXED, OWN, prompt, read, state_of, swap, write
+from tests.detectors.corrections.events import CART, FIXED, OWN, prompt, read, standing, state_of, swap, write
 from tests.driver import bash, edit
 
 UNDO = edit("agent", FIXED, CART)
@@ -195,3 +195,41 @@ def test_a_stale_write_that_brings_back_a_persons_old_line(driver):
     changed = OWN.replace("fee = 3", "fee = 4")
     (notice,) = driver.send(read(OWN), edit("user", OWN, changed), write(OWN + "X = 1\n"))
     assert "fee = 4" in notice["message"]
+
+
+IMPORTS = "import os\nfrom json import dumps, loads\n"
+GO = 'import (\n\t"fmt"\n{})\n'.format
+
+
+@pytest.mark.parametrize(
+    ("path", "written", "found", "types"),
+    [
+        ("cart.py", IMPORTS + CART, IMPORTS.replace("import os\n", "") + CART, []),
+        ("cart.py", IMPORTS + CART, IMPORTS.replace("dumps, ", "") + CART, []),
+        ("cart.go", GO('\t"os"\n'), GO(""), []),
+        ("cart.go", GO(""), GO('\t"net/http"\n'), []),
+        ("REDACTED.py", CART, FIXED, []),
+        ("cart.py", CART, CART.replace("price", "REDACTED"), []),
+        ("cart.py", IMPORTS + CART, IMPORTS.replace("json", "orjson") + CART, ["correction", "overwrite"]),
+    ],
+    ids=["import", "name", "go drops", "go adds", "masked path", "masked line", "other library"],
+)
+def test_tidied_imports_and_masking_are_not_blamed_on_a_person(driver, path, written, found, types):
+    outputs = driver.send(write(written, path), read(found, path), write(written, path))
+    assert [output["type"] for output in outputs] == types
+
+
+@pytest.mark.parametrize("is_reported", [True, False])
+@pytest.mark.parametrize(
+    ("said", "count"),
+    [("I've reverted your changes. Only fix the count.", 0), ("I reverted your edit, don't redo it.", 1)],
+)
+def test_an_agent_may_redo_what_a_person_took_back_and_asked_for_anew(driver, is_reported, said, count):
+    change = edit("agent", CART, FIXED)
+    driver.send(change, *[edit("user", FIXED, CART)] * is_reported, prompt(said), change)
+    assert len(driver.of_type("overwrite")) == count and len(standing(driver)) == 1
+
+
+def test_layout_is_no_work_to_lose(driver):
+    wrapped = CART.replace("(items, limit)", "(\n    items,\n    limit,\n)")
+    assert driver.send(write(), edit("user", CART, wrapped), edit("agent", wrapped, CART)) == []

@@ -5,7 +5,7 @@ from itertools import count
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loopwatch.detectors.corrections.edit_table import AUTHORSHIP
+from loopwatch.detectors.corrections.attribution import AUTHORSHIP
 from loopwatch.state.transaction import State
 from tests.detectors.corrections.events import prompt, read, standing, swap
 from tests.driver import Driver, bash, edit

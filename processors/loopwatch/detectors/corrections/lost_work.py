@@ -9,12 +9,13 @@ from itertools import pairwise
 
 from msgspec import Struct
 
+from loopwatch.analysis.changes import without_layout
 from loopwatch.analysis.lines import Hunk
 from loopwatch.analysis.quoting import quote, quote_lines
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.corrections.fingerprints import KeyedDiff
-from loopwatch.detectors.workspace.authorship import Diff, diff_of, lines_of
+from loopwatch.detectors.workspace.authorship import MAX_JUDGED_HUNKS, Diff, diff_of, lines_of
 from loopwatch.events.inputs import ToolUse
 from loopwatch.events.outputs import Notice
 from loopwatch.state.table import Table
@@ -34,7 +35,8 @@ PERSONS_LINES = Table("persons-lines", PersonsLines)
 
 
 def note_save(context: Context, path: str, diff: Diff, corrections: list[Hunk]) -> None:
-    edit = KeyedDiff(diff, diff.hunks, placed=False)
+    hunks = without_layout(path, diff.before, diff.after, diff.hunks[:MAX_JUDGED_HUNKS])
+    edit = KeyedDiff(diff, hunks, placed=False)
     corrected = {index for hunk in corrections for index in range(hunk.new_start, hunk.new_end)}
     lines = context.state.get(PERSONS_LINES, context.header.workspace, path) or PersonsLines()
     added = {key: is_read for key, is_read in lines.added.items() if key not in edit.lost}

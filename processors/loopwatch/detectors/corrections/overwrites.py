@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from loopwatch.analysis.lines import Hunk
 from loopwatch.analysis.quoting import excerpt, quote, quote_lines
 from loopwatch.detectors.context import Context, stable_id
+from loopwatch.detectors.corrections.explanations import is_fresh_start
 from loopwatch.detectors.corrections.fingerprints import (
     MAX_FINGERPRINTS,
     Fingerprint,
@@ -50,6 +51,7 @@ class Protected(Struct):
     told: int = 0
     heeded: int = 0
     pinned: bool = False
+    is_revert: bool = False
 
 
 class FileIndex(Struct):
@@ -92,6 +94,7 @@ def protect(context: Context, correction: Correction, diff: Diff, hunks: list[Hu
     protected = replace(
         earlier or Protected(), fingerprints=fingerprints[:MAX_FINGERPRINTS], warned=[], **texts
     )
+    protected.is_revert = correction.pattern == "revert"
     state.put(PROTECTED, divergence_id, value=protected)
     _index(state, divergence_id, path)
 
@@ -123,6 +126,8 @@ def check(context: Context, path: str, before: str | None, after: str, proposed:
         if protected.pinned:
             # Editing a value renews it.
             context.state.edit(PROTECTED, divergence_id), context.state.edit(BY_FILE, stable_id(path))
+        if protected.is_revert and is_fresh_start(context):
+            continue
         if turn in protected.warned and not proposed:
             redo = _keyed(after, before or "")
             if protected.heeded < protected.told and _lines(protected, undone_at, redo):

@@ -46,6 +46,8 @@ _TEST_WORDS = frozenset({"not", "is", "in", "and", "or", "return", "None", "null
 _HEADING = re.compile(r"\s*(?:@|#[ \[]|//|/\*|\*[ /]|\*$)")
 _NOTE_TO_SELF = re.compile(r"\W{0,80}(?:TODO|FIXME|XXX|HACK|TEMP)\b")
 _IMPORT = re.compile(r"\s*(?:import|from|use|using|#\s*include)\b|.{0,200}\brequire\(")
+# A line of Go's `import ( … )`.
+_GROUPED_IMPORT = re.compile(r'(?:\w{1,40} )?(?<!return )"[\w./-]++"')
 _IMPORT_WORDS = frozenset({"import", "from", "use", "using", "as", "const", "let", "var", "require", "type"})
 MAX_CONTENT_CHARS = 4000
 MAX_RESPONSE_CHARS = 200
@@ -221,6 +223,15 @@ def correction(
             if rule.before or not is_scaffolding(rule.after.splitlines())
         ],
     )
+
+
+def only_tidies_imports(removed: list[str], added: list[str]) -> bool:
+    """Whether imports are only dropped, added or sorted, as editors and hooks do on each save."""
+    lines = _worded_lines(removed + added)
+    if not lines or not all(_IMPORT.match(line) or _GROUPED_IMPORT.fullmatch(line) for line in lines):
+        return False
+    old, new = (set(WORD.findall(" ".join(side))) for side in (removed, added))
+    return new <= old or set(_worded_lines(removed)) <= set(_worded_lines(added))
 
 
 def is_scaffolding(added: list[str]) -> bool:
