@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import random
 import shlex
 import signal
 import subprocess
@@ -193,14 +194,18 @@ async def test_an_event_that_the_topic_refuses_holds_up_nothing(kafka_settings, 
         await admin.create_topics([NewTopic(topic, 1, 1, topic_configs={"max.message.bytes": "20000"})])
     with BridgeProcess(kafka_settings, tmp_path / "data", "--advice-wait-s=0") as bridge:
         bridge.wait_for()
-        bridge.hook(claude.write("big.py", "x = 1\n" * 10_000))
+        # It does not compress.
+        numbers = "".join(f"{number}\n" for number in random.Random(0).sample(range(10**9), 10_000))
+        bridge.hook(claude.write("big.txt", numbers))
+        bridge.hook(claude.prompt(numbers))
         bridge.hook(claude.prompt("Behind it."))
         reader = AIOKafkaConsumer(
             topic, bootstrap_servers=kafka_settings.broker, auto_offset_reset="earliest"
         )
         async with asyncio.timeout(60), reader:
-            assert json.loads((await reader.getone()).value)["text"] == "Behind it."
-        assert "max.message.bytes" in bridge.log
+            write, prompt = [json.loads((await reader.getone()).value) for _ in range(2)]
+        assert write["file_path"] == "big.txt" and "content_after" not in write
+        assert prompt["text"] == "Behind it." and "Dropped an event" in bridge.log
 
 
 async def test_a_stop_in_mid_send_closes_the_producer(kafka, worker):

@@ -28,6 +28,7 @@ _REMIND_EVERY_S = 60
 # Trying a wrong password often could lock the account. The wait doubles from the first to the longest.
 _FIRST_REFUSAL_WAIT_S = 60
 _LONGEST_REFUSAL_WAIT_S = 3600
+_FILE_TEXTS = ("content_before", "content_after", "old_string", "new_string")
 
 
 class Link:
@@ -158,8 +159,17 @@ async def _publish(client: Client, events: list[Json]) -> None:
     except LoopwatchError as error:
         if not isinstance(error.__cause__, MessageSizeTooLargeError):
             raise
-        if len(events) == 1:
+        if len(events) > 1:
+            for event in events:
+                await _publish(client, [event])
+        elif (smaller := _without_content(events[0])) != events[0]:
+            log.warning("An event goes without its file's content, to fit the topic's max.message.bytes")
+            await _publish(client, [smaller])
+        else:
             log.error("Dropped an event that is larger than the topic's max.message.bytes")
-            return
-        for event in events:
-            await _publish(client, [event])
+
+
+def _without_content(event: Json) -> Json:
+    """The processor then knows that the file has changed, and does not take its next state for a save."""
+    kept = {name: value for name, value in event.items() if name not in _FILE_TEXTS}
+    return kept | {"proposed": _without_content(event["proposed"])} if "proposed" in event else kept
