@@ -156,6 +156,14 @@ def test_other_commands_keep_their_text(private, claude, recording, command):
     ] == [command]
 
 
+def test_a_command_that_fails_with_no_exit_code_is_withheld_too(private, claude, recording):
+    arguments = {"command": "tail -f build/key.txt"}
+    events = recording.call(
+        claude.tool("PostToolUseFailure", "Bash", arguments, error="Timed out\nHOST=inner")
+    )
+    assert len(events) == 1 and "inner" not in str(events)
+
+
 def test_an_env_files_values_stay_out_of_commands_and_other_tools(repo, claude, recording):
     (repo / ".env").write_text(f"DB_PASSWORD={PASSWORD}\n")
     events = recording.call(

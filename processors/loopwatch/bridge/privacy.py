@@ -123,8 +123,9 @@ def without_private_files(record: Json, workspace: Workspace, cwd: Path, quotes_
         steps = shell.steps(_LOADS_VARIABLES.sub(r"\1", command))
         written = {name for step in steps for name in _written(step)}
         folders = folders_of(steps, cwd, workspace.root)
-        if record.get("output") and _prints_private_file(steps, written, workspace, folders):
-            withheld.append("output")
+        has_result = record.get("output") or record.get("error")
+        if has_result and _prints_private_file(steps, written, workspace, folders):
+            withheld = ["output", "error"]
         # The list opens with `cwd` and the root, and each `cd` adds where it leads from those two.
         target = folders[-2]
         record = record | {"command": _without_private_writes(command, steps, workspace, target)}
