@@ -22,6 +22,7 @@ _MAX_EDITED_PATHS = 6
 _MAX_EDITED_FILES = 32
 _MAX_PATH_CHARS = 400
 _MAX_CHECKS = 8
+_MAX_HASHED_BYTES = 2000
 _MAX_CHANGED_LINES = 40
 # A loop that has not shown for this many calls no longer speaks for what the agent does.
 _ACTIVE_CALLS = 12
@@ -254,7 +255,10 @@ def remember(latest: dict[str, _V], key: str, value: _V, limit: int) -> _V:
 
 
 def digest(*parts: str | None) -> str:
-    return blake2b("\0".join(part or "" for part in parts).encode(), digest_size=8).hexdigest()
+    text = "\0".join([part or "" for part in parts]).encode()
+    # Whole files pass through here, and a checksum is several times faster than a hash.
+    short = text if len(text) <= _MAX_HASHED_BYTES else b"%d %d" % (len(text), crc32(text))
+    return blake2b(short, digest_size=8).hexdigest()
 
 
 def checksums(lines: Iterable[str]) -> dict[int, None]:

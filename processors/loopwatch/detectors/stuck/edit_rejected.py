@@ -81,6 +81,9 @@ def observe(error: str, call: Call) -> None:
     unadvised = (tracked for tracked in open_failures(call).open if not tracked.loop)
     failures = [f for f in unadvised if call.is_recent(f.seen_s) and activity.is_lately(f.seen_at)]
     is_persistent = not slip and len(file.refused_at) == 2 * needed
+    if slip == "unread" and len(refusals) < MAX_EVIDENCE:
+        # Edits that were sent together are all refused for this, and the refusal says what to do.
+        return
     if len(refusals) < needed and not is_persistent:
         # Failed repairs and then refused ones are one run of failed attempts, which is long enough sooner.
         repeated = next((tracked for tracked in failures if len(tracked.sightings) > 1), None)
@@ -124,11 +127,7 @@ def _diagnose(opening: str, slip: str, path: str, file: FileEdits, call: Call) -
         text = _SLIPS[slip][1] + (_neighbours(old, content) if slip == "ambiguous" and old else "")
         return Diagnosis("misuse", text, "change_approach") if text else None
     if _UNPARSED.search(opening) and not _UNMATCHED.search(opening):
-        language = f" as {found.name}, which its name stands for" if (found := language_of(path)) else ""
-        text = (
-            f"The place is not the obstacle: with the new text, the file fails the editor's check{language}."
-        )
-        return Diagnosis("unparsed", text, "change_approach")
+        return Diagnosis("unparsed", _unparsed(opening, new, path), "change_approach")
     text = ""
     if old and content and old not in content:
         text = _mismatch(old, new, content)
@@ -137,6 +136,18 @@ def _diagnose(opening: str, slip: str, path: str, file: FileEdits, call: Call) -
         if len(line := max(gone, key=len, default="").strip()) > _TELLING_CHARS:
             text = f"The old text has the line {quote_lines(line)}, which an earlier edit took out."
     return Diagnosis("mismatch", text, "reread_file") if text else None
+
+
+def _unparsed(opening: str, new: str, path: str) -> str:
+    language = language_of(path)
+    text = "The edit found its place, but with the new text the file fails the editor's check"
+    text += f" as {language.name}." if language else "."
+    braced = sum(line.rstrip().endswith((";", "{", "}")) for line in new.split("\n"))
+    if language and language.name == "python" and 3 * braced > new.strip().count("\n") + 1:
+        return f"{text} The text looks like another language, which needs a file with that language's ending."
+    if "indent" in opening:
+        return f"{text} Each new line, the first too, needs the full indentation of its place in the file."
+    return text
 
 
 def _neighbours(old: str, content: str) -> str:

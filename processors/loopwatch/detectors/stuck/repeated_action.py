@@ -25,6 +25,7 @@ _COUNTERS = re.compile(
     r"|(?:request|trace|correlation|ray)[ _-]?id\W{1,4}[\w-]++",
     re.IGNORECASE,
 )
+_COUNTER_CUES = ("sh: ", " time", "attempt", "retry", "call ", "request", "trace", "correlation", "ray")
 # Python warns of some things only when it first compiles a file.
 _WARNING = re.compile(r"^\S++ (?:Deprecation|Syntax)Warning: .*+\n(?:  .*+\n)?", re.MULTILINE)
 _MAX_STEADIED_CHARS = 1000
@@ -89,11 +90,16 @@ def result_of(call: Call) -> str | None:
     if call.command.checks and "Warning: " in text:
         text = _WARNING.sub("", text)
     if len(text) <= _MAX_STEADIED_CHARS:
-        return _COUNTERS.sub("", stable_text(text))
+        return _without_counters(stable_text(text))
     # A long text that no check printed is a file or a search, where only a tool's last words may vary.
     if call.command.checks:
         return stable_text(text)
-    return text[:-100] + _COUNTERS.sub("", text[-100:])
+    return text[:-100] + _without_counters(text[-100:])
+
+
+def _without_counters(text: str) -> str:
+    lower = text.lower()
+    return _COUNTERS.sub("", text) if any(cue in lower for cue in _COUNTER_CUES) else text
 
 
 def _report(cycle: list[RecentCall], rounds: int, call: Call) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+from loopwatch import toolchains
 from loopwatch.analysis.commands import Check, Command
 from loopwatch.analysis.failures.environment import missing_program
 from loopwatch.analysis.probes import is_probe_edit, is_prose, only_adds_tests
@@ -126,9 +127,11 @@ def _observe_command(call: Call) -> bool:
     activity.checked_at = activity.calls
     if outcome.failures:
         activity.failed_at = activity.calls
-        activity.missing_program = (
-            activity.missing_program or missing_program(outcome.failures[0].message) or ""
-        )
+        # A mistyped name does not explain what the agent does later. A missing compiler does.
+        if (program := missing_program(outcome.failures[0].message)) and toolchains.PROGRAM.fullmatch(
+            program
+        ):
+            activity.missing_program = program
     elif outcome.passed:
         activity.missing_program = ""
         if not check.is_test_or_build:
