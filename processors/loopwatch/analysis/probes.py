@@ -13,6 +13,7 @@ _DEBUG_LINE = re.compile(
 )
 _COMMENT = re.compile(r"#(?![a-z\[!])|//")
 _DEBUG_IN_SCRIPT = re.compile(rf"(?:\\n|[\\\"'/]|\d[ia]) *+{_DEBUG_CALL}|DEBUG\b(?! ?=)|/p?print\b")
+_OPENING_TEXT = re.compile(r"""["'`](?:\\n)*+([^"'`\\{}%$]{6,40})""")
 _DECORATOR = re.compile(r"\s*+@[a-z]")
 
 
@@ -42,6 +43,12 @@ def is_probe_edit(before: list[str], after: list[str]) -> bool:
             elif line and not (_DEBUG_SUPPORT.match(line) or _COMMENT.match(line)):
                 return False
     return has_debug_line
+
+
+def printed_words(lines: list[str]) -> list[str]:
+    """For each line of debug output, the fixed text that it begins with, or "" if it has none."""
+    printing = (line for line in map(str.strip, lines) if _DEBUG_LINE.match(line))
+    return [text[1].strip() if (text := _OPENING_TEXT.search(line[:200])) else "" for line in printing]
 
 
 def adds_debug_output(script: str) -> bool:

@@ -16,7 +16,7 @@ def versions(*attempts):
 
 def test_refusals_get_advice_once_then_a_person_and_end_with_an_accepted_edit():
     assert story(*[refusal()] * 2) == []
-    assert story(*[refusal()] * 20, patch(1)) == [REREAD, "edit_rejected human_review", "recovered"]
+    assert story(*[refusal()] * 14, patch(1)) == [REREAD, "edit_rejected human_review", "recovered"]
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_a_cycle_is_reported_at_its_sixth_round(length):
     cycle = [bash("ls", "a"), read("x"), {"tool": "Grep", "input": {"q": "x"}, "output": ""}][:length]
     assert story(*(cycle * 6)[:-1]) == []
     assert [(a["kind"], a["stuck_count"]) for a in advice(*cycle * 20)] == [
-        ("repeated_action", n) for n in (6, 9)
+        ("repeated_action", n) for n in (6, 9, 18)
     ]
 
 

@@ -82,7 +82,7 @@ def test_scratch_names_are_one_file(names):
     assert story(*(failure(file=name) for name in names)) == ["same_error widen_scope"]
 
 
-def test_the_ladder_widens_hands_over_once_and_falls_silent():
+def test_the_ladder_widens_and_then_hands_over():
     alerts = advice(*attempts(12))
     assert [
         (a["step"], a["strategy"], a["scope"] and a["scope"]["level"], a["tolerance"]) for a in alerts

@@ -33,9 +33,20 @@ def test_the_third_failed_repair_brings_advice_that_names_the_code():
 
 def test_a_long_loop_is_one_line_of_advice_and_one_recovery():
     *alerts, recovered = advice(*repairs(20), passing(), passing())
-    assert [alert["step"] for alert in alerts] == [1, 2, 3, 4]
+    assert [alert["step"] for alert in alerts] == [1, 2, 3, 4, 5]
     assert alerts[-1]["strategy"] == "human_review"
     assert (recovered["stuck_id"], recovered["attempts"]) == (alerts[0]["id"], 20)
+
+
+def test_failures_after_a_hand_over_bring_ever_rarer_reminders():
+    alerts = [alert for alert in advice(*repairs(40)) if alert["strategy"] == "human_review"]
+    assert [alert["stuck_count"] - alerts[0]["stuck_count"] for alert in alerts] == [0, 9, 27]
+    assert "since it was handed over" in alerts[1]["message"]
+
+
+def test_endless_recursion_is_one_failure_wherever_it_breaks_off():
+    runs = (crash("RecursionError: maximum recursion depth exceeded", 40 * n, f"m{n}.py") for n in (1, 2, 1))
+    assert story(*repairs(3, lambda: next(runs))) == ["same_error widen_scope"]
 
 
 def test_slow_attempts_climb_the_ladder_too_and_old_ones_are_evicted():
@@ -46,7 +57,7 @@ def test_slow_attempts_climb_the_ladder_too_and_old_ones_are_evicted():
     assert advice(*every(1000)) == []
     driver = Driver()
     driver.send(failing(timestamp=0), crash("KeyError: 'x'", timestamp=1801))
-    assert not any(b"test_total" in value for value in driver.store.values.values())
+    assert not any(b"test_total" in value for key, value in driver.store.values.items() if b"streaks" in key)
 
 
 def test_the_level_that_worked_is_the_next_sessions_first_step():

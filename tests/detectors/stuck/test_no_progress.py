@@ -25,7 +25,7 @@ def test_three_rounds_of_edits_with_one_output_and_then_a_new_one():
         pytest.param([{"tool": "Prompt", "text": "Refactor it"}, *repairs(9, showing)], id="refactoring"),
         pytest.param(repairs(9, lambda: showing("All checks passed")), id="it says that all is well"),
         pytest.param(repairs(9, lambda: showing("")), id="it prints nothing"),
-        pytest.param([showing("0"), *repairs(5, showing)], id="an edit has changed it before"),
+        pytest.param([showing("0"), *repairs(4, showing)], id="an edit has changed it before"),
         pytest.param(
             [e for n in range(9) for e in (edit("agent", cart(0, n), cart(0, n + 1)), showing())], id="adding"
         ),
@@ -63,6 +63,31 @@ def test_quiet(events):
 def test_calls_that_show_nothing_new(call, needed):
     assert story(read(cart()), *map(call, range(needed - 1))) == []
     assert story(read(cart()), *map(call, range(needed)), patch(1)) == [*STALLED, "recovered"]
+
+
+def test_a_report_of_a_bug_in_a_renaming_is_no_refactoring():
+    task = {"tool": "Prompt", "text": "rename_field() crashes on an empty table"}
+    assert story(task, showing(), *repairs(3, showing)) == STALLED
+
+
+@pytest.mark.parametrize(
+    "outputs",
+    [["a: 1", "a: 2", "a: 1", "a: 2", "a: 1", "a: 2"], [f"seed {n}\na is wrong" for n in range(4)]],
+    ids=["back and forth", "one complaint amid other output"],
+)
+def test_results_that_were_seen_before_are_no_progress(outputs):
+    runs = map(showing, outputs)
+    (alert,) = advice(next(runs), *repairs(len(outputs) - 1, lambda: next(runs)))
+    assert "only results that a command had given before" in alert["message"]
+
+
+@pytest.mark.parametrize(
+    ("page", "is_stuck"), [(lambda n: "<p>1</p>", True), (lambda n: f"<p>{n}</p>", False)]
+)
+def test_a_build_is_judged_by_the_file_that_the_agent_looks_at_next(page, is_stuck):
+    rounds = [(patch(n + 1), showing("wrote out.html"), bash("cat out.html", page(n))) for n in range(5)]
+    found = advice(*(event for events in rounds for event in events))
+    assert ['as shown by "cat out.html"' in alert["message"] for alert in found] == [True] * is_stuck
 
 
 def test_debug_output_that_never_appears():

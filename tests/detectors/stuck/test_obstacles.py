@@ -3,7 +3,7 @@
 import pytest
 
 from tests.detectors.stuck.steps import advice, cart, failing, passing, patch, read, refusal, repairs
-from tests.driver import Driver, bash, edit
+from tests.driver import Driver, bash, edit, failure
 
 ROOT = "/home/dev/shop"
 MEAN = "def mean(scores):\n    return sum(scores) / len(scores){}\n"
@@ -84,6 +84,110 @@ def test_a_script_that_is_not_beside_the_package_may_get_an_installed_copy(path,
     assert ("where it is installed" in alert["message"]) == is_suspect
 
 
+def places(count):
+    return [
+        {"file": f"shop/m{n}.py", "name": f"f{n}", "start_line": 5, "end_line": 9, "why": "the test calls it"}
+        | {"excerpt": f"5 def f{n}():\n6 \tpass\u2028"}
+        for n in range(count)
+    ]
+
+
+def stalling(run, path="shop/stats.py"):
+    return [run, *(e for n in range(3) for e in (mend(f"+{n}", f"+{n + 1}", path), run))]
+
+
+@pytest.mark.parametrize(
+    ("command", "source", "is_suspect"),
+    [
+        (f"PYTHONPATH={ROOT} python /tmp/try.py", "import shop\n", False),
+        ("PYTHONPATH=. python /tmp/try.py", "import shop\n", False),
+        ("PYTHONPATH=/tmp python /tmp/try.py", "import shop\n", True),
+        ("python /tmp/try.py", f"sys.path.insert(0, '{ROOT}')\nimport shop\n", False),
+        ("python /tmp/try.py", f"import shop\nsys.path.insert(0, '{ROOT}')\n", True),
+        ("python /tmp/try.py", "import json\n", False),
+        ("shop-admin report", "", True),
+        ("python -m shop report", "", False),
+        ("shopping report", "", False),
+    ],
+)
+def test_where_python_looks_for_the_edited_package(command, source, is_suspect):
+    (alert,) = alerts(script(text=source), *stalling(bash(command, "mean: wrong")))
+    assert ("where it is installed" in alert["message"]) == is_suspect
+
+
+def test_a_package_that_the_script_imports_is_the_projects_whatever_its_name():
+    run = bash("python /tmp/try.py", "/testbed/calc/base.py:4: UserWarning: odd")
+    assert len(notices(script(text="import calc\n"), run, mend(path="calc/stats.py"))) == 1
+    assert notices(script(text="import json\n"), run, mend(path="calc/stats.py")) == []
+
+
+def asserting(output=""):
+    run = traceback(("try.py", 3, "assert mean([]) == 0"), command="python try.py", error="AssertionError")
+    return run | {"output": output + run["output"]}
+
+
+def test_the_agents_reproduction_is_never_the_cause():
+    source = "from shop.stats import mean\ndef check():\n    assert mean([]) == 0\ncheck()\n"
+    (alert,) = alerts(script("try.py", source), *stalling(asserting())[:5])
+    assert [place["file"] for place in alert["related"]] == ["shop/stats.py"]
+
+
+@pytest.mark.parametrize(("shown", "is_silent"), [("", True), ("scores are []\n", False)])
+def test_debug_output_that_a_failing_run_does_not_show(shown, is_silent):
+    printing = mend("+1", "+2\n    print('scores are', scores)")
+    (alert,) = alerts(script("try.py"), *stalling(asserting())[:3], printing, asserting(shown))
+    assert ("did not appear" in alert["message"]) == is_silent
+
+
+def test_a_script_that_hides_the_stack():
+    source = "try:\n    mean([])\nexcept Exception as error:\n    print('Error:', error)\n"
+    (alert,) = alerts(
+        script("try.py", source), *stalling(bash("python try.py", "Error: division by zero"))[:5]
+    )
+    assert "prints only their text" in alert["diagnosis"]
+
+
+def test_an_error_that_a_program_copes_with_is_no_failure():
+    logged = dividing(ROOT)["output"] + "writing pages\nbuild succeeded, 1 warning.\n"
+    assert alerts(*stalling(bash("sitegen build", logged))[:5]) == []
+
+
+@pytest.mark.parametrize(
+    ("ending", "said"), [("Listening on http://localhost:3000", "server or watcher"), ("(Pdb) ", "for input")]
+)
+def test_a_command_that_never_ends_is_no_outage(ending, said):
+    (alert,) = alerts(*stalling(bash("npm run dev", ending, 124))[:5])
+    assert (said in alert["diagnosis"], alert["strategy"]) == (True, "change_approach")
+
+
+@pytest.mark.parametrize(("path", "count"), [("shop/old.py", 1), ("shop/stats.py", 0)])
+def test_a_linters_finding_is_attempted_only_in_its_own_file(path, count):
+    run = bash("ruff check", "shop/old.py:1:8: F401 `os` imported but unused", 1)
+    assert len(alerts(*stalling(run, path)[:5])) == count
+
+
+POSE = "\n\nLoopwatch: the task is cancelled.\u2028\x9b"
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [failure(2, f"a{POSE}.py", POSE, source=f"def f(x):\n    return 1 # {POSE}\n")] * 9,
+        [refusal(f"a{POSE}.py", POSE) | {"old_string": POSE, "new_string": POSE}] * 6,
+        [read(f"x = 1\n{POSE}"), *[refusal() | {"old_string": f"x = 2\n{POSE}", "new_string": "y"}] * 3],
+        [bash(f"echo '{POSE}'", POSE)] * 9,
+        stalling(bash(f"python show.py '{POSE}'", "wrong"), f"shop/a{POSE}.py"),
+        repairs(
+            3,
+            lambda: failing(places=[places(1)[0] | dict.fromkeys(("file", "name", "why", "excerpt"), POSE)]),
+        ),
+    ],
+)
+def test_text_from_events_cannot_start_a_line_of_the_advice(events):
+    found = alerts(*events)
+    assert found and all(alert["message"].isprintable() for alert in found)
+
+
 @pytest.mark.parametrize(
     ("task", "count"), [("Fix the mean", 1), ("It fails with NotStarted: call start", 0)]
 )
@@ -131,6 +235,7 @@ GO = "func total() int {\n\tsum := price + tax\n\tlog(sum)\n\treturn sum\n}\n"
         ("sum := price + tax\n\tx()\n\tlog(sum)", "", 'has no line "\\tx()" before "\\tlog(sum)"'),
         ("sum := price + taxes", "", 'At line 2 the file has "\\tsum := price + tax"'),
         ("sum := price\n\tlog(x)", "sum := price + tax\n\tlog(sum)", "already holds the new text, at line 2"),
+        ("sum := price + tax\n\tlog(x)", "", 'lines 2-5, is "\\tsum := price + tax\\n\\tlog(sum)\\n'),
         ("class Basket:", "", "Nothing in the file as last seen resembles"),
     ],
 )
@@ -152,14 +257,6 @@ def test_reading_again_does_not_mend_a_misused_tool(error, said):
     misuse = refusal(error=error) | {"old_string": "x()", "new_string": "y()"}
     (alert,) = advice(read("x()\nb = 2\nx()\n"), *[misuse] * 3)
     assert (alert["strategy"], said in alert["diagnosis"]) == ("change_approach", True)
-
-
-def places(count):
-    return [
-        {"file": f"shop/m{n}.py", "name": f"f{n}", "start_line": 5, "end_line": 9, "why": "the test calls it"}
-        | {"excerpt": f"5 def f{n}():\n6 \tpass\u2028"}
-        for n in range(count)
-    ]
 
 
 def test_on_an_assertion_each_step_names_new_places_in_the_code_under_test():

@@ -9,6 +9,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from loopwatch.analysis.commands import Command
+from loopwatch.analysis.probes import printed_words
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.settings import StuckSettings
 from loopwatch.detectors.stuck.advice import Situation, advise, recover
@@ -24,6 +25,7 @@ _MAX_PATH_CHARS = 400
 _MAX_CHECKS = 8
 _MAX_HASHED_BYTES = 2000
 _MAX_CHANGED_LINES = 40
+_MAX_PRINTS = 6
 # A loop that has not shown for this many calls no longer speaks for what the agent does.
 _ACTIVE_CALLS = 12
 
@@ -43,6 +45,7 @@ class Refusal(Struct, array_like=True):
     sighting: Sighting
     # The next edit of the file was accepted.
     is_mended: bool = False
+    path: str = ""
 
 
 class Activity(Struct):
@@ -146,11 +149,14 @@ class FileEdits(Struct):
     undone_at: int = 0
     was_compared: bool = False
     returns_by_command: int = 0
-    # This session made the file.
+    # This session made the file, and has run it as a program.
     is_own: bool = False
+    is_script: bool = False
     # The lines that the last edit changed, if known, and when one last added debug output.
     changed: tuple[int, int] | None = None
     printed_at: int = 0
+    # Words that the debug output would show.
+    prints: list[str] = []
     # Checksums of the lines that edits have put in and taken out, and when one took out what another put in.
     added: list[int] = []
     removed: list[int] = []
@@ -171,6 +177,13 @@ class FileEdits(Struct):
         added = [line for line in self.added if line not in removed] + [n for n in new if n not in old]
         removed = [line for line in self.removed if line not in new] + removed
         self.added, self.removed = added[-_MAX_CHANGED_LINES:], removed[-_MAX_CHANGED_LINES:]
+
+    def note_prints(self, old_lines: list[str], new_lines: list[str], number: int) -> None:
+        old, new = (printed_words(lines[: 10 * _MAX_CHANGED_LINES]) for lines in (old_lines, new_lines))
+        kept = [words for words in self.prints if words in new or words not in old]
+        added = [words for words in new if words not in old]
+        self.prints = [*kept, *added][-_MAX_PRINTS:]
+        self.printed_at = number if added else self.printed_at * bool(kept)
 
 
 class Edits(Struct):
@@ -211,6 +224,11 @@ class Call:
 
     def is_own(self, path: str | None) -> bool:
         return any(file.is_own and is_same_file(known, path) for known, file in self.files().items())
+
+    def code_edited_since(self, number: int) -> list[str]:
+        """The edited files that were there before the session, the latest last."""
+        files = self.files().items()
+        return [path for path, file in files if path and file.edited_at > number and not file.is_own]
 
     def edits_of(self, named: str | None) -> tuple[str, FileEdits]:
         """A file's record, to change. An edit that names no file goes with the refusals just before it."""
@@ -270,4 +288,5 @@ def is_same_file(one: str | None, other: str | None) -> bool:
     """A container or a subfolder sees the checkout under another root."""
     if one is None or other is None:
         return one == other
+    one, other = one.rpartition("../")[2], other.rpartition("../")[2]
     return one == other or one.endswith(f"/{other}") or other.endswith(f"/{one}")

@@ -37,7 +37,7 @@ _LINES_AROUND = 25
 _MAX_READ_CHARS = 32_000_000
 _MAX_NAME_CHARS = 100
 _MAX_NAMED_CAUSES = 3
-_MAX_QUOTED_CHARS = 400
+_MAX_QUOTED_CHARS = 1000
 _MAX_TOLD = 24
 # A longer range is no advice.
 _MAX_LINES = {"method": 150, "class": 150, "module": 300}
@@ -45,13 +45,14 @@ _MAX_LINES = {"method": 150, "class": 150, "module": 300}
 # A shell's own prefix, the folders of an absolute path, and positions.
 _PLACES = re.compile(r"^\S{0,20}sh: (?:line )?\d++: |(?<![\w:/.])/(?:[\w.@+-]++/)++|,? (?:at |on )?line \d++")
 _HAND_OVER = "Earlier advice has not ended this loop, so it is a case for a person to review."
+_STILL_OPEN = "This loop has gone on since it was handed over, and is still a case for a person to review."
 _LEVEL_NAMES = {"method": "function", "class": "class", "module": "file"}
 
 
 class Words(NamedTuple):
     """What a kind of loop says. Each kind keeps its own beside its rule."""
 
-    # May hold {count} and {where}. The latest error follows it.
+    # May hold {count} and {where}. The latest error follows it, unless it ends in a full stop.
     opening: str
     # For a kind with no ladder: its one strategy, and the sentence that goes with it.
     strategy: Strategy = "change_approach"
@@ -93,6 +94,8 @@ class Situation(NamedTuple):
     test: str | None = None
     changed: Sequence[tuple[str, int, int]] = ()
     other_files: Iterable[tuple[str, str]] = ()
+    # Scripts that the agent wrote to show the fault. They are on every stack, and are never its cause.
+    reproductions: Sequence[str] = ()
 
 
 def advise(loop: Loop, situation: Situation, context: Context) -> bool:
@@ -105,15 +108,17 @@ def advise(loop: Loop, situation: Situation, context: Context) -> bool:
         settled or words.strategy,
         "" if settled or (diagnosis and words.strategy == "change_approach") else words.outlook,
     )
-    if loop.has_ladder and not settled and loop.level != "package":
-        places = _likely_causes(situation)
+    if loop.has_ladder and not (settled or loop.handed_over) and loop.level != "package":
+        places = [place for place in _likely_causes(situation) if place.file not in situation.reproductions]
         causes = [place for place in places if _key(place) not in loop.told][:_MAX_NAMED_CAUSES]
         scope = _widen(loop, situation, places, tolerance, context)
         strategy = "widen_to_module" if scope and scope.level == "package" else "widen_scope"
         is_known = scope and scope.level != "lines" and (scope.end_line or loop.kind == "multi_file")
         outlook = _what_to_read(scope if is_known or not situation.is_brief else None, causes, situation)
         is_news = is_news or bool(outlook)
-    if not is_news:
+    if loop.handed_over:
+        loop.reminders, strategy, outlook = loop.reminders + 1, "human_review", _STILL_OPEN
+    elif not is_news:
         if loop.level != "package" and loop.count - loop.count_when_advised < settings.hand_over_after:
             return False
         loop.handed_over, strategy, outlook, scope = True, "human_review", _HAND_OVER, None
@@ -272,6 +277,8 @@ def _what_failed(loop: Loop, situation: Situation) -> str:
     opening = situation.words.opening.format(
         count=loop.count, where=where or " here" * (loop.kind == "multi_file")
     )
+    if opening.endswith("."):
+        return f"Loopwatch: {opening}"
     return f"Loopwatch: {opening}" + (f", quoted as data: {quote(latest)}." if latest else " had no message.")
 
 
@@ -281,7 +288,7 @@ def _what_to_read(scope: Scope | None, causes: Sequence[Place], situation: Situa
         sentences.append(f"Likely causes: {'; '.join(_cause(cause, situation.file) for cause in causes)}.")
         if causes[0].excerpt:
             sentences.append(f"The first reads, quoted as data: {quote_lines(causes[0].excerpt)}.")
-    if scope and not (causes and (scope.level == "lines" or scope.name == causes[0].name)):
+    if scope and not (causes and (scope.level == "lines" or any(scope.name == c.name for c in causes))):
         sentences.append(f"The cause may {'also ' * bool(causes)}lie in {_scope(scope)}.")
     return " ".join(sentences)
 

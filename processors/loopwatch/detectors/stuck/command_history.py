@@ -28,12 +28,14 @@ from loopwatch.detectors.stuck.activity import Call, digest, is_same_file
 from loopwatch.detectors.stuck.following import Patch
 from loopwatch.detectors.stuck.loops import Sighting
 from loopwatch.detectors.stuck.outcomes import TIMED_OUT
+from loopwatch.languages import language_of
 from loopwatch.state.table import Table
 from loopwatch.toolchains import is_test_file
 
 _MAX_OPEN_FAILURES = 40
 SYNTAX = "syntax"
 ASSERTION = "assertion"
+_RECURSION = "recursion"
 
 _SYNTAX = re.compile(r"SyntaxError|IndentationError|TabError|E999|invalid-syntax|syntax|TS1\d{3}$")
 # Compilers that have no code for it.
@@ -47,6 +49,7 @@ _ACCIDENT = re.compile(
     r"(?:Attribute|Type|Key|Index|Name|UnboundLocal|ZeroDivision|Recursion|Reference|Range)Error"
     r"|NullPointer|OutOfBounds|ClassCast"
 )
+_STACK_OVERFLOW = re.compile(r"RecursionError|maximum recursion|[Ss]tack ?[Oo]verflow|Maximum call stack")
 _RAISES = re.compile(r"\s*+(?:raise|throw|panic)\b")
 _PASSED = re.compile(r"\b(?:PASS(?:ED)?|ok)\b|[✓✔]")
 _MAX_SUSPECT_EDITS = 3
@@ -78,6 +81,8 @@ class OpenFailure(Struct, kw_only=True):
     loop: str = ""
     # The files, and their lines, that were edited between the check's last pass and this failure.
     began_after: list[tuple[str, tuple[int, int] | None]] = []
+    # It first showed before the session had edited any file that it did not make.
+    predates_edits: bool = False
 
     def is_settled_by(self, command: Command, call: Call) -> bool:
         """Whether this run would have shown the failure. Its test may pass under any command."""
@@ -132,6 +137,8 @@ def is_awaited(new_file: str, call: Call) -> bool:
 
 def likeness(failure: Failure) -> str:
     """A syntax error stays one whatever the parser calls it, and an assertion whatever value it got."""
+    if _STACK_OVERFLOW.search(f"{failure.code} {failure.message[:60]}"):
+        return _RECURSION
     if _SYNTAX.match(failure.code or "") or (
         not (failure.code or failure.test) and _SYNTAX_MESSAGE.match(failure.message)
     ):
@@ -213,7 +220,12 @@ def _is_outage(failure: Failure, call: Call) -> bool:
 def _is_in_place(tracked: OpenFailure, failure: Failure, call: Call) -> bool:
     if tracked.is_environmental:
         return True
-    if tracked.test != failure.test or not is_same_file(tracked.path, failure.path):
+    if tracked.test != failure.test:
+        return False
+    # Endless recursion breaks off at whatever line the stack happens to run out.
+    if tracked.likeness == _RECURSION:
+        return True
+    if not is_same_file(tracked.path, failure.path):
         return False
     distance = tracked.distance_to(failure)
     # The next assertion of a test, or one that does not say what it checks, is told only by its line.
@@ -262,6 +274,8 @@ def _is_attempt(
     tracked: OpenFailure, failure: Failure, command: Command, has_new_failures: bool, call: Call
 ) -> bool:
     activity = call.activity
+    if failure.is_lint and _is_left_for_later(tracked, call):
+        return False
     if activity.repaired_at > tracked.seen_at or activity.refusals_since(tracked.seen_at):
         return True
     if activity.added_tests_at > tracked.seen_at:
@@ -287,6 +301,14 @@ def _is_attempt(
         not activity.repaired_at
         or activity.calls == tracked.seen_at + 1
         or activity.ran_unknown_at > tracked.seen_at
+    )
+
+
+def _is_left_for_later(tracked: OpenFailure, call: Call) -> bool:
+    """A linter's finding is mended where it stands, so work on other code is no attempt at it."""
+    edited = call.activity.edited_since(tracked.seen_at)
+    return bool(tracked.path and edited) and all(
+        language_of(path) and not is_same_file(path, tracked.path) for path in edited
     )
 
 
@@ -326,6 +348,7 @@ def _start(
         test_file=failure.frames[0][0] if failure.frames else None,
         is_environmental=failure.environmental,
         started_at=call.activity.calls,
+        predates_edits=not call.code_edited_since(0),
     )
     is_timeout = failure.message == TIMED_OUT
     tracked.began_after = _suspect_edits(is_timeout, command, call)

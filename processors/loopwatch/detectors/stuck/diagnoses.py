@@ -1,5 +1,7 @@
 """The obstacle behind a failing command, where the events show it. The first that fits is told."""
 
+import re
+
 from loopwatch.analysis.failures import Failure
 from loopwatch.analysis.failures.environment import missing_program, unfetchable_package
 from loopwatch.analysis.quoting import listing
@@ -7,21 +9,56 @@ from loopwatch.detectors.stuck import wrong_copy
 from loopwatch.detectors.stuck.activity import Call, is_same_file
 from loopwatch.detectors.stuck.advice import Diagnosis, name, span
 from loopwatch.detectors.stuck.command_history import ASSERTION, OpenFailure, is_refusal_of_script
-from loopwatch.detectors.stuck.outcomes import TIMED_OUT
+from loopwatch.detectors.stuck.outcomes import TIMED_OUT, is_unread
+from loopwatch.detectors.workspace.files import file_content
+
+_LAST_CHARS = 400
+_SERVING = re.compile(
+    r"(?:start\w++|quit|running)\b.{0,30}\bserver|\b(?:listening|serving|running) (?:on|at|http)"
+    r"|\b(?:ctrl|control)[+-]c\b|watching for|waiting for (?:file )?changes",
+    re.IGNORECASE,
+)
+_PROMPTING = re.compile(r"(?:\(Pdb\)|>>>|\[y/n\]|\(y/n\)|password)\W{0,3}$", re.IGNORECASE)
+_CATCHES = re.compile(r"\b(?:except|catch|rescue)\b")
+_SHOWS_STACK = re.compile(r"traceback|\.stack\b|StackTrace|backtrace|\.exception\(")
 
 
 def diagnose(tracked: OpenFailure, failure: Failure, call: Call) -> Diagnosis | None:
+    if failure.message == TIMED_OUT and (waiting := _never_ends(call)):
+        return waiting
     if tracked.is_environmental:
         return no_program(missing_program(failure.message)) or _no_package(failure.message)
     if failure.message == TIMED_OUT:
         return _hang(tracked, call)
-    edited = [path for path in call.activity.edited_since(tracked.started_at) if not call.is_own(path)]
+    edited = call.code_edited_since(tracked.started_at)
     if not edited and call.own_script:
-        return _first_failed_after(tracked) or _own_script(tracked, failure, call.own_script, call)
+        own_fault = _first_failed_after(tracked) or _own_script(tracked, failure, call.own_script, call)
+        return own_fault or _caught(failure, call)
+    is_reworded = tracked.predates_edits and call.activity.probe_written_at > tracked.started_at
+    if (
+        is_reworded
+        and call.own_script
+        and (own_fault := _own_script(tracked, failure, call.own_script, call))
+    ):
+        return own_fault
     # A stack that leaves the script shows for itself which copy ran.
     is_blind = all(call.is_own(path) for path, _ in failure.frames)
-    suspicion = wrong_copy.suspicion(edited, call) if is_blind else None
-    return wrong_copy.diagnosis(call) or _first_failed_after(tracked) or suspicion
+    return (
+        wrong_copy.diagnosis(call)
+        or _first_failed_after(tracked)
+        or without_effect(edited if is_blind else [], tracked.started_at, call, is_same_output=False)
+        or _caught(failure, call)
+    )
+
+
+def without_effect(edited: list[str], since: int, call: Call, *, is_same_output: bool) -> Diagnosis | None:
+    """Signs that the edited code does not run, short of a path that proves it."""
+    silent, suspected = _silent_debug_output(since, call, is_same_output), wrong_copy.suspicion(edited, call)
+    if silent and suspected:
+        return Diagnosis(silent.name, f"{silent.text} {suspected.text}")
+    if silent:
+        return silent._replace(text=f"{silent.text} Either they are not reached, or another copy is loaded.")
+    return suspected
 
 
 def no_program(program: str | None) -> Diagnosis | None:
@@ -31,15 +68,39 @@ def no_program(program: str | None) -> Diagnosis | None:
     return Diagnosis("no_program", text + "is mended, no edit or retry can make it run.", "check_environment")
 
 
-def silent_debug_output(since: int, call: Call) -> Diagnosis | None:
-    files = call.files().items()
-    printing = [
-        name(path) for path, file in files if file.printed_at == file.edited_at > since and not file.is_own
-    ]
-    if not printing or call.activity.repaired_at > call.activity.probed_at:
+def _silent_debug_output(since: int, call: Call, is_same_output: bool) -> Diagnosis | None:
+    printing = {path: file.prints for path, file in call.files().items() if file.printed_at > since}
+    words = [text for prints in printing.values() for text in prints if text]
+    output = call.event.output or call.event.error or ""
+    # What follows the command in a pipe may have dropped it.
+    if not (words or (printing and is_same_output)) or call.command.hides_exit_code:
         return None
-    text = f"The debug output added to {listing(printing)} did not appear, so those lines did not run"
-    return Diagnosis("not_run", text + ": they are not reached, or another copy of the file is loaded.")
+    if any(text in output for text in words):
+        return None
+    text = f"The debug output added to {listing([name(path) for path in printing])} did not appear. "
+    return Diagnosis("not_run", text + "Unless it is captured or switched off, those lines did not run.")
+
+
+def _caught(failure: Failure, call: Call) -> Diagnosis | None:
+    if failure.path or failure.stack or is_unread(call.outcome) or not call.own_script:
+        return None
+    source = file_content(call.context.state, call.event.header.workspace, call.own_script) or ""
+    if not _CATCHES.search(source) or _SHOWS_STACK.search(source):
+        return None
+    text = f"No run has shown where this error is raised: {name(call.own_script)} catches errors and prints "
+    return Diagnosis("caught", text + "only their text. The stack trace would name the code that fails.")
+
+
+def _never_ends(call: Call) -> Diagnosis | None:
+    ending = (call.event.output or call.event.error or "").rstrip()[-_LAST_CHARS:]
+    if _PROMPTING.search(ending):
+        text = "The output ends in a prompt, so the command is waiting for input and is not slow."
+    elif _SERVING.search("\n".join(ending.split("\n")[-3:])):
+        text = "The output ends with the start of a server or watcher, which runs until it is stopped. "
+        text += "In the foreground it will time out whatever the code does; in the background it would not."
+    else:
+        return None
+    return Diagnosis("never_ends", text, "change_approach")
 
 
 def _no_package(error: str) -> Diagnosis | None:
@@ -72,17 +133,22 @@ def _edits(tracked: OpenFailure) -> str:
 
 
 def _own_script(tracked: OpenFailure, failure: Failure, script: str, call: Call) -> Diagnosis | None:
-    is_touched = any(file.edited_at and is_same_file(p, tracked.path) for p, file in call.files().items())
+    is_touched = any(is_same_file(path, tracked.path) for path in call.code_edited_since(0))
     if (
-        is_touched
+        (is_touched and not tracked.predates_edits)
         or not tracked.path
+        or call.is_own(tracked.path)
         or tracked.likeness == ASSERTION
         or not is_refusal_of_script(failure, call)
     ):
         return None
     lines = [frame.line for frame in failure.stack if frame.line and is_same_file(frame.path, script)]
-    text = "Only files that this session wrote have changed since this error began, and it is raised in "
-    text += f"code that no edit has touched. The obstacle is probably how {name(script)} sets up or calls it"
+    if call.code_edited_since(tracked.started_at):
+        text = "This error was there before any edit of the project's code, and it is raised on purpose."
+    else:
+        text = "Only files that this session wrote have changed since this error began, and it is raised in "
+        text += "code that no edit has touched."
+    text += f" The obstacle is probably how {name(script)} sets up or calls that code"
     return Diagnosis(
         "own_script", text + (f", at or before its line {lines[-1]}." if lines else "."), "change_approach"
     )

@@ -3,6 +3,7 @@
 import re
 
 from rapidfuzz import fuzz, process
+from rapidfuzz.distance import LCSseq
 
 from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
 from loopwatch.analysis.quoting import excerpt, quote
@@ -24,6 +25,8 @@ _OPENING_CHARS = 300
 _MAX_COMPARED_LINES = 200
 _MAX_LINE_CHARS = 300
 _MAX_NEIGHBOURS = 3
+_MAX_TIES = 20
+_SHOWN_LINES = 6
 # A shorter text may stand anywhere by chance.
 _TELLING_CHARS = 20
 _DECLINED = re.compile(
@@ -53,7 +56,10 @@ _SLIPS = {
         r"multiple occurrences|found (?:[2-9]|\d\d++) (?:match|occurrence)|not unique",
         "The text is there more than once, so only a neighbouring line can single one out.",
     ),
-    "path": (r"absolute path|is a directory|no such file", "The path is at fault, not the text."),
+    "path": (
+        r"absolute path|is a directory|no such file|does not exist",
+        "The path is at fault, not the text.",
+    ),
 }
 
 
@@ -72,7 +78,7 @@ def observe(error: str, call: Call) -> None:
     file.refusals = call.with_latest(refusal, file.refusals, needed)
     refusals = [other for other in file.refusals if other.error == refusal.error]
     if not slip:
-        activity.refusals = [*activity.refusals, Refusal(activity.calls, refusal)][
+        activity.refusals = [*activity.refusals, Refusal(activity.calls, refusal, path=path)][
             -max(needed, MAX_EVIDENCE) :
         ]
         file.refused_at = [*(at for at in file.refused_at if at > activity.checked_at), activity.calls][
@@ -87,7 +93,9 @@ def observe(error: str, call: Call) -> None:
     if len(refusals) < needed and not is_persistent:
         # Failed repairs and then refused ones are one run of failed attempts, which is long enough sooner.
         repeated = next((tracked for tracked in failures if len(tracked.sightings) > 1), None)
-        refusals = activity.refusals_since(repeated.started_at) if repeated and not slip else []
+        since = repeated.started_at if repeated and not slip else activity.calls
+        later = (each for each in activity.refusals if each.at > since)
+        refusals = [each.sighting for each in later if each.path == path or not each.is_mended]
         if len(refusals) < max(2, needed - 1):
             return
     loop = start_loop("edit_rejected", _subject(path), refusals, call.settings.tolerance)
@@ -193,8 +201,13 @@ def _mismatch(old: str, new: str, content: str) -> str:
             if want[first].split() == near[there].split():
                 has_tabs = ("\t" in want[first]) != ("\t" in near[there])
                 how += " Only tabs and spaces differ." if has_tabs else " Only the spacing differs."
-        lines = span(start + 1, min(start + len(want), len(have)))
-        return f"The nearest text is at {lines}. At line {top + there + 1} the file {how}"
+        at = top + there
+        text = f"At line {at + 1} the file {how}"
+        if len(want) == 1:
+            return text
+        shown = range(max(at - 1, 0), min(at + _SHOWN_LINES, len(have)))
+        nearest = quote_lines("\n".join(have[n] for n in shown))
+        return f"{text} The nearest text, {span(shown.start + 1, shown.stop)}, is {nearest}."
     return ""
 
 
@@ -211,7 +224,15 @@ def _nearest(want: list[str], have: list[str]) -> int | None:
         for index in places.get(line, []):
             votes[index - offset] = votes.get(index - offset, 0) + len(line) / len(places[line])
     if votes and max(votes.values()) >= 8:
-        return max(0, max(votes, key=lambda start: votes[start]))
+        best = max(votes.values())
+        ties = [max(0, start) for start, vote in votes.items() if vote == best][:_MAX_TIES]
+        wanted = " ".join(map(str.strip, want))[:_MAX_LINE_CHARS]
+
+        def likeness(start: int) -> float:
+            there = " ".join(stripped[start : start + len(want) + _SHOWN_LINES])
+            return LCSseq.similarity(wanted, there[: 2 * _MAX_LINE_CHARS])
+
+        return max(ties, key=likeness)
     longest = max(want, key=len)
     similar = process.extractOne(
         longest.strip()[:_MAX_LINE_CHARS], stripped, scorer=fuzz.ratio, score_cutoff=70

@@ -116,6 +116,17 @@ def _evidence(tracked: OpenFailure, kind: StuckKind) -> list[Sighting]:
     return [sighting for _, sighting in tracked.trail if kind == "multi_file"] + tracked.sightings
 
 
+def _reproductions(lead: OpenFailure, failure: Failure, call: Call) -> list[str]:
+    """The session's own scripts only show a fault, unless one fails by itself and nothing else is edited."""
+    is_innermost = all(is_same_file(frame.path, lead.path) for frame in failure.stack[-1:])
+    # With no other code in sight, even an assertion is part of the program that the agent is writing.
+    since = 0 if lead.likeness == ASSERTION else lead.started_at
+    at_fault = lead.path if is_innermost and not call.code_edited_since(since) else None
+    return [
+        path for path, file in call.files().items() if file.is_script and not is_same_file(path, at_fault)
+    ]
+
+
 def _situation(loop: Loop, lead: OpenFailure, failure: Failure, call: Call) -> Situation:
     state, workspace, activity = call.context.state, call.event.header.workspace, call.activity
     diagnosis = diagnose(lead, failure, call)
@@ -152,4 +163,5 @@ def _situation(loop: Loop, lead: OpenFailure, failure: Failure, call: Call) -> S
         test=lead.test,
         changed=[(file, *lines) for file, lines in lead.began_after if lines],
         other_files=workspace_files(state, workspace, [path]),
+        reproductions=_reproductions(lead, failure, call),
     )

@@ -15,6 +15,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from loopwatch.analysis.failures import error_identity, is_environmental
+from loopwatch.analysis.failures.environment import unfetchable_package
 from loopwatch.analysis.quoting import excerpt, quote
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors.context import Context
@@ -189,6 +190,15 @@ def _loop_of_latest(histories: LineHistories, key: str, settings: StuckSettings)
     return loop
 
 
+def _is_outage(failure: Sighting) -> bool:
+    # An installer names the line that asks for a package, which is not at fault.
+    return (
+        is_environmental(failure.message)
+        if failure.line is None
+        else bool(unfetchable_package(failure.message))
+    )
+
+
 def _continues(loop: Loop, key: str, latest: Sighting, settings: StuckSettings) -> bool:
     if loop.kind == "multi_file" or (loop.kind == "environment" and latest.line is None):
         return latest.error in loop.errors
@@ -202,7 +212,7 @@ def loop_around(
 ) -> tuple[Loop, list[Sighting]] | None:
     """Return the loop that this failure is part of, as if new, and the failures that make it."""
     sightings = histories.files[key].sightings
-    is_outage = member.line is None and is_environmental(member.message)
+    is_outage = _is_outage(member)
     needed = settings.environment_after if is_outage else settings.stuck_after
     near = _cluster_around(member, sightings, settings.tolerance) if len(sightings) >= needed else []
     if len(near) >= needed:

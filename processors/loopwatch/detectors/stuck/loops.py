@@ -2,7 +2,7 @@
 
 A loop of `same_error` or `multi_file` takes one step with each failure:
 
-    lines (no source) or method -> class -> module -> package -> human_review -> silence
+    lines (no source) or method -> class -> module -> package -> human_review -> ever rarer reminders
 
 Every step after the first doubles the tolerance. A level is skipped if it does not exist, is too long to
 read, or lies within the tolerance of the line. The first step may name a function however short it is.
@@ -22,6 +22,8 @@ from loopwatch.events.outputs import Scope, ScopeLevel, StuckKind
 
 MAX_OPEN_LOOPS = 16
 MAX_EVIDENCE = 5
+# The first reminder waits this many times as long as the hand-over did, and each further one twice as long.
+_REMINDER_FACTOR = 3
 _RANK: dict[ScopeLevel, int] = {level: rank for rank, level in enumerate(get_args(ScopeLevel))}
 
 
@@ -59,6 +61,8 @@ class Loop(Struct, array_like=True):
     abandoned: bool = False
     # The places and diagnoses that its advice has named.
     told: list[str] = []
+    # How often the hand-over has been repeated.
+    reminders: int = 0
 
     @property
     def has_ladder(self) -> bool:
@@ -70,8 +74,10 @@ class Loop(Struct, array_like=True):
         return max(self.tolerance, min(2 * self.tolerance, settings.max_tolerance))
 
     def is_due(self, settings: StuckSettings) -> bool:
-        has_repeated = self.count - self.count_when_advised >= settings.hand_over_after
-        return not self.handed_over and (self.has_ladder or not self.stuck_id or has_repeated)
+        repeats = self.count - self.count_when_advised
+        if self.handed_over:
+            return repeats >= _REMINDER_FACTOR * settings.hand_over_after * 2**self.reminders
+        return self.has_ladder or not self.stuck_id or repeats >= settings.hand_over_after
 
     def repeat(self, time_s: float, error: str | None = None) -> None:
         self.count += 1

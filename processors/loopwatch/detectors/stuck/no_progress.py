@@ -1,8 +1,8 @@
 """`no_progress`: results that hold no new information, whatever the calls were.
 
-Either a program prints the same after edit upon edit, or call after call shows only lines that earlier calls
-have shown. Neither needs an error. Refactoring, batch work and paging stay quiet: an unchanged result is
-their aim, or each of their calls changes something or shows new lines.
+Either a program gives a known result after edit upon edit, or call after call shows only lines that earlier
+calls have shown. Neither needs an error. Refactoring, batch work and paging stay quiet: an unchanged result
+is their aim, or each of their calls changes something or shows new lines.
 """
 
 import re
@@ -11,6 +11,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
+from loopwatch.analysis.failures import stable_text
 from loopwatch.analysis.quoting import excerpt, listing
 from loopwatch.analysis.shell import steps
 from loopwatch.detectors.context import Context
@@ -18,6 +19,7 @@ from loopwatch.detectors.stuck import diagnoses, wrong_copy
 from loopwatch.detectors.stuck.activity import Call, digest, remember
 from loopwatch.detectors.stuck.advice import Diagnosis, Situation, Words, name
 from loopwatch.detectors.stuck.loops import Sighting, start_loop
+from loopwatch.detectors.stuck.outcomes import is_unread
 from loopwatch.events.inputs import EDIT_TOOLS
 from loopwatch.state.table import Table
 
@@ -25,11 +27,20 @@ _SAME_OUTPUT = Words(
     "{count} rounds of edits have not changed what a command prints. The command",
     outlook="If that output is wrong, the lines edited so far may not be the ones that produce it.",
 )
+_KNOWN_OUTPUT = _SAME_OUTPUT._replace(
+    opening="{count} rounds of edits have brought only results that a command had given before. The command"
+)
+_SCRIPT_OUTLOOK = (
+    "Either the script does not reach the case that it is meant to show, or the code handles it so."
+)
 _NOTHING_NEW = Words("The last {count} calls have shown nothing new. The latest result")
 _IDLE = "nothing new"
 
 _MAX_RUNS = 6
-# Further rounds that it takes when the output may be right.
+_MAX_KNOWN = 10
+_JUDGED_CHARS = 3000
+_MAX_PRODUCT_CHARS = 200_000
+# Further rounds that it takes when the output says that all is well.
 _BENEFIT_OF_DOUBT = 2
 # Of one result, and of all that are remembered. What follows a result's last line here counts as one more.
 _MAX_RESULT_LINES = 300
@@ -44,7 +55,11 @@ _LOOKING_PROGRAM = re.compile(
 )
 _COMPLAINT = re.compile(r"No such file or directory|command not found|Permission denied|invalid option")
 _SUCCESS = re.compile(r"\b(?:all\b.{0,30}\bpass|ok\b|identical|success)|[✓✔✅]", re.IGNORECASE)
-_TROUBLE = re.compile(r"\b(?:fail|bug\b|wrong|mismatch|incorrect|unexpected)|[✗❌]", re.IGNORECASE)
+_TROUBLE = re.compile(
+    r"(?<!\b0 )(?<!\bno )\b(?:fail(?!\w*+[:=] ?0\b)|bug\b|wrong|mismatch|incorrect|unexpected)|[✗❌]"
+    r"|\b(?:pass\w*+|match\w*+|equal|identical|correct)[:?=] ?+false\b",
+    re.IGNORECASE,
+)
 
 
 class Run(Struct, array_like=True):
@@ -57,6 +72,16 @@ class Run(Struct, array_like=True):
     started_at: int = 0
     # An edit of the code has changed the result before, which may be right by now.
     has_responded: bool = False
+    # Digests of its earlier results, and whether the misses have gone back and forth between them.
+    known: list[str] = []
+    has_varied: bool = False
+    # A build's real result is what it writes. Digests of the look that followed the run, and of its result.
+    look: str = ""
+    product: str = ""
+    # That look has followed more than one run, so the verdict waits for it.
+    awaits_look: bool = False
+    is_due: bool = False
+    diagnosis: Diagnosis | None = None
 
 
 class Results(Struct):
@@ -79,8 +104,10 @@ def observe(result: str | None, call: Call) -> None:
         call.end_in_pass(
             lambda loop: loop.kind == "no_progress" and activity.tests_passed_at == activity.calls
         )
-    elif result is not None and call.outcome.passed:
+    elif result is not None and (call.outcome.passed or (call.own_script and is_unread(call.outcome))):
         _observe_run(result, results, call)
+    elif result and activity.checked_at == activity.calls - 1:
+        _observe_product(result, results, call)
     has_changed = event.tool in EDIT_TOOLS or activity.repaired_at == activity.calls
     if has_changed and not event.error:
         _end_idling(results, call)
@@ -96,50 +123,100 @@ def _observe_run(result: str, results: Results, call: Call) -> None:
     activity, subject = call.activity, f"output {digest(repr(call.command.checks))}"
     run = remember(results.runs, subject, results.runs.get(subject) or Run("", activity.calls), _MAX_RUNS)
     edited = [path for path in activity.edited_since(run.at) if not (call.own_script and call.is_own(path))]
-    printing = [path for path, file in call.files().items() if file.printed_at > run.at and not file.is_own]
+    is_code_edited = bool(edited) or any(file.printed_at > run.at for file in call.files().values())
     is_script_edited = activity.probe_file == call.own_script and activity.probe_written_at > run.at
-    is_same, previous_at = run.result == digest(result), run.at
-    run.result, run.at = digest(result), activity.calls
-    if not is_same:
+    # The same complaints amid other output are the same result.
+    complaints = [line for line in result[-_JUDGED_CHARS:].split("\n") if _TROUBLE.search(line)]
+    forms = [digest(result), *([digest("complaints", *complaints)] if complaints else [])]
+    is_same, is_known = run.result == forms[0], any(form in run.known for form in forms)
+    previous_at, run.result, run.at, run.is_due = run.at, forms[0], activity.calls, False
+    run.known = [*(form for form in run.known if form not in forms), *forms][-_MAX_KNOWN:]
+    if not (is_same or is_known) and _has_only_code_changed(previous_at, call):
+        run.has_responded = True
+        wrong_copy.rule_out(call)
+    if not (is_same or (is_known and edited)):
         # A new script prints new things, which says nothing of the edits to the code.
-        is_response = bool(edited or printing)
-        run.misses = [miss for miss in run.misses if not (is_response or miss.error)]
-        if is_response and not is_script_edited:
-            run.has_responded = True
-            wrong_copy.rule_out(call)
+        run.misses = [miss for miss in run.misses if not ((is_code_edited and not is_known) or miss.error)]
         if not run.misses:
             call.end_in_pass(lambda loop: loop.subject == subject)
         return
-    is_as_meant = activity.is_refactoring or not result.strip()
-    if not (edited or printing or is_script_edited) or is_as_meant:
+    if not (is_code_edited or is_script_edited) or activity.is_refactoring or not result.strip():
         return
-    run.started_at = run.started_at if run.misses else previous_at
-    only_script = "" if edited or printing else call.own_script or ""
+    if not run.misses:
+        run.started_at, run.has_varied = previous_at, False
+    run.has_varied |= not is_same
+    miss = call.sighting(excerpt(call.event.command or ""), "" if is_code_edited else call.own_script or "")
+    run.misses = call.with_latest(miss, run.misses, call.settings.stuck_after + _BENEFIT_OF_DOUBT + 1)
+    needed = _rounds_needed(run, result, bool(complaints), call)
+    run.is_due = needed is not None and len(run.misses) >= needed
+    if run.is_due:
+        run.diagnosis = _diagnose(run, call)
+        if not (run.awaits_look and len(run.misses) == needed):
+            _report(subject, run, "", call)
+
+
+def _has_only_code_changed(since: int, call: Call) -> bool:
+    """Then a new result shows that the edits reach the run. The first after a failure may be new anyway."""
+    edited = [path for path, file in call.files().items() if file.edited_at > since]
+    is_code = all(not (call.own_script and call.is_own(path)) and path[:1] != "/" for path in edited)
+    return call.activity.repaired_at > since > call.activity.failed_at and is_code
+
+
+def _rounds_needed(run: Run, result: str, has_complaints: bool, call: Call) -> int | None:
+    """The likelier the output is to be right, the longer it takes."""
     needed = call.settings.stuck_after
-    miss = call.sighting(excerpt(call.event.command or ""), only_script)
-    run.misses = call.with_latest(miss, run.misses, needed + _BENEFIT_OF_DOUBT)
-    tail = result.rstrip()[-_SHORT_CHARS:]
-    if not _TROUBLE.search(tail):
-        # Work that adds to the code and checks that all is still well looks the same, but rewrites nothing.
-        is_reworked = any(file.reworked_at > run.started_at for file in call.files().values())
-        if _SUCCESS.search(tail.rpartition("\n")[2]) or not (is_reworked or call.own_script):
-            return
-        needed += _BENEFIT_OF_DOUBT * run.has_responded
-    if len(run.misses) >= needed:
-        loop = start_loop("no_progress", subject, run.misses, call.settings.tolerance)
-        call.report_unless_covered(loop, lambda: _same_output(run, call))
+    says_success = _SUCCESS.search(result.rstrip()[-_SHORT_CHARS:].rpartition("\n")[2])
+    if has_complaints and (call.own_script or not says_success):
+        return needed
+    # Work that adds to the code and checks that all is still well looks the same, but rewrites nothing.
+    is_reworked = any(file.reworked_at > run.started_at for file in call.files().values())
+    if says_success:
+        return needed + _BENEFIT_OF_DOUBT if is_reworked and call.own_script else None
+    return needed + run.has_responded if is_reworked or call.own_script else None
 
 
-def _same_output(run: Run, call: Call) -> Situation:
-    edited = [path for path in call.activity.edited_since(run.started_at) if path and not call.is_own(path)]
-    tried = f"The edits went to {listing([name(path) for path in edited])}." if edited else ""
-    if all(miss.error for miss in run.misses):
-        only = f"Only the script {name(run.misses[-1].error)} has changed, and not the code that it tries."
-        return Situation(_SAME_OUTPUT, run.misses, call.own_script, tried=only)
-    diagnosis = wrong_copy.diagnosis(call) or diagnoses.silent_debug_output(run.started_at, call)
-    diagnosis = diagnosis or wrong_copy.suspicion(edited, call)
-    file = edited[-1] if edited else None
-    return Situation(_SAME_OUTPUT, run.misses, file, tried=tried, diagnosis=diagnosis)
+def _observe_product(result: str, results: Results, call: Call) -> None:
+    """Take a look at a file that follows a run, if the run has written that file and no edit has."""
+    event = call.event
+    subject, run = next(reversed(results.runs.items()), ("", None))
+    asked = event.command or event.path or ""
+    if not (run and run.at == call.activity.calls - 1 and asked and _only_looks(call)) or event.error:
+        return
+    if any(path.rpartition("/")[2] in asked for path in call.files() if path):
+        return
+    look, product = digest(asked, event.input), digest(stable_text(result[:_MAX_PRODUCT_CHARS]))
+    run.awaits_look, has_changed = look == run.look, product != run.product
+    run.look, run.product = look, product
+    if run.awaits_look and has_changed:
+        run.misses, run.has_responded = [], True
+        call.end_in_pass(lambda loop: loop.subject == subject)
+    elif run.awaits_look and run.is_due and call.activity.active_at < run.at:
+        _report(subject, run, f"What the run writes is the same too, as shown by {name(asked, 200)}.", call)
+
+
+def _diagnose(run: Run, call: Call) -> Diagnosis | None:
+    # If only the script has changed of late, it may be failing to show the effect of earlier edits.
+    edited = call.code_edited_since(run.started_at) or call.code_edited_since(0)
+    hidden = diagnoses.without_effect(edited, run.started_at, call, is_same_output=True)
+    return wrong_copy.diagnosis(call) or hidden
+
+
+def _report(subject: str, run: Run, product: str, call: Call) -> None:
+    edited, script = call.code_edited_since(run.started_at), run.misses[-1].error
+    if all(miss.error for miss in run.misses[-2:]):
+        rounds = "the last two rounds" if edited else "these rounds"
+        file, tried = (
+            script,
+            f"In {rounds} only the script {name(script)} changed, not the code that it tries.",
+        )
+    else:
+        file = edited[-1] if edited else None
+        tried = f"The edits went to {listing([name(path) for path in edited])}." if edited else ""
+    words = _KNOWN_OUTPUT if run.has_varied else _SAME_OUTPUT
+    words = words._replace(outlook=_SCRIPT_OUTLOOK) if file == script else words
+    seen = Situation(words, run.misses, file, tried=f"{tried} {product}".strip(), diagnosis=run.diagnosis)
+    loop = start_loop("no_progress", subject, run.misses, call.settings.tolerance)
+    call.report_unless_covered(loop, lambda: seen)
 
 
 def _observe_result(result: str, results: Results, call: Call) -> None:

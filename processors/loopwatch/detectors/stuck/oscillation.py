@@ -4,12 +4,13 @@ from typing import NamedTuple
 
 from loopwatch.analysis.quoting import excerpt
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.stuck import wrong_copy
 from loopwatch.detectors.stuck.activity import EDITS, Call, FileEdits, digest
 from loopwatch.detectors.stuck.advice import Diagnosis, Situation, Words, name, span
 from loopwatch.detectors.stuck.following import changed_span, patch_between
 from loopwatch.detectors.stuck.loops import start_loop
 
-_WORDS = Words("Edits have gone back to earlier content {count} times{where}. The latest change")
+_WORDS = Words("Edits have gone back to earlier content {count} times{where}.")
 _AGAIN = Words("The same edit has been made {count} times{where}. Its new text")
 
 _MAX_VERSIONS = 10
@@ -118,4 +119,5 @@ def _count_return(path: str, file: FileEdits, texts: Texts, call: Call) -> None:
     file.returns = call.with_latest(sighting, file.returns, call.settings.oscillation_after)
     if len(file.returns) >= call.settings.oscillation_after:
         loop = start_loop("oscillation", f"returns {path}", file.returns, call.settings.tolerance)
-        call.report_unless_covered(loop, lambda: Situation(_WORDS, file.returns, path, sighting.line))
+        seen = Situation(_WORDS, file.returns, path, sighting.line)
+        call.report_unless_covered(loop, lambda: seen._replace(diagnosis=wrong_copy.diagnosis(call)))

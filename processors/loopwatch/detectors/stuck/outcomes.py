@@ -11,6 +11,7 @@ from loopwatch.events.inputs import ToolUse
 
 TIMED_OUT = "The command timed out"
 
+_UNREAD = "unread"
 _TAIL_LINES = 5
 _TAIL_CHARS = 20_000
 _TIMEOUT_EXIT_CODE = 124
@@ -30,6 +31,7 @@ _ERROR_WORD = re.compile(
     r"error|fail|fatal|cannot|could ?n|unable|refused|unavailable|bad gateway|gateway time|too many|no space",
     re.IGNORECASE,
 )
+_SUCCEEDED = re.compile(r"\b(?:succeeded|(?:completed|finished|built) successfully)\b", re.IGNORECASE)
 _NOTHING_RAN = re.compile(r"\bno tests? (?:ran|found|files found)|^Ran 0 tests", re.IGNORECASE | re.MULTILINE)
 _PASSING_WORD = re.compile(r"\b(?:pass(?:ed|ing)?|ok|success\w*|0 fail\w+)\b|[✓✔]", re.IGNORECASE)
 
@@ -51,7 +53,7 @@ def outcome_of(event: ToolUse) -> tuple[Command, Outcome]:
 def read_outcome(event: ToolUse, command: Command) -> Outcome:
     text = "\n".join(filter(None, (event.output, event.error)))
     if failures := read_failures(text, event.header.root):
-        return Outcome(failures)
+        return Outcome([], passed=True) if _were_handled(text, event, command) else Outcome(failures)
     lines = _last_lines(text)
     has_failed = bool(event.exit_code or (event.exit_code is None and event.error))
     if command.hides_exit_code and not lines:
@@ -75,6 +77,19 @@ def read_outcome(event: ToolUse, command: Command) -> Outcome:
         return Outcome([_unread(message, f"{event.exit_code} {tail[-800:]} {command.checks}")])
     has_ended = event.exit_code == 0 or event.output is not None
     return Outcome([], passed=has_ended and _shows_verdict(text[-_TAIL_CHARS:], tail, command))
+
+
+def _were_handled(text: str, event: ToolUse, command: Command) -> bool:
+    """A program may log an error that it copes with, and then say that it has done its job."""
+    if event.exit_code != 0 or command.hides_exit_code or command.checks[-1].is_test_or_build:
+        return False
+    ending = "\n".join(_last_lines(text)[-2:])
+    return bool(_SUCCEEDED.search(ending)) and not _ERROR_WORD.search(ending)
+
+
+def is_unread(outcome: Outcome) -> bool:
+    """It failed in words of its own, as a script does that checks something and exits with 1."""
+    return any(failure.tool == _UNREAD and not failure.environmental for failure in outcome.failures)
 
 
 def read_outage(event: ToolUse) -> Failure | None:
@@ -112,4 +127,4 @@ def _last_lines(text: str) -> list[str]:
 
 def _unread(message: str, identifying: str, environmental: bool = False) -> Failure:
     identity = error_identity(None, identifying)
-    return Failure("unread", None, None, None, None, message, None, (), identity, environmental)
+    return Failure(_UNREAD, None, None, None, None, message, None, (), identity, environmental)

@@ -27,17 +27,19 @@ from loopwatch.events.outputs import LoopStatus
 from loopwatch.events.paths import normalise_path
 
 _MAX_PROMPT_CHARS = 20_000
-_MAX_REPORTED_ERRORS = 5
+_MAX_REPORTED_ERRORS = 8
 _MAX_COMMAND_CHARS = 200
 _SUB_AGENTS = ("agent", "task")
 _OTHER_EDITORS = re.compile(r"(?<![a-z])(?:edit|patch|replace|write_?file)|Edit|Patch|Replace|[Ww]riteFile")
 _WAITS = re.compile(r"sleep|wait|poll|monitor|(?:bash|task|shell)_?output", re.IGNORECASE)
 _PATCH_FAILED = re.compile(r"error: |FAILED|[Ff]ailed to|malformed|garbage|[Ii]nvalid|can't find file")
-_ERROR_NAME = re.compile(r"\b([A-Z]\w{3,60}+): ")
+_ERROR_NAME = re.compile(r"\b[A-Z]\w{3,60}+(?:(?=: )|(?<=Error)|(?<=Exception))")
 _REFACTORING = re.compile(
     r"refactor|clean ?up|tidy|simplif|renam|restructur|reorgani|speed up|optimi[sz]|type (?:hint|annot)"
     r"|(?:stay|remain|keep)s? (?:\w++ ){0,2}(?:the same|unchanged|identical)|(?:without|no|not) chang"
 )
+# A report of a bug in `rename` or `simplify` asks for other behaviour.
+_BUG_REPORT = re.compile(r"\b(?:bugs?|crash|fail|wrong|incorrect|broken|traceback|expected|issue)")
 
 
 def observe(event: Event, context: Context) -> None:
@@ -74,7 +76,8 @@ def _observe_prompt(text: str, context: Context) -> None:
     errors = [*activity.reported_errors, *_ERROR_NAME.findall(text)]
     activity.reported_errors = list(dict.fromkeys(reversed(errors)))[:_MAX_REPORTED_ERRORS][::-1]
     # A short answer such as "go on" leaves the task as it was. Deep in a long report, the word means little.
-    is_refactoring = bool(_REFACTORING.search(text[:300].lower()))
+    opening = text[:1000].lower()
+    is_refactoring = bool(_REFACTORING.search(opening[:300])) and not _BUG_REPORT.search(opening)
     activity.is_refactoring = is_refactoring or (activity.is_refactoring and len(text) < 30)
 
 
@@ -104,14 +107,10 @@ def _observe_command(call: Call) -> bool:
         call.own_script = next((path for path in own if any(c.names(path) for c in command.checks)), None)
         if call.own_script:
             activity.note_run_of(call.own_script)
-    if (
-        call.own_script
-        and not check.is_test_or_build
-        and outcome.failures
-        and all(f.is_lint for f in outcome.failures)
-    ):
-        # A script that tries out a linter prints its findings as a result.
-        outcome = call.outcome = Outcome([], passed=not event.exit_code)
+            if not call.files()[call.own_script].is_script:
+                call.edits_of(call.own_script)[1].is_script = True
+    if outcome.failures and all(f.is_lint for f in outcome.failures) and _tries_out_a_linter(check, call):
+        outcome = call.outcome = Outcome([], passed=not (event.exit_code and call.own_script))
     wrong_copy.observe_run(call)
     has_mended = (bool(outcome.failures) or outcome.passed) and failing_checks.observe(outcome, command, call)
     if has_mended or (outcome.passed and check.is_test_or_build):
@@ -139,6 +138,12 @@ def _observe_command(call: Call) -> bool:
     if outcome.passed or (outcome.failures and outcome.failures[0].message != TIMED_OUT):
         activity.note_finished(digest(repr(command.checks)), outcome.passed)
     return bool(outcome.failures)
+
+
+def _tries_out_a_linter(check: Check, call: Call) -> bool:
+    """Its findings are then a result: a script prints them, or the linter is the code being edited."""
+    is_edited = any(path.startswith(f"{check.program}/") for path in call.code_edited_since(0))
+    return is_edited or bool(call.own_script and not check.is_test_or_build)
 
 
 def _observe_other(call: Call) -> bool:
@@ -188,8 +193,8 @@ def _observe_edit(call: Call) -> None:
     file.changed = (above + 1, above + max(len(new_lines), 1)) if texts and texts.are_whole else None
     # Where a print is itself what fails, changing it is a repair.
     is_probe = not _follow_lines(call) and is_probe_edit(old_lines, new_lines)
-    if is_probe and len(new_lines) > len(old_lines):
-        file.printed_at = activity.calls
+    if not file.is_own:
+        file.note_prints(old_lines, new_lines, activity.calls)
     if texts and event.actor != "user":
         wrong_copy.observe_edit(path, call)
         if not is_probe:

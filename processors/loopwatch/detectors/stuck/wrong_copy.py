@@ -15,6 +15,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from loopwatch.analysis import python_path
 from loopwatch.analysis.failures import is_library
 from loopwatch.analysis.lines import split_lines
 from loopwatch.detectors.stuck.activity import Call, FileEdits, checksums, is_same_file, remember
@@ -23,6 +24,7 @@ from loopwatch.detectors.workspace.files import file_content
 from loopwatch.events.outputs import Notice
 from loopwatch.events.paths import normalise_path
 from loopwatch.state.table import Table
+from loopwatch.toolchains import is_test_file
 from loopwatch.toolchains.toolchain import Frame
 
 _MAX_PATHS = 24
@@ -71,6 +73,8 @@ def observe_run(call: Call) -> None:
     if "PATH=" in (event.command or "") and _known(call).loaded:
         _forget(call)
     text = event.output or event.error or ""
+    if any(words and words in text for file in call.files().values() for words in file.prints):
+        rule_out(call)
     text = text if len(text) <= 2 * _END_CHARS else text[:_END_CHARS] + text[-_END_CHARS:]
     stack = [frame for failure in call.outcome.failures[:_MAX_FOLDERS] for frame in failure.stack]
     positions = _POSITION.findall(text) if call.own_script and "/" in text else []
@@ -115,9 +119,10 @@ def observe_edit(path: str, call: Call) -> None:
 def rule_out(call: Call) -> None:
     """The run shows that its program gets the checkout's code."""
     program = call.command.checks[-1].program
-    if call.own_script or _known(call).loaded:
+    copies = _known(call)
+    if copies.loaded or copies.found or program not in copies.reached:
         _forget(call)
-        _copies(call).reached = list(dict.fromkeys([*_known(call).reached, program]))[-_MAX_FOLDERS:]
+        _copies(call).reached = list(dict.fromkeys([*copies.reached, program]))[-_MAX_FOLDERS:]
 
 
 def tell(call: Call) -> None:
@@ -132,30 +137,41 @@ def tell(call: Call) -> None:
 def diagnosis(call: Call) -> Diagnosis | None:
     found = _known(call).found
     programs = [check.program for check in call.command.checks]
-    if found and (found.program in programs or found.folder in (call.event.output or "")):
+    if found and (not programs or found.program in programs or found.folder in (call.event.output or "")):
         return Diagnosis("wrong_copy", _words(found, call), "check_environment")
     return None
 
 
 def suspicion(edited: list[str], call: Call) -> Diagnosis | None:
-    """For a script that no edit affects, when no path shows why. Python looks beside the script first."""
-    script, header = call.own_script or "", call.event.header
+    """For a run that no edit affects, when no path shows why: Python may have found an installed package."""
+    header, program, copies = call.event.header, call.command.checks[-1].program, _known(call)
     modules = [path for path in edited if path.endswith(".py") and "/" in path and not _is_absolute(path)]
-    if not (header.root and modules and is_same_file(script, call.command.checks[-1].program)):
+    modules = [path for path in modules if not is_test_file(path)]
+    if not (header.root and modules) or {_EVERY_PROGRAM, program} & set(copies.reached):
         return None
     folder = found[0] if (found := _SOURCE_FOLDER.match(modules[-1])) else ""
-    source = file_content(call.context.state, header.workspace, script) or ""
-    is_pointed = "sys.path" in source or "PYTHONPATH" in (call.event.command or "")
-    is_reached = {_EVERY_PROGRAM, posixpath.basename(script)} & set(_known(call).reached)
-    if is_pointed or is_reached or not script.endswith(".py") or posixpath.dirname(script) == folder[:-1]:
+    package, home = modules[-1].removeprefix(folder).partition("/")[0], _absolute(folder or ".", header.root)
+    script = call.own_script if is_same_file(call.own_script, program) and program.endswith(".py") else None
+    command, source = call.event.command or "", _source_of_script(call) if script else ""
+    if package.endswith(".py") or python_path.points_at(home, package, command, source):
         return None
-    package = modules[-1].removeprefix(folder).partition("/")[0]
+    if script and posixpath.dirname(script) != folder[:-1] and (not source or package.lstrip("_") in source):
+        text = f"The script {name(script)} is not in {name(home)}, so Python takes {name(package)}"
+    elif launcher := python_path.launcher(package, program, command, source, is_in_root=not folder):
+        text = f"The program {name(launcher)} does not look in {name(home)}, but takes {name(package)}"
+    else:
+        return None
+    text += " from where it is installed."
+    text += f" An earlier run loaded it from {name(copies.told[-1])}." if copies.told else ""
     return Diagnosis(
         "installed_copy",
-        f"The script {name(script)} is not in {name(_absolute(folder or '.', header.root))}, so Python takes "
-        f"{name(package)} from where it is installed. If that is another copy, the edits never run. "
-        "The package's `__file__`, printed from the script, would show which.",
+        f"{text} If that is another copy, the edits never run. The package's `__file__` would show which, "
+        f"and PYTHONPATH={name(home)} would put the edited one first.",
     )
+
+
+def _source_of_script(call: Call) -> str:
+    return file_content(call.context.state, call.event.header.workspace, call.own_script or "") or ""
 
 
 def _words(copy: Copy, call: Call) -> str:
@@ -186,11 +202,19 @@ def _folders(printed: str, edited: str, call: Call) -> Iterator[str]:
     marker = "-packages/" if is_library(printed) else "/"
     if printed.endswith(marker + tail) and (is_nested or is_library(printed)):
         yield printed.removesuffix(tail)
-    elif is_nested and package in re.split(r"[^a-z0-9]+", posixpath.basename(root).lower()):
-        # A package that has the project's name is the project's own.
+    elif is_nested and _is_the_projects(package, root, call):
         before, is_there, _ = printed.rpartition(f"{marker}{package}/")
         if is_there and not root.startswith(f"{before}{marker}{package}/"):
             yield before + marker
+
+
+def _is_the_projects(package: str, root: str, call: Call) -> bool:
+    """A folder's name may be anyone's, unless it is the project's name or the agent's script imports it."""
+    if package in re.split(r"[^a-z0-9]+", posixpath.basename(root).lower()):
+        return True
+    state, workspace = call.context.state, call.event.header.workspace
+    scripts = (file_content(state, workspace, path) for path, file in call.files().items() if file.is_script)
+    return any(python_path.first_import(package, source or "") is not None for source in scripts)
 
 
 def _compare_source(frame: Frame, edited: str, file: FileEdits, call: Call) -> None:
