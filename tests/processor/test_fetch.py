@@ -7,6 +7,9 @@ from aiokafka import TopicPartition
 from loopwatch.processor.engine import partition as engine
 from loopwatch.processor.engine.partition import Batch, Fetch
 
+# From Kafka's answer to the last send until the next is on its socket.
+TURNS_OF_A_SEND = 11
+
 
 class RecordingPartition:
     def __init__(self, seen):
@@ -51,17 +54,19 @@ def test_a_dropped_fetch_is_awaited_until_its_last_partition_closes():
     assert asyncio.run(is_waiting_after_each_close()) == [True, False]
 
 
-def order_of_work(monkeypatch, step_s):
-    clock, seen = itertools.count(0, step_s), []
+def order_of_work(monkeypatch, step_s, sent_after):
+    clock, seen = itertools.count(1, step_s), []
     monkeypatch.setattr(engine, "time", SimpleNamespace(monotonic=lambda: next(clock)))
 
-    async def send():
-        for _ in range(3):
+    async def send_after(count):
+        while len(seen) < count:
+            await asyncio.sleep(0)
+        for _ in range(TURNS_OF_A_SEND):
             await asyncio.sleep(0)
         seen.append("sent")
 
     async def process():
-        sending = asyncio.create_task(send())
+        sending = asyncio.create_task(send_after(sent_after))
         await Fetch(batches(seen, "envelopes", "envelopes")).process()
         await sending
 
@@ -69,9 +74,13 @@ def order_of_work(monkeypatch, step_s):
     return seen
 
 
+def test_a_send_of_the_round_before_goes_first(monkeypatch):
+    assert order_of_work(monkeypatch, 0.001, sent_after=0) == ["sent", ("envelopes", 0), ("envelopes", 1)]
+
+
 def test_a_short_fetch_is_processed_without_a_break(monkeypatch):
-    assert order_of_work(monkeypatch, step_s=0.001) == [("envelopes", 0), ("envelopes", 1), "sent"]
+    assert order_of_work(monkeypatch, 0.001, sent_after=1) == [("envelopes", 0), ("envelopes", 1), "sent"]
 
 
 def test_a_long_fetch_lets_a_send_finish_between_its_partitions(monkeypatch):
-    assert order_of_work(monkeypatch, step_s=0.02) == [("envelopes", 0), "sent", ("envelopes", 1)]
+    assert order_of_work(monkeypatch, 0.03, sent_after=1) == [("envelopes", 0), "sent", ("envelopes", 1)]

@@ -33,8 +33,9 @@ from loopwatch.state.retention import RetentionSettings
 
 # A round at half load fits in one slice, so its outputs leave together.
 _SLICE_S = 0.025
-# A send passes through several tasks, each of which takes a turn of the loop, before it reaches its socket.
-_TURNS_BETWEEN_SLICES = 8
+# Reading Kafka's answer to one send and writing the next takes 11 turns of the loop, through as many tasks.
+# With fewer, outputs would leave only after every second slice.
+_TURNS_BETWEEN_SLICES = 16
 # Processing pauses at either of these, and a checkpoint starts early at half.
 _MAX_HELD_BYTES = 16 * 1024 * 1024
 # Of one topic. So a record that ended the previous owner lies within this many offsets of the last commit.
@@ -51,7 +52,8 @@ class TimeSlice:
     """Shares the event loop between the detectors and everything else."""
 
     def __init__(self) -> None:
-        self.ends_at_s = time.monotonic() + _SLICE_S
+        # Over from the start, or the last outputs of the round before could wait for all of this one.
+        self.ends_at_s = 0.0
 
     async def renew_if_over(self) -> None:
         if time.monotonic() > self.ends_at_s:

@@ -73,7 +73,8 @@ def build_app(worker: Worker, state_dir: Path) -> faust.App:
     app.transport.Consumer = partial(BatchConsumer, worker=worker)  # type: ignore[misc, assignment]
     app.Table("state", changelog_topic=app.topic(topics.changelog), options=dict(_ROCKSDB_OPTIONS))
 
-    async def detect(fetches: AsyncIterable[Fetch]) -> None:
+    async def run_detectors(fetches: AsyncIterable[Fetch]) -> None:
+        """Any topic may hold either kind of event, so the agents differ only in what they read."""
         async for fetch in fetches:
             await fetch.process()
 
@@ -82,7 +83,7 @@ def build_app(worker: Worker, state_dir: Path) -> faust.App:
         ("track_tool_usage", topics.tool_usage),
         ("track_moved_events", topics.repartition),
     ):
-        app.agent(app.topic(topic, schema=_Fetches(), acks=False), name=name)(detect)
+        app.agent(app.topic(topic, schema=_Fetches(), acks=False), name=name)(run_detectors)
 
     @app.on_partitions_revoked.connect
     async def checkpoint_before_rebalance(*_: Any, **__: Any) -> None:
