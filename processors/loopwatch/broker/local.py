@@ -60,8 +60,9 @@ _ONE_SMALL_NODE: Properties = {
     "broker.heartbeat.interval.ms": 1000,
     # Or an idle controller would write and flush an empty record twice a second.
     "metadata.max.idle.interval.ms": 0,
-    "num.network.threads": 2,
-    "num.io.threads": 4,
+    # Each wakes three times a second while idle, for the broker and again for the controller.
+    "num.network.threads": 1,
+    "num.io.threads": 2,
     "log.cleaner.dedupe.buffer.size": 16 * 1024 * 1024,
     "log.index.size.max.bytes": 1024 * 1024,
     "log.segment.bytes": 256 * 1024 * 1024,
