@@ -41,7 +41,7 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
         self._secret = secret
         self._lock = threading.Lock()
         self._latest: str | TokenError = ""
-        self._renew_at_s = 0.0
+        self._renew_at_s = self._expires_at_s = 0.0
 
     async def token(self) -> str:
         return await asyncio.to_thread(self._current)
@@ -56,12 +56,13 @@ class Tokens(AbstractTokenProvider):  # type: ignore[misc]
             if (now_s := time.time()) >= self._renew_at_s:
                 try:
                     grant = self._signed_for_aws() if self._settings.aws_region else self._granted()
-                    self._latest, self._renew_at_s = (
-                        grant.access_token,
-                        now_s + _RENEW_AT_SHARE * grant.expires_in,
-                    )
+                    self._latest, self._expires_at_s = grant.access_token, now_s + grant.expires_in
+                    self._renew_at_s = now_s + _RENEW_AT_SHARE * grant.expires_in
                 except TokenError as error:
-                    self._latest, self._renew_at_s = error, time.time() + _PAUSE_AFTER_FAILURE_S
+                    self._renew_at_s = time.time() + _PAUSE_AFTER_FAILURE_S
+                    # A token that lasts until the next try bridges the server's outage.
+                    if self._renew_at_s >= self._expires_at_s:
+                        self._latest = error
             if isinstance(self._latest, TokenError):
                 raise TokenError(self._latest.reason, self._latest.is_final)
             return self._latest

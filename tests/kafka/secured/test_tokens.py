@@ -16,7 +16,7 @@ import pytest
 
 from loopwatch import Client, KafkaSettings, KafkaUnavailableError, LoopwatchError, RetryHint
 from loopwatch.kafka.connection import connection_options, wait_for_kafka
-from loopwatch.kafka.tokens import shared_tokens
+from loopwatch.kafka.tokens import TokenError, shared_tokens
 from tests.kafka.commands import flags
 from tests.kafka.records import failure
 from tests.kafka.secured.cluster import PASSWORD, documented_rights
@@ -128,6 +128,22 @@ async def test_a_token_server_that_is_down_is_waited_for(cluster, server):
 
     server.status = 200
     await wait_for_kafka(oauth(cluster, server), timeout_s=30)
+
+
+async def test_a_token_that_cannot_be_renewed_is_used_until_it_expires(cluster, server, monkeypatch):
+    tokens = connection_options(oauth(cluster, server))["sasl_oauth_token_provider"]
+    first, server.status = await tokens.token(), 503
+
+    def skip(seconds):
+        monkeypatch.setattr(
+            "loopwatch.kafka.tokens.time", SimpleNamespace(time=lambda: time.time() + seconds)
+        )
+
+    skip(0.9 * server.lifetime_s)
+    assert (await tokens.token(), len(server.granted)) == (first, 2)
+    skip(server.lifetime_s)
+    with pytest.raises(TokenError, match="status 503"):
+        await tokens.token()
 
 
 async def test_msk_takes_its_token_from_the_signer_of_aws(cluster, server, monkeypatch):
