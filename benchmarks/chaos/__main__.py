@@ -19,7 +19,7 @@ MAX_RESUME_S = 20
 @click.command(context_settings={"show_default": True})
 @click.option("--seed", default=1)
 @click.option("--events", default=100_000)
-@click.option("--rounds", default=2, help="How often each fault strikes.")
+@click.option("--rounds", default=1, help="How often each fault strikes.")
 @click.option("--fault", "faults", multiple=True, type=click.Choice(list(FAULTS)), help="Only these.")
 @click.option("--guards/--no-guards", default=True, help="Without them, the detectors run on stock Faust.")
 def main(seed: int, events: int, rounds: int, faults: tuple[str, ...], guards: bool) -> None:

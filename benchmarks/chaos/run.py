@@ -3,6 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -60,7 +61,11 @@ class Verdict:
 def run(plan: Plan, folder: Path, say: Callable[[str], object] = print) -> Verdict:
     load = workload.interleaved(workload.mixed(0.1, functions=12), seed=plan.seed)
     records = list(islice(load, plan.events))
-    with staged(folder, records, plan.seed, plan.group_timeout_s, plan.guards) as stage:
+    with (
+        ThreadPoolExecutor(1) as background,
+        staged(folder, records, plan.seed, plan.group_timeout_s, plan.guards) as stage,
+    ):
+        expected = background.submit(replayed, [record.value for record in records])
         for number, name in enumerate(plan.faults, 1):
             round_trip_ms, started_s = stage.rng.choice(plan.round_trips_ms), time.monotonic()
             stage.proxy.round_trip_s = round_trip_ms / 1000
@@ -76,7 +81,7 @@ def run(plan: Plan, folder: Path, say: Callable[[str], object] = print) -> Verdi
         stage.probes.end()
         _drain(stage, say)
         outputs, probed = _split(published_outputs(stage.remote))
-        comparison = compare(replayed(record.value for record in records), outputs)
+        comparison = compare(expected.result(), outputs)
         wrong_letters = len(stage.dead_letters() ^ set(stage.fatal_records))
         recreation = _after_recreation(stage, say) if plan.recreates_topics else None
         probes, wrong = len(stage.probes.projects), stage.probes.count_wrong(probed)

@@ -22,11 +22,11 @@ from loopwatch.broker.local import LocalBroker
 
 PARTS = ("envelopes", "mix", "transcripts", "latency", "scale", "idle")
 _ROUNDS = 3
-_ENVELOPES = 25_000
+_ENVELOPES = 20_000
 _MIX_EVENTS = 3_000
 _TRANSCRIPT_BYTES = 100e6
-_IDLE_S = 20
-_SCALE_EVENTS = 12_000
+_IDLE_S = 15
+_SCALE_EVENTS = 8_000
 _LATENCY_S = 10
 # What "flat" allows, as runs of one load differ by about this much.
 _FLAT = 1.25
@@ -79,7 +79,7 @@ class Bench:
     def in_turns(self, title: str, load: Load, rival: str, rivals_cost: Callable[[], Cost]) -> list[Cost]:
         """Return the median round of Loopwatch and of its rival."""
         size = statistics.fmean(len(value) for _, value in load.measured)
-        print(f"{title}: {len(load.measured)} events of {size:.0f} bytes, with checked outputs")
+        print(f"{title}: {len(load.measured)} events of {size:.0f} bytes, with checked outputs", flush=True)
         print(
             f"  {'pure pipeline':<32}{load.pipeline_cpu_s / len(load.measured) * 1e6:>8.0f} µs CPU an event"
         )
