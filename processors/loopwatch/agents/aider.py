@@ -33,7 +33,7 @@ _TEST_FAILED = re.compile(r"Attempt to fix test errors\?")
 _OUTPUT_OFFERED = re.compile(r"Add .{0,40}output to the chat\?")
 _RUNS = re.compile(r"(?:/run |/test |!|Running )(.+)", re.DOTALL)
 # What SWE-bench's harness, as Aider's test command, prints around the output.
-_HARNESS_COMMAND = re.compile(r"^Test Script: (.+?);?\s*$", re.MULTILINE)
+_HARNESS_COMMAND = re.compile(r"^Test Script: (.*[^\s;])", re.MULTILINE)
 _HARNESS_ROOT = re.compile(r'Subprocess args: \{"cwd": "([^"]{1,400})"')
 _HARNESS_LINE = re.compile(r"\[\S+\] \[\S+\] |Test Script: |>>>>> Some Tests Failed|ERROR conda\.cli")
 

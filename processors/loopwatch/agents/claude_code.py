@@ -37,7 +37,7 @@ _ENTRY_START = re.compile(
     r'|\{\s*"type"\s*:\s*"(?:summary|file-history-snapshot|queue-operation|permission-mode|last-prompt|'
     r'custom-title|ai-title|agent-name)"'
 )
-_SPANS_LINES = re.compile(r'\[\s*\{|\{\s*\n\s*"')
+_SPANS_LINES = re.compile(r'\[\s*\{|\{[^\S\n]*+\n\s*+"')
 _ENTRY_KEYS = ('"sessionId"', '"uuid"', '"type"', '"message"', '"role"')
 _OWN_FIELD = re.compile(r'(?<!\\)"(?:session_id|envelope|tool|rebanker_raw|patch_data)"\s*:')
 _NOTICE_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "ide_diagnostics")

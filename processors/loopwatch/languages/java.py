@@ -66,7 +66,7 @@ JAVA = Language(
         test_lines=r"@Test\b",
     ),
     errors=Errors(
-        no_member=r"""symbol: +\w+ NAME[^\n]*\s+location: +variable \w+ of type TYPE
+        no_member=r"""symbol: +\w+ NAME[^\n]{0,200}\s++location: +variable \w+ of type TYPE
             variable NAME (?:might not have been|not) initialized""",
         undefined=r"""symbol: +\w+ NAME
             cannot find symbol:? \(?(?:variable|method|class) NAME

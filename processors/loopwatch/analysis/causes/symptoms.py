@@ -23,7 +23,8 @@ _ASSIGNMENT = re.compile(r"([^=(]*+)(?<![!<>])=(?![=>])(.*)")
 def _wordings(wordings: str) -> list[str]:
     """NAME and TYPE stand for a name, perhaps quoted and qualified; its last part is captured."""
     name = (
-        r"['\"`]?(?:struct |class |const |[&*]|mut )*(?:[\w$]+(?:\.|::))*(?P<{}>\#?[\w$]+)(?:<[^ ]*>)?['\"`]?"
+        r"['\"`]?(?:struct |class |const |[&*]|mut ){{0,4}}(?:[\w$]++(?:\.|::)){{0,12}}"
+        r"(?P<{}>\#?[\w$]+)(?:<[^ ]{{0,200}}>)?['\"`]?"
     )
     return [
         pattern.replace("NAME", name.format("name")).replace("TYPE", name.format("type"))
@@ -96,7 +97,7 @@ def _read_symptoms(message: str, code: str) -> Symptoms:
     # Python reports `self.__check` as `_Users__check`.
     missing = next((own for own in own_members if own[:2] == "__" and (missing or "").endswith(own)), missing)
     mentions = " ".join(quoted or bare for quoted, bare in re.findall(_MENTION, message))
-    access = missing and re.search(rf"([\w$]+|\))[?!]?(?:\.|->){re.escape(missing)}(?![\w$])", code)
+    access = missing and re.search(rf"((?<![\w$])[\w$]++|\))[?!]?(?:\.|->){re.escape(missing)}(?![\w$])", code)
     is_member = bool(member or access)
     return Symptoms(
         mentioned=_unique([*filter(None, [missing]), *IDENTIFIER.findall(mentions)])

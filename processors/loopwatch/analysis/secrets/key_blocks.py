@@ -11,7 +11,7 @@ from loopwatch.analysis.secrets.values import Span, looks_random
 _MARKER = re.compile(r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}")
 # Whatever stands between the lines of a key is matched first, to be passed over.
 _PIECE = re.compile(
-    r"""\\+[nrt] | (?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]* | \b[bru]{1,2}(?=["'])
+    r"""(?<!\\)\\++[nrt] | (?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]* | \b[bru]{1,2}(?=["'])
       | (?<![^\s])\d{1,6}(?=[\s:|\u2192]) | (?P<run>[A-Za-z0-9/][A-Za-z0-9+/]*=*)""",
     re.VERBOSE,
 )
