@@ -99,6 +99,13 @@ def test_a_bad_start_does_not_hide_the_records_after_it(read, start, cause):
     assert results == [cause] * start.count(b"\n") + ["ok"] * 3
 
 
+def test_a_long_run_of_bad_records_is_counted(read):
+    *told, rest, good, _, _ = read("{nope}\n" * 5000 + LINES)
+    assert [problem.line for problem in told] == list(range(1, 101))
+    assert (rest.line, rest.count, good.line) == (5000, 4900, 5001)
+    assert rest.cause.startswith("4900 more bad records, the last: not_json")
+
+
 def test_bad_items_of_an_array_are_placed_and_the_rest_go_on(read):
     good, large = json.dumps(failure()), json.dumps(failure(message="x" * 2 * MAX_RECORD_BYTES))
     assert outline(read(f'[\n{good},\n7,\n{{"a": nope}},\n{large},\n{good}')) == [
@@ -148,7 +155,9 @@ def test_a_folder_is_read_oldest_log_first_and_its_other_files_are_skipped(tmp_p
     assert not any(isinstance(item, Problem) for item in items)
 
 
-@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{\n"a":', "}"), ('{\n"a": [', "]}")])
+@pytest.mark.parametrize(
+    ("opening", "closing"), [("[", "]"), ('{\n"a":', "}"), ('{"a":', "}"), ('{\n"a": [', "]}")]
+)
 def test_a_long_file_that_is_nested_too_deep_is_one_error(read, opening, closing):
     nested = f"{opening}\n" * 200_000 + "1\n" + f"{closing}\n" * 200_000
     assert outline(read(nested, "deep.json"))[0][1:] == ("too_deep",)

@@ -129,5 +129,5 @@ class Reading:
             raise LoopwatchError("nothing could be read: none of the files is a log in a known format")
 
     def _report(self, problem: Problem) -> None:
-        self.summary.errors += 1
+        self.summary.errors += problem.count
         self._screen.report(problem)

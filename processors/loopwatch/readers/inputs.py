@@ -3,12 +3,12 @@
 import json
 import os
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 
 import orjson
@@ -60,6 +60,10 @@ _ARRAY_START = re.compile(r'\[\s*(?:[{\[\]"]|(?:-?[\d.]+|null|true|false)\s*[,\]
 _EVENT_FIELD = re.compile(r'"(?:tool|envelope|patch_data|rebanker_raw|rebanker_result)"\s*:|patch_envelope')
 # Bad lines may come before the first record of JSON Lines, but a page of prose with one example is not that.
 _MAX_LINES_PER_OBJECT = 5
+# So many lines that close no object are one value, and no JSON Lines that were cut.
+_MAX_UNENDED_LINES = 100
+# Further bad records in a row are only counted.
+_MAX_PROBLEMS_IN_A_ROW = 100
 # A log of entries as `jq` leaves it.
 _INDENTED = re.compile(r"\[\s*\{|[\[{][ \t]*\n")
 
@@ -100,6 +104,8 @@ class Problem:
     source: Source
     line: int | None
     cause: str
+    # How many bad records it stands for.
+    count: int = 1
 
     def __str__(self) -> str:
         return f"{self.source}{'' if self.line is None else f':{self.line}'}: {self.cause}"
@@ -170,7 +176,7 @@ def read_events(
     of_sub_agents: set[tuple[str, str]] = set()
     for source in sources:
         try:
-            for item in _file_events(source, _MadeUpIds(openings), on_read, placed):
+            for item in _briefly(_file_events(source, _MadeUpIds(openings), on_read, placed)):
                 if isinstance(item, Entry) and "/agent-" in item.event.header.session_id:
                     key = item.event.header.session_id, item.event.header.event_id
                     if key in of_sub_agents:
@@ -181,6 +187,14 @@ def read_events(
             yield Problem(source, None, f"cannot be read: {error.strerror or error}")
         except (UnknownFormatError, UnknownDatabaseError) as error:
             yield Skipped(source) if source.is_doubtful else Problem(source, 1, str(error))
+
+
+def _briefly(items: Iterator[Entry | Problem | Skipped]) -> Iterator[Entry | Problem | Skipped]:
+    for is_bad, run in groupby(items, lambda item: isinstance(item, Problem)):
+        yield from islice(run, _MAX_PROBLEMS_IN_A_ROW if is_bad else None)
+        for count, last in deque(enumerate(run, 1), maxlen=1):
+            assert isinstance(last, Problem)
+            yield Problem(last.source, last.line, f"{count} more bad records, the last: {last.cause}", count)
 
 
 def _chunks(source: Source, on_read: Callable[[int], None]) -> Generator[bytes, None, None]:
@@ -318,6 +332,8 @@ def _holds_event(head: str) -> bool:
 
 
 def _spans_lines(lines: list[str]) -> bool:
+    if len(lines) > _MAX_UNENDED_LINES and lines[0].startswith("{") and "}" not in "".join(lines):
+        return True
     return len(lines) > 1 and lines[0].startswith("{") and lines[1].lstrip().startswith(('"', "}"))
 
 
