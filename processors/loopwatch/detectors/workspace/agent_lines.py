@@ -11,7 +11,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from loopwatch.analysis.lines import Hunk, diff_lines
+from loopwatch.analysis.lines import Hunk, diff_files, diff_lines
 from loopwatch.detectors.context import Context, stable_id
 from loopwatch.detectors.workspace.authorship import Diff, Ownership, Span, Version, lines_of, spans_of
 from loopwatch.state.retention import Lifetime
@@ -30,6 +30,8 @@ class Outline(Struct, array_like=True):
     workspace: str
     checksums: bytes
     spans: list[Span]
+    # Of the whole text, to know the version that the next edit starts from.
+    text_checksum: int | None = None
 
 
 class AgentLines(Struct):
@@ -57,7 +59,12 @@ def remember(context: Context, path: str, lineage: str, version: Version) -> Non
     if len(lines) <= _MAX_LINES:
         record, workspace = _record(context.state, path), context.header.workspace
         others = [each for each in record.versions if each.lineage != lineage][: _MAX_VERSIONS - 1]
-        record.versions = [Outline(lineage, workspace, _checksums(lines), version.ownership.spans), *others]
+        before = context.change.known if context.change else None
+        checksums = _patched_checksums(record, before, version.text) or _checksums(lines)
+        outline = Outline(
+            lineage, workspace, checksums, version.ownership.spans, crc32(version.text.encode())
+        )
+        record.versions = [outline, *others]
 
 
 def recalled(state: State, path: str, version: Version, workspace: str | None = None) -> Version:
@@ -122,9 +129,24 @@ def _checksums(lines: Sequence[str]) -> bytes:
     return struct.pack(f">{len(lines)}I", *map(crc32, map(str.encode, map(str.strip, lines))))
 
 
+def _patched_checksums(record: AgentLines, before: str | None, after: str) -> bytes | None:
+    """If the version before an edit is remembered, only the changed lines need new checksums."""
+    wanted = crc32(before.encode()) if before else -1
+    old = next((each.checksums for each in record.versions if each.text_checksum == wanted), None)
+    if not (before and old):
+        return None
+    lines, parts, done = lines_of(after), list[bytes](), 0
+    for hunk in diff_files(before, after):
+        parts += old[4 * done : 4 * hunk.old_start], _checksums(lines[hunk.new_start : hunk.new_end])
+        done = hunk.old_end
+    return b"".join(parts) + old[4 * done :]
+
+
 def _places(outline: Outline, lines: Sequence[str]) -> dict[int, int]:
     """Where each line of the outline stands in `lines`, if it does."""
-    old, new = (packed.hex(" ", 4).split() for packed in (outline.checksums, _checksums(lines)))
+    if outline.checksums == (checksums := _checksums(lines)):
+        return dict(enumerate(range(len(lines))))
+    old, new = (packed.hex(" ", 4).split() for packed in (outline.checksums, checksums))
     places: dict[int, int] = {}
     old_at = new_at = 0
     for hunk in [*diff_lines(old, new), Hunk(len(old), len(old), len(new), len(new))]:
