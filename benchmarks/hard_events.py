@@ -96,13 +96,20 @@ def shuffled(text: str) -> list[Event]:
     return corrected("a.py", text, "".join(random.Random(0).sample(lines, len(lines))))
 
 
+FOUND_BY_FUZZING: dict[str, Callable[[], list[Event]]] = {
+    "dashes": lambda: changed_once("a.py", "z" + "-" * 300_000 + "\n"),
+    "backslashes": lambda: changed_once("a.py", "-----BEGIN " + "PRIVATE KEY-----" + "\\" * 300_000 + "\n"),
+    "long-names": lambda: failed("a.py", ("symbol:  1a class " + "$A" * 91 + "\x01\n") * 500),
+    "pointers": lambda: failed("a.c", "a = 1;\n", 1, "&*" * 2_000),
+}
 CASES: dict[str, Callable[[], list[Event]]] = {
+    **FOUND_BY_FUZZING,
     "escaped": escaped,
     "escaped-large": lambda: escaped(1_000_000),
     "nested": nested,
     "rewritten": rewritten,
     "rewritten-20k": lambda: rewritten(20_000),
-    "rewritten-35k": lambda: rewritten(35_000),
+    "rewritten-27k": lambda: rewritten(27_000),
     "rewritten-200k": lambda: rewritten(200_000),
     "lock-file": lambda: corrected("package-lock.json", *(numbered(LOCKED, FILE_CHARS, n) for n in (0, 1))),
     "lock-file-100k": lambda: corrected("package-lock.json", *(numbered(LOCKED, 100_000, n) for n in (0, 1))),
@@ -115,9 +122,9 @@ CASES: dict[str, Callable[[], list[Event]]] = {
         "a.tsx", *[noise("(){}[]<>;=/'\"` ab\n", 30_000)[::n] for n in (1, -1)]
     ),
     "large-source": lambda: failed("a.py", numbered(FUNCTION, TEXT_CHARS)),
-    "parsed-source": lambda: failed("a.py", numbered(FUNCTION, 190_000)),
+    "parsed-source": lambda: failed("a.py", numbered(FUNCTION, 95_000)),
     "short-source-lines": lambda: failed("a.js", "a(\n" * 900_000),
-    "noise-source": lambda: failed("a.tsx", noise("(){}[]<>;=/'\"` ab\n", 150_000)),
+    "noise-source": lambda: failed("a.tsx", noise("(){}[]<>;=/'\"` ab\n", 95_000)),
     "long-message": lambda: failed("a.py", "a = 1\n", 1, noise("ab_.'= ", TEXT_CHARS)),
     "tracebacks": lambda: ran("pytest", numbered(TRACEBACK, TEXT_CHARS)),
     "noise-output": lambda: ran("make", noise("ab1:./( =\n", TEXT_CHARS)),

@@ -77,6 +77,8 @@ def _line_pairs(piece: Hunk) -> int:
 
 def _without_common_ends(old: Sequence[str], new: Sequence[str], piece: Hunk) -> Hunk:
     old_start, old_end, new_start, new_end = piece
+    if old_start == old_end or new_start == new_end:
+        return piece
     left, right = old[old_start:old_end], new[new_start:new_end]
     shortest = min(len(left), len(right))
     head = next(compress(count(), map(ne, left, right)), shortest)
@@ -109,6 +111,7 @@ def _between_unique_lines(old: Sequence[str], new: Sequence[str], whole: Hunk) -
     return [
         _without_common_ends(old, new, Hunk(i + 1, next_i, j + 1, next_j))
         for (i, j), (next_i, next_j) in pairwise(anchors)
+        if next_i - i > 1 or next_j - j > 1
     ]
 
 

@@ -23,9 +23,9 @@ from loopwatch.languages.language import Definitions, Words
 Kind = Literal["function", "class", "value", "import"]
 MAX_NAME_CHARS = 80
 # A larger file is read by its layout alone, and only as far as these.
-_MAX_PARSED_BYTES = 200_000
+_MAX_PARSED_BYTES = 100_000
 MAX_READ_CHARS = 1_000_000
-_MAX_READ_LINES = 40_000
+_MAX_READ_LINES = 25_000
 _MINIFIED_CHARS_PER_LINE = 500
 _MAX_BASES = 4
 # A file with fewer lines is outlined whole.

@@ -97,7 +97,9 @@ def _read_symptoms(message: str, code: str) -> Symptoms:
     # Python reports `self.__check` as `_Users__check`.
     missing = next((own for own in own_members if own[:2] == "__" and (missing or "").endswith(own)), missing)
     mentions = " ".join(quoted or bare for quoted, bare in re.findall(_MENTION, message))
-    access = missing and re.search(rf"((?<![\w$])[\w$]++|\))[?!]?(?:\.|->){re.escape(missing)}(?![\w$])", code)
+    access = missing and re.search(
+        rf"((?<![\w$])[\w$]++|\))[?!]?(?:\.|->){re.escape(missing)}(?![\w$])", code
+    )
     is_member = bool(member or access)
     return Symptoms(
         mentioned=_unique([*filter(None, [missing]), *IDENTIFIER.findall(mentions)])

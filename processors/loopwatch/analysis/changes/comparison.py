@@ -20,7 +20,7 @@ from loopwatch.languages import Dialect, Language, dialect_of, formats, language
 from loopwatch.languages.notebooks import is_notebook
 
 MAX_EXCERPT_CHARS = 150_000
-MAX_EXCERPT_TOKENS = 16_000
+MAX_EXCERPT_TOKENS = 12_000
 MAX_LINE_CHARS = 5_000
 _LINE = attrgetter("line")
 Reading = Literal["syntax", "tokens", "binary", "oversize"]

@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal
 from zlib import crc32
 
+from msgspec import Struct
 from tree_sitter import Node
 
 from loopwatch.analysis.changes.tokens import (
@@ -26,7 +27,7 @@ _USUAL_BINDING_FIELDS = ("name", "pattern", "declarator", "parameter")
 _HEADER_FIELDS = ("init", "initializer", "condition", "update", "increment")
 
 
-class _Visit(NamedTuple):
+class _Visit(Struct, gc=False):
     node: Node
     parent: Node
     statement: Statement

@@ -21,6 +21,8 @@ _MAX_STEP_CHARS = 200_000
 _OVERHEAD_CHARS = 8
 _STYLE_MARKS = str.maketrans("", "", " \t\r'\"`,;()\\")
 MAX_JUDGED_HUNKS = 2_000
+# In a larger change, lines that are moved or restyled lose their author.
+_MAX_FOLLOWED_LINES = 40_000
 
 
 class Author(Struct, frozen=True, array_like=True):
@@ -84,6 +86,9 @@ class Ownership(Struct, frozen=True):
             return self
         before = self.authors(len(old))
         others = [hunk for hunk in hunks if hunk not in written]
+        size = sum(hunk.old_end - hunk.old_start + hunk.new_end - hunk.new_start for hunk in others)
+        if size > _MAX_FOLLOWED_LINES:
+            others = []
         moved = {
             _bare(old[index]): before[index]
             for hunk in others
@@ -96,6 +101,8 @@ class Ownership(Struct, frozen=True):
             lines = new[hunk.new_start : hunk.new_end]
             if hunk in written:
                 authors += [author] * len(lines)
+            elif not others:
+                authors += [None] * len(lines)
             else:
                 was = slice(hunk.old_start, hunk.old_end)
                 authors += _rewrapped(old[was], before[was], lines) or [moved.get(_bare(x)) for x in lines]
