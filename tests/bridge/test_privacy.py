@@ -60,6 +60,7 @@ def test_a_refused_edit_is_masked_by_what_its_file_shows(repo, claude, recording
     arguments = {"file_path": str(repo / "db.py"), "old_string": PASSWORD, "new_string": "x"}
     [event] = recording.call(claude.tool("PostToolUseFailure", "Edit", arguments, error=f"No {PASSWORD}"))
     assert (event["old_string"], event["error"]) == ("REDACTED", "No REDACTED")
+    assert event["content_before"] == 'DB_PASSWORD = "REDACTED"\n'
 
 
 def test_output_that_may_quote_a_skipped_file_is_withheld(claude, recording):

@@ -11,7 +11,7 @@ from loopwatch.agents.hooks import HookCall, Phase
 from loopwatch.analysis.failures import read_failures
 from loopwatch.bridge.authorship import Change, Moment
 from loopwatch.bridge.changes import Changes
-from loopwatch.bridge.file_calls import is_edit, masked_by_file, proposed_edit, whole_edits
+from loopwatch.bridge.file_calls import failed_call, is_edit, proposed_edit, whole_edits
 from loopwatch.bridge.files import CLOCK_SLACK_S, MAX_FILE_BYTES, Files, KnownFile, as_text, stamp_of
 from loopwatch.bridge.git import Position
 from loopwatch.bridge.privacy import PATH_WORD, folders_of, named_files
@@ -178,7 +178,7 @@ class Checkout:
             self.files.note(path, stamp, content).is_published = is_read
         if is_read:
             return [told[-1] | {"content_after": as_text(content), "output": None}]
-        return [masked_by_file(record, as_text(content)) for record in told]
+        return [failed_call(record, as_text(content)) for record in told]
 
     def _shell_files(self, command: Command, folder: Path) -> list[str]:
         """The files that a command which is seen to write names, also inside a script or a patch."""

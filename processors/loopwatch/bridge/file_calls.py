@@ -44,8 +44,11 @@ def proposed_edit(told: list[Json], now: str) -> Json | None:
     return edit_record(told[0]["file_path"], "agent", now, after) | {"tool": told[0]["tool"]} | _quoted(told)
 
 
-def masked_by_file(record: Json, content: str | None) -> Json:
-    """A refused edit may quote a value without the name that shows it to be a secret."""
+def failed_call(record: Json, content: str | None) -> Json:
+    """A refused edit goes with the file, so that advice can show the lines nearest to those it missed."""
+    if record["tool"] == "Edit" and record.get("error") and content is not None:
+        record = record | {"content_before": content}
+    # It may quote a value without the name that shows it to be a secret.
     quotes = [name for name in ("old_string", "new_string", "error") if record.get(name)]
     secrets = secret_values(content or "") if quotes else []
     return record | {name: mask_secrets(record[name], secrets) for name in quotes}
