@@ -14,6 +14,9 @@ _DEBUG_LINE = re.compile(
 _COMMENT = re.compile(r"#(?![a-z\[!])|//")
 _DEBUG_IN_SCRIPT = re.compile(rf"(?:\\n|[\\\"'/]|\d[ia]) *+{_DEBUG_CALL}|DEBUG\b(?! ?=)|/p?print\b")
 _OPENING_TEXT = re.compile(r"""["'`](?:\\n)*+([^"'`\\{}%$]{6,40})""")
+_UNBOUNDED = re.compile(
+    r"^\s*+(?:\} ?)?(?:while\b|loop\b|for ?(?:\{|\(;;\)))|\.(?:[wW]ait|acquire|Lock|recv|accept)\(|\binput\("
+)
 _DECORATOR = re.compile(r"\s*+@[a-z]")
 
 
@@ -43,6 +46,11 @@ def is_probe_edit(before: list[str], after: list[str]) -> bool:
             elif line and not (_DEBUG_SUPPORT.match(line) or _COMMENT.match(line)):
                 return False
     return has_debug_line
+
+
+def may_hang(before: list[str], after: list[str]) -> bool:
+    """Whether the edit adds a loop with no fixed end, or a call that blocks."""
+    return any(_UNBOUNDED.search(line[:200]) for line in set(after).difference(before))
 
 
 def printed_words(lines: list[str]) -> list[str]:

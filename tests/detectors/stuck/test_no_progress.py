@@ -72,7 +72,7 @@ def test_a_report_of_a_bug_in_a_renaming_is_no_refactoring():
 
 @pytest.mark.parametrize(
     "outputs",
-    [["a: 1", "a: 2", "a: 1", "a: 2", "a: 1", "a: 2"], [f"seed {n}\na is wrong" for n in range(4)]],
+    [["a: 1", "a: 2", "a: 1", "a: 2", "a: 1", "a: 2"], [f"basket {n}\na is wrong" for n in range(4)]],
     ids=["back and forth", "one complaint amid other output"],
 )
 def test_results_that_were_seen_before_are_no_progress(outputs):

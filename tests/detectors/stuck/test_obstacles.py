@@ -121,6 +121,54 @@ def test_a_package_that_the_script_imports_is_the_projects_whatever_its_name():
     assert notices(script(text="import json\n"), run, mend(path="calc/stats.py")) == []
 
 
+def throwing(path, caller=f"{ROOT}/test/run.js"):
+    stack = f"    at total ({path}:2:16)\n    at Object.<anonymous> ({caller}:3:1)\n"
+    return bash("npm test", f"TypeError: Cannot read properties of undefined\n{stack}", 1)
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_copy"),
+    [
+        ("/home/dev/shop-main", True),
+        (f"{ROOT}/.claude/worktrees/tax", True),
+        (f"{ROOT}/node_modules/@acme/shop", True),
+        (f"{ROOT}/node_modules/lodash", False),
+        (f"{ROOT}/packages/admin", False),
+        ("/home/dev/logger", False),
+        ("/app", False),
+    ],
+)
+def test_another_checkout_or_an_installed_package_in_any_language(folder, is_copy):
+    found = notices(*stalling(throwing(f"{folder}/src/index.js"), "src/index.js"))
+    assert [f"{folder}/src/index.js" in message for message in found] == [True] * is_copy
+
+
+@pytest.mark.parametrize(
+    ("command", "path", "is_stale"),
+    [
+        ("node dist/main.js", "src/cart.ts", True),
+        ("./bin/shop", "cart/cart.go", True),
+        ("bin/shop", "lib/cart.rb", False),
+        ("sh make.sh && ./bin/shop", "cart/cart.go", False),
+        ("ts-node bin/shop.ts", "src/cart.ts", False),
+    ],
+)
+def test_a_program_that_was_not_built_again(command, path, is_stale):
+    (alert,) = alerts(*stalling(bash(command, "total: wrong"), path))
+    assert ("no build has run" in alert["message"]) == is_stale
+
+
+def test_a_time_out_after_a_new_loop_is_a_hang():
+    looping = edit("agent", cart(0), cart(0).replace("tried = 0", "while a1: pass"))
+    (alert,) = advice(looping, *[bash("pytest -q", "", 124)] * 3)
+    assert (alert["kind"], '"cart.py" added a loop' in alert["diagnosis"]) == ("same_error", True)
+
+
+def test_a_program_that_a_build_step_lacks():
+    run = bash("make test", "/bin/sh: 1: protoc: not found\nmake: *** [Makefile:4: test] Error 127", 2)
+    assert 'no program "protoc"' in alerts(*stalling(run))[0]["diagnosis"]
+
+
 def asserting(output=""):
     run = traceback(("try.py", 3, "assert mean([]) == 0"), command="python try.py", error="AssertionError")
     return run | {"output": output + run["output"]}
@@ -236,12 +284,19 @@ GO = "func total() int {\n\tsum := price + tax\n\tlog(sum)\n\treturn sum\n}\n"
         ("sum := price + taxes", "", 'At line 2 the file has "\\tsum := price + tax"'),
         ("sum := price\n\tlog(x)", "sum := price + tax\n\tlog(sum)", "already holds the new text, at line 2"),
         ("sum := price + tax\n\tlog(x)", "", 'lines 2-5, is "\\tsum := price + tax\\n\\tlog(sum)\\n'),
+        ("func total() int {\n\t\tsum := price + tax", "", "by 1 tab, and the old text by 2 tabs"),
         ("class Basket:", "", "Nothing in the file as last seen resembles"),
     ],
 )
 def test_text_that_does_not_match_is_compared_with_the_nearest_lines(old, new, said):
     (alert,) = advice(read(GO, "a.go"), *[refusal("a.go") | {"old_string": old, "new_string": new}] * 3)
     assert (alert["strategy"], said in alert["message"]) == ("reread_file", True), alert["message"]
+
+
+@pytest.mark.parametrize(("sent", "said"), [({"content_before": GO}, "At line 2"), ({}, "easy to miscount")])
+def test_text_that_does_not_match_a_file_that_was_never_read_whole(sent, said):
+    (alert,) = advice(*[refusal("a.go") | sent | {"old_string": "int {\n\t\tsum := price + tax"}] * 3)
+    assert said in alert["diagnosis"]
 
 
 @pytest.mark.parametrize(

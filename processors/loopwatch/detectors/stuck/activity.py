@@ -9,7 +9,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from loopwatch.analysis.commands import Command
-from loopwatch.analysis.probes import printed_words
+from loopwatch.analysis.probes import may_hang, printed_words
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.settings import StuckSettings
 from loopwatch.detectors.stuck.advice import Situation, advise, recover
@@ -89,6 +89,7 @@ class Activity(Struct):
     # By a digest of the checks: their last run that came to an end, and whether it passed.
     finished: dict[str, tuple[int, bool]] = {}
     checked_at: int = 0
+    built_at: int = 0
     # The last command that may have rewritten files, such as a formatter.
     fixer: str = ""
     fixed_at: int = 0
@@ -155,6 +156,8 @@ class FileEdits(Struct):
     # The lines that the last edit changed, if known, and when one last added debug output.
     changed: tuple[int, int] | None = None
     printed_at: int = 0
+    # When an edit last added code that can run or wait for ever.
+    may_hang_at: int = 0
     # Words that the debug output would show.
     prints: list[str] = []
     # Checksums of the lines that edits have put in and taken out, and when one took out what another put in.
@@ -172,6 +175,8 @@ class FileEdits(Struct):
     def note_lines(self, old_lines: list[str], new_lines: list[str], number: int) -> None:
         old, new = (checksums(lines[: 10 * _MAX_CHANGED_LINES]) for lines in (old_lines, new_lines))
         removed = [line for line in old if line not in new]
+        if may_hang(old_lines[: 10 * _MAX_CHANGED_LINES], new_lines[: 10 * _MAX_CHANGED_LINES]):
+            self.may_hang_at = number
         if any(line in self.added for line in removed):
             self.reworked_at = number
         added = [line for line in self.added if line not in removed] + [n for n in new if n not in old]

@@ -337,6 +337,13 @@ def _suspect_edits(
     return [(path, files[path].changed) for path in edited] if is_few else []
 
 
+def may_hang_in(call: Call) -> list[str]:
+    """The files that have gained a loop or a wait since these checks last came to an end."""
+    is_run = call.own_script or any(check.runs_tests for check in call.command.checks)
+    at, _ = call.activity.finished.get(digest(repr(call.command.checks)), (0, False))
+    return [path for path, file in call.files().items() if file.may_hang_at > at] if is_run else []
+
+
 def _start(
     failure: Failure, failures: list[Failure], absent: list[OpenFailure], command: Command, call: Call
 ) -> OpenFailure:
@@ -352,7 +359,7 @@ def _start(
     )
     is_timeout = failure.message == TIMED_OUT
     tracked.began_after = _suspect_edits(is_timeout, command, call)
-    if is_timeout and (tracked.began_after or call.own_script):
+    if is_timeout and (tracked.began_after or call.own_script or may_hang_in(call)):
         # The agent's own new code hangs.
         tracked.is_environmental = False
     origin = next((other for other in reversed(absent) if other.error == failure.identity), None)

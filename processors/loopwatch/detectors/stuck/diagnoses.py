@@ -6,9 +6,14 @@ from loopwatch.analysis.failures import Failure
 from loopwatch.analysis.failures.environment import missing_program, unfetchable_package
 from loopwatch.analysis.quoting import listing
 from loopwatch.detectors.stuck import wrong_copy
-from loopwatch.detectors.stuck.activity import Call, is_same_file
+from loopwatch.detectors.stuck.activity import Call, digest, is_same_file
 from loopwatch.detectors.stuck.advice import Diagnosis, name, span
-from loopwatch.detectors.stuck.command_history import ASSERTION, OpenFailure, is_refusal_of_script
+from loopwatch.detectors.stuck.command_history import (
+    ASSERTION,
+    OpenFailure,
+    is_refusal_of_script,
+    may_hang_in,
+)
 from loopwatch.detectors.stuck.outcomes import TIMED_OUT, is_unread
 from loopwatch.detectors.workspace.files import file_content
 
@@ -27,7 +32,11 @@ def diagnose(tracked: OpenFailure, failure: Failure, call: Call) -> Diagnosis | 
     if failure.message == TIMED_OUT and (waiting := _never_ends(call)):
         return waiting
     if tracked.is_environmental:
-        return no_program(missing_program(failure.message)) or _no_package(failure.message)
+        missing = no_program(missing_program(failure.message)) or _no_package(failure.message)
+        return missing or (_too_slow(call) if failure.message == TIMED_OUT else None)
+    if is_unread(call.outcome) and (missing := no_program(missing_program(_ending(call)))):
+        # A name that a script does not find may be that script's own typo.
+        return missing._replace(strategy=None)
     if failure.message == TIMED_OUT:
         return _hang(tracked, call)
     edited = call.code_edited_since(tracked.started_at)
@@ -45,6 +54,7 @@ def diagnose(tracked: OpenFailure, failure: Failure, call: Call) -> Diagnosis | 
     is_blind = all(call.is_own(path) for path, _ in failure.frames)
     return (
         wrong_copy.diagnosis(call)
+        or wrong_copy.stale_build(edited, call)
         or _first_failed_after(tracked)
         or without_effect(edited if is_blind else [], tracked.started_at, call, is_same_output=False)
         or _caught(failure, call)
@@ -91,8 +101,22 @@ def _caught(failure: Failure, call: Call) -> Diagnosis | None:
     return Diagnosis("caught", text + "only their text. The stack trace would name the code that fails.")
 
 
+def _ending(call: Call) -> str:
+    return (call.event.output or call.event.error or "").rstrip()[-_LAST_CHARS:]
+
+
+def _too_slow(call: Call) -> Diagnosis | None:
+    if not call.command.checks or digest(repr(call.command.checks)) in call.activity.finished:
+        return None
+    text = (
+        "No run of this command has been seen to end, so it may need more time than it is given, or wait for "
+    )
+    text += "a service. A longer limit or a run of a smaller part would tell these from a hang in the code."
+    return Diagnosis("too_slow", text, "check_environment")
+
+
 def _never_ends(call: Call) -> Diagnosis | None:
-    ending = (call.event.output or call.event.error or "").rstrip()[-_LAST_CHARS:]
+    ending = _ending(call)
     if _PROMPTING.search(ending):
         text = "The output ends in a prompt, so the command is waiting for input and is not slow."
     elif _SERVING.search("\n".join(ending.split("\n")[-3:])):
@@ -110,12 +134,19 @@ def _no_package(error: str) -> Diagnosis | None:
     return Diagnosis("no_package", text + ", or cannot be reached.", "check_environment")
 
 
-def _hang(tracked: OpenFailure, call: Call) -> Diagnosis:
+def _hang(tracked: OpenFailure, call: Call) -> Diagnosis | None:
     if tracked.began_after:
         text = f"The command ended in time until {_edits(tracked)}, so it probably hangs in that new code."
-    else:
-        text = f"The command runs {name(call.own_script or '')}, which this session wrote. It may be waiting "
+    elif paths := may_hang_in(call):
+        text = (
+            f"The edits of {listing([name(path) for path in paths])} added a loop or a wait, and the command "
+        )
+        text += "has not ended since, so it probably hangs in that new code."
+    elif call.own_script:
+        text = f"The command runs {name(call.own_script)}, which this session wrote. It may be waiting "
         text += "for input, or for a server, thread or loop that never ends."
+    else:
+        return None
     return Diagnosis("hang", text, "change_approach")
 
 

@@ -21,6 +21,11 @@ _WORDS = Words(
     "Its current content would show which.",
 )
 
+_TABS = (
+    "The old text is indented with tabs. A listing that puts a tab after each line number makes those easy "
+    "to miscount. An old text of one line, without its indentation, would not depend on them."
+)
+
 _OPENING_CHARS = 300
 _MAX_COMPARED_LINES = 200
 _MAX_LINE_CHARS = 300
@@ -128,9 +133,8 @@ def _subject(path: str) -> str:
 
 def _diagnose(opening: str, slip: str, path: str, file: FileEdits, call: Call) -> Diagnosis | None:
     old, new = call.event.old_string or "", call.event.new_string or ""
-    content = (file_content(call.context.state, call.event.header.workspace, path) or "").replace(
-        "\r\n", "\n"
-    )
+    known = call.event.content_before or file_content(call.context.state, call.event.header.workspace, path)
+    content = (known or "").replace("\r\n", "\n")
     if slip:
         text = _SLIPS[slip][1] + (_neighbours(old, content) if slip == "ambiguous" and old else "")
         return Diagnosis("misuse", text, "change_approach") if text else None
@@ -143,6 +147,8 @@ def _diagnose(opening: str, slip: str, path: str, file: FileEdits, call: Call) -
         gone = (line for line in old.split("\n") if any(n in file.removed for n in checksums([line])))
         if len(line := max(gone, key=len, default="").strip()) > _TELLING_CHARS:
             text = f"The old text has the line {quote_lines(line)}, which an earlier edit took out."
+        elif "\n\t" in old:
+            text = _TABS
     return Diagnosis("mismatch", text, "reread_file") if text else None
 
 
@@ -199,8 +205,7 @@ def _mismatch(old: str, new: str, content: str) -> str:
         else:
             how = f"has {found}, where the old text has {wanted}."
             if want[first].split() == near[there].split():
-                has_tabs = ("\t" in want[first]) != ("\t" in near[there])
-                how += " Only tabs and spaces differ." if has_tabs else " Only the spacing differs."
+                how += f" {_spacing(near[there], want[first])}"
         at = top + there
         text = f"At line {at + 1} the file {how}"
         if len(want) == 1:
@@ -209,6 +214,22 @@ def _mismatch(old: str, new: str, content: str) -> str:
         nearest = quote_lines("\n".join(have[n] for n in shown))
         return f"{text} The nearest text, {span(shown.start + 1, shown.stop)}, is {nearest}."
     return ""
+
+
+def _spacing(found: str, wanted: str) -> str:
+    """Models count white space badly, so the difference is given in words."""
+    theirs, ours = (line[: len(line) - len(line.lstrip())] for line in (found, wanted))
+    if theirs == ours:
+        return "Only the spacing differs."
+    text = (
+        "Only tabs and spaces differ." if ("\t" in theirs) != ("\t" in ours) else "Only the spacing differs."
+    )
+    return f"{text} The file indents it by {_in_words(theirs)}, and the old text by {_in_words(ours)}."
+
+
+def _in_words(indent: str) -> str:
+    counts = ((indent.count("\t"), "tab"), (indent.count(" "), "space"))
+    return " and ".join(f"{n} {unit}{'s' * (n > 1)}" for n, unit in counts if n) or "nothing"
 
 
 def _nearest(want: list[str], have: list[str]) -> int | None:

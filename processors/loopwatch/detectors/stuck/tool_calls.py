@@ -124,6 +124,8 @@ def _observe_command(call: Call) -> bool:
         if has_mended or check.runs_tests or not is_beside_failures:
             oscillation.observe_pass(call)
     activity.checked_at = activity.calls
+    if any(each.is_test_or_build and not each.runs_tests for each in command.checks):
+        activity.built_at = activity.calls
     if outcome.failures:
         activity.failed_at = activity.calls
         # A mistyped name does not explain what the agent does later. A missing compiler does.

@@ -3,7 +3,7 @@
 A path alone proves nothing, since a container or CI shows the same files under another. It takes one of:
 
 - a quoted line of source that the edits have changed or moved;
-- a copy among the installed packages;
+- a copy among the installed packages, or in another worktree or a namesake folder beside the checkout;
 - a process that sees the agent's own files where the agent put them, so that nothing is mounted elsewhere.
 
 A quoted line that only an edit has written proves the opposite.
@@ -34,6 +34,10 @@ _END_CHARS = 10_000
 _TELLING_LINE_CHARS = 20
 # A position in code, as tracebacks and warnings print it.
 _POSITION = re.compile(r"(?<![^\s\"'(])((?:/[\w.@+-]{1,80}+){2,24}+)(?:\", line |:)\d")
+_WORKTREE = re.compile(r"(.{1,400}?/)(?:\.\w++/|\.)?worktrees/[^/]++/")
+_NODE_PACKAGE = re.compile(r"((?:.*/)?node_modules/(?:@[^/]++/)?)(.++)")
+_BUILT = re.compile(r"(?<![^\s\"'])(?:\./)?((?:dist|build|out|target|bin)/[\w./-]{1,200}+)")
+_COMPILED = (".ts", ".tsx", ".go", ".rs", ".c", ".cc", ".cpp", ".java", ".kt", ".cs", ".swift")
 _SOURCE_FOLDER = re.compile(r"(?:src|lib)/")
 # After these, any program's imports may lead to the checkout.
 _REWIRES = re.compile(r"\binstall (?:-\S++ )*+[./]|\bdevelop\b|\b(?:npm link|ln -s|rsync)|export \w*PATH=")
@@ -91,7 +95,7 @@ def observe_run(call: Call) -> None:
     is_local |= is_same_file(script, program) and program.endswith(".py")
     is_local &= all(is_same_file(path, script) for path in seen_as if _is_absolute(path))
     for path in outside:
-        if is_local or is_library(path):
+        if is_local or is_library(path) or _twin_of(root, path):
             remember(_copies(call).loaded, path, program, _MAX_PATHS)
     edited = [(path, file) for path, file in call.files().items() if file.edited_at and path]
     for path, file in edited:
@@ -109,7 +113,7 @@ def observe_edit(path: str, call: Call) -> None:
     copies = _known(call)
     if "sys.path" in (call.event.new_string or call.event.content_after or "") and call.is_own(path):
         _forget(call)
-    elif copies.found and path.startswith(copies.found.folder):
+    elif copies.found and _lies_in(copies.found.folder, path, call):
         # The agent has found the other copy by itself.
         _forget(call)
     elif copies.loaded and not call.is_own(path):
@@ -143,7 +147,32 @@ def diagnosis(call: Call) -> Diagnosis | None:
 
 
 def suspicion(edited: list[str], call: Call) -> Diagnosis | None:
-    """For a run that no edit affects, when no path shows why: Python may have found an installed package."""
+    """For a run that no edit affects, when no path shows why."""
+    return _installed_package(edited, call) or stale_build(edited, call)
+
+
+def stale_build(edited: list[str], call: Call) -> Diagnosis | None:
+    """The command runs what a build wrote, and no build has followed the edits."""
+    command, check, files = call.event.command or "", call.command.checks[-1], call.files()
+    built = _BUILT.search(command[:_END_CHARS])
+    is_alone = len(call.command.checks) == 1 and not check.is_test_or_build
+    if not (built and is_alone and check.names(built[1])) or check.program in _known(call).reached:
+        return None
+    folder = built[1].partition("/")[0]
+    sources = [path for path in edited if path.endswith(_COMPILED) or folder == "dist"]
+    if not sources or any(path.startswith(f"{folder}/") for path in edited):
+        return None
+    if built[1].endswith(_COMPILED) or call.activity.built_at > min(files[p].edited_at for p in sources):
+        return None
+    text = (
+        f"The command runs {name(built[1])}, which a build writes, and no build has run since the edits of "
+    )
+    return Diagnosis(
+        "stale_build", text + f"{name(sources[-1])}. Unless a watcher rebuilds it, they never run."
+    )
+
+
+def _installed_package(edited: list[str], call: Call) -> Diagnosis | None:
     header, program, copies = call.event.header, call.command.checks[-1].program, _known(call)
     modules = [path for path in edited if path.endswith(".py") and "/" in path and not _is_absolute(path)]
     modules = [path for path in modules if not is_test_file(path)]
@@ -190,8 +219,13 @@ def _look_for(edited: str, call: Call) -> None:
     pairs.sort(key=lambda pair: posixpath.basename(pair[0]) == posixpath.basename(edited))
     if pairs and pairs[-1][1] not in copies.same:
         path, folder = pairs[-1]
-        if not any(other.startswith(folder) for other in call.files()):
+        if not any(_lies_in(folder, other, call) for other in call.files()):
             _copies(call).found = Copy(edited, path, folder, copies.loaded[path])
+
+
+def _lies_in(folder: str, path: str, call: Call) -> bool:
+    """A copy may lie inside the checkout, where edits name their files from the root."""
+    return path.startswith((folder, f"{normalise_path(folder, call.event.header.root).rstrip('/')}/"))
 
 
 def _folders(printed: str, edited: str, call: Call) -> Iterator[str]:
@@ -200,12 +234,32 @@ def _folders(printed: str, edited: str, call: Call) -> Iterator[str]:
     tail = edited[found.end() :] if (found := _SOURCE_FOLDER.match(edited)) else edited
     package, is_nested, _ = tail.partition("/")
     marker = "-packages/" if is_library(printed) else "/"
-    if printed.endswith(marker + tail) and (is_nested or is_library(printed)):
+    installed = _NODE_PACKAGE.match(printed)
+    if installed and _absolute(edited, root).endswith(f"/{installed[2]}"):
+        yield installed[1]
+    elif (twin := _twin_of(root, printed)) and printed == twin + edited:
+        yield twin
+    elif printed.endswith(marker + tail) and (is_nested or is_library(printed)):
         yield printed.removesuffix(tail)
     elif is_nested and _is_the_projects(package, root, call):
         before, is_there, _ = printed.rpartition(f"{marker}{package}/")
         if is_there and not root.startswith(f"{before}{marker}{package}/"):
             yield before + marker
+
+
+def _twin_of(root: str | None, path: str) -> str | None:
+    """The other checkout that holds the path, if any: a namesake beside this one, or a worktree."""
+    root = normalise_path(root or "/").rstrip("/")
+    main = _WORKTREE.match(f"{root}/")
+    if found := _WORKTREE.match(path):
+        is_related = f"{root}/".startswith(found[1])
+        return found[0] if is_related and found[0] != f"{root}/" else None
+    if main and path.startswith(main[1]):
+        return main[1]
+    parent, _, own = root.rpartition("/")
+    other = path.removeprefix(f"{parent}/").partition("/")[0] if path.startswith(f"{parent}/") else ""
+    is_namesake = bool(parent and other) and other != own and (other.startswith(own) or own.startswith(other))
+    return f"{parent}/{other}/" if is_namesake else None
 
 
 def _is_the_projects(package: str, root: str, call: Call) -> bool:
@@ -270,4 +324,4 @@ def _absolute(path: str, root: str | None) -> str:
 def _is_outside(path: str, root: str | None) -> bool:
     # On macOS, `/tmp` and `/var` are links into `/private`.
     is_elsewhere = all(_is_absolute(normalise_path(p, root)) for p in (path, path.removeprefix("/private")))
-    return is_library(path) or (bool(root) and is_elsewhere)
+    return is_library(path) or bool(root and (is_elsewhere or _twin_of(root, path)))
