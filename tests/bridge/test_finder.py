@@ -83,6 +83,18 @@ def test_the_code_under_test_is_named_and_the_test_is_not(finder, shop):
     assert "return net(price) + tax(price)" in places[0]["excerpt"]
 
 
+@pytest.mark.parametrize(
+    ("output", "named"),
+    [
+        ("shop/cart.py:5:89: E501 Line too long (95 > 88)\nFound 1 error.\n", ["total"]),
+        ("tests/test_cart.py:5:89: E501 Line too long (95 > 88)\nFound 1 error.\n", ["test_sum"]),
+        ("total price: 3 passed, 0 failed\n", []),
+    ],
+)
+def test_where_no_code_went_wrong_none_that_it_calls_is_named(finder, shop, output, named):
+    assert names(finder.find(output, shop)) == named
+
+
 def test_a_folder_outside_git_is_searched_and_its_gitignore_holds(finder, tmp_path):
     folder = write(tmp_path / "loose", SHOP | {".gitignore": "prices.py\n"})
     assert files(finder.find(FAILED, folder)) == {"shop/cart.py"}

@@ -31,10 +31,14 @@ class Address(NamedTuple):
     path: str
     position: int
     owner: str | None
+    is_test: bool
 
 
 class Codebase(Protocol):
     def file(self, path: str) -> SourceFile | None: ...
+
+    def unit(self, address: Address) -> Unit:
+        """It costs far less than the unit's file."""
 
     def paths_named(self, file_name: str) -> Sequence[str]:
         """The files with this last part of a path."""
@@ -110,7 +114,7 @@ class SeenFiles:
     @cached_property
     def _units(self) -> dict[Address, Unit]:
         return {
-            Address(path, position, unit.owner): unit
+            Address(path, position, unit.owner, unit.is_test): unit
             for path, file in sorted(self._files.items())
             for position, unit in enumerate(file.units)
         }
@@ -132,6 +136,9 @@ class SeenFiles:
 
     def file(self, path: str) -> SourceFile | None:
         return self._files.get(path)
+
+    def unit(self, address: Address) -> Unit:
+        return self._units[address]
 
     def paths_named(self, file_name: str) -> Sequence[str]:
         return sorted(path for path in self._files if path.rpartition("/")[2] == file_name)

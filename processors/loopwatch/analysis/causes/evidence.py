@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -30,6 +31,10 @@ class Evidence:
             self.signs[unit][kind] = Sign(strength, why)
             if line:
                 self.lines.setdefault(unit, line)
+
+    def keep(self, is_kept: Callable[[Unit], bool]) -> None:
+        for unit in [unit for unit in self.signs if not is_kept(unit)]:
+            del self.signs[unit]
 
     def drop(self, *kinds: str) -> None:
         for signs in self.signs.values():

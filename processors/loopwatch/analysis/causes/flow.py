@@ -12,7 +12,7 @@ from loopwatch.analysis.causes.navigation import Navigator, Use
 from loopwatch.analysis.causes.symptoms import IDENTIFIER, feeding_lines
 from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit
 
-_MAX_FOLLOWED = 60
+_MAX_FOLLOWED = 40
 _MAX_FILES = 30
 _KEPT_PER_CALL = 0.75
 _MIN_SOURCE = 0.25
@@ -121,7 +121,8 @@ class Flow:
         """A method that is called on a base type runs in the type that the test has made."""
         for use in uses:
             yield use
-            if use.unit.owner and use.is_call and not self._navigator.file(use.unit.path).sets_up(use.unit):
+            is_method = self._tested_types and use.unit.owner and use.is_call
+            if is_method and not self._navigator.file(use.unit.path).sets_up(use.unit):
                 for address in self._navigator.named(use.unit.name):
                     if address.owner in self._tested_types and address.owner != use.unit.owner:
                         yield use._replace(unit=self._navigator.unit(address), likelihood=0.5)
@@ -151,8 +152,8 @@ class Flow:
 
     def _add_source(self, unit: Unit, strength: float, depth: int = 0) -> None:
         """The wrong value on the failing line was made by this unit, or by one whose result it uses."""
-        file = self._navigator.file(unit.path)
-        if strength <= max(self._evidence.strength(unit, "makes_value"), _MIN_SOURCE) or file.sets_up(unit):
+        is_known = strength <= max(self._evidence.strength(unit, "makes_value"), _MIN_SOURCE)
+        if is_known or self._navigator.file(unit.path).sets_up(unit):
             return
         self._evidence.add(unit, "makes_value", strength)
         for use in self._navigator.uses_in(unit)[:_MAX_SOURCES] if depth < _MAX_SOURCE_DEPTH else ():

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from loopwatch.analysis.causes.codebase import Address, Codebase
 from loopwatch.analysis.causes.symptoms import CALLED, IDENTIFIER
 from loopwatch.analysis.causes.units import SourceFile, Unit
-from loopwatch.languages import language_of
+from loopwatch.languages import Language, language_of
 
 _MAX_NAMESAKES = 4
 _MAX_TWINS = 12
@@ -41,18 +41,24 @@ class Navigator:
         self.codebase = codebase
         self._output = output
         self._file = cache(codebase.file)
+        self.unit = cache(codebase.unit)
         self.named = cache(codebase.named)
         self.uses_in = cache(self._uses_in)
         self.work_in = cache(self._work_in)
         self.lineage = cache(self._lineage)
+        self._namesakes = cache(self._weigh_namesakes)
+
+    def close(self) -> None:
+        """The caches refer back to it, so the files in them would wait for a full garbage collection."""
+        vars(self).clear()
 
     def file(self, path: str) -> SourceFile:
         file = self._file(path)
         assert file
         return file
 
-    def unit(self, address: Address) -> Unit:
-        return self.file(address.path).units[address.position]
+    def family_of(self, path: str) -> str:
+        return (language_of(path) or self.file(path).language).family
 
     def locate(self, printed: str, line: int) -> SourceFile | None:
         """A tool may print a path from its own folder, from a package, or as a container mounts it."""
@@ -119,25 +125,7 @@ class Navigator:
         is_own = receiver in _SELF or (not receiver and file.language.declares_members)
         lineage = [unit.name for unit in self.lineage(user.owner, user)] if is_own and user.owner else []
         weighed = []
-        # Packages of one repository repeat each other's file names. An import means the nearest.
-        nearest: dict[str, int] = {}
-        for address in self.named(name):
-            twin = address.path.rpartition("/")[2]
-            nearest[twin] = max(nearest.get(twin, 0), shared_folders(address.path, file.path))
-        for address in self.named(name):
-            language = language_of(address.path) or file.language
-            if language.family != file.language.family:
-                continue
-            modules = language.import_names(address.path)
-            is_here = address.path == file.path
-            is_beside = language.shares_folder and _folder(address.path) == _folder(file.path)
-            weight = (
-                6.0 if is_here else 4.0 if is_beside or file.imported_words.intersection(modules) else 1.0
-            )
-            if shared_folders(address.path, file.path) < nearest[address.path.rpartition("/")[2]]:
-                weight /= 20
-            if address.path.endswith(_DECLARATIONS):
-                weight /= 20
+        for weight, address, modules in self._namesakes(name, user.path, user.is_test):
             if not address.owner:
                 if receiver in modules or (not receiver and name in file.imported_words):
                     weight *= 4
@@ -154,12 +142,37 @@ class Navigator:
                 weight *= 4
             weighed.append((weight, address))
         weighed.sort(key=lambda pair: -pair[0])
-        units = [(self.unit(address), weight) for weight, address in weighed[:_MAX_NAMESAKES]]
-        # Only a test uses test code, and it does not use the locals of another test.
-        units = [(u, weight) for u, weight in units if not u.is_test or (user.is_test and weight >= 4)]
         # A short name, such as `get` or `append`, often belongs to a library.
         total = sum(weight for weight, _ in weighed) + (1.5 if len(name) < 7 else 0.3)
-        return [(unit, weight / total) for unit, weight in units]
+        # A test does not use the locals of another test.
+        return [
+            (self.unit(address), weight / total)
+            for weight, address in weighed[:_MAX_NAMESAKES]
+            if weight / total > _MIN_LIKELIHOOD and (weight >= 4 or not address.is_test)
+        ]
+
+    def _weigh_namesakes(self, name: str, path: str, is_test: bool) -> list[tuple[float, Address, list[str]]]:
+        """Weigh the units of this name by their files, each with the names that it is imported by."""
+        file, weighed = self.file(path), []
+        # Only a test uses test code.
+        addresses = [address for address in self.named(name) if is_test or not address.is_test]
+        # Packages of one repository repeat each other's file names. An import means the nearest.
+        nearest: dict[str, int] = {}
+        for address in addresses:
+            twin = address.path.rpartition("/")[2]
+            nearest[twin] = max(nearest.get(twin, 0), shared_folders(address.path, path))
+        for address in addresses:
+            language, modules = _as_module(address.path, file.language)
+            if language.family != file.language.family:
+                continue
+            is_beside = language.shares_folder and _folder(address.path) == _folder(path)
+            is_near = is_beside or not file.imported_words.isdisjoint(modules)
+            weight = 6.0 if address.path == path else 4.0 if is_near else 1.0
+            is_far_twin = shared_folders(address.path, path) < nearest[address.path.rpartition("/")[2]]
+            if is_far_twin or address.path.endswith(_DECLARATIONS):
+                weight /= 20
+            weighed.append((weight, address, modules))
+        return weighed
 
     def _lineage(self, type_name: str, user: Unit) -> list[Unit]:
         """Return the type and its bases, the nearest first."""
@@ -194,6 +207,12 @@ class Navigator:
 def shared_folders(path: str, other: str) -> int:
     pairs = list(zip(path.split("/")[:-1], other.split("/")[:-1], strict=False))
     return next((depth for depth, (one, two) in enumerate(pairs) if one != two), len(pairs))
+
+
+@lru_cache(maxsize=4096)
+def _as_module(path: str, likely: Language) -> tuple[Language, list[str]]:
+    language = language_of(path) or likely
+    return language, language.import_names(path)
 
 
 def _folder(path: str) -> str:

@@ -10,6 +10,7 @@ import math
 import re
 import textwrap
 from collections.abc import Iterable, Sequence
+from contextlib import closing
 from typing import NamedTuple
 
 from loopwatch.analysis.causes.codebase import Codebase
@@ -32,6 +33,7 @@ _EXCERPT_LINES = 12
 _EXCERPT_LINE_CHARS = 120
 _MAX_NAME_CHARS = 100
 _WINDOW_LINES = 60
+_MAX_CONTENDERS = 35
 _LEADERS = 6
 _MAX_SUBJECTS = 2
 _SURE_REACH = 0.25
@@ -112,7 +114,11 @@ _TIES = (
 )
 _DIRECT_TIES = frozenset(_TIES[:5])
 # Test code is named only with one of these signs.
-_FAULTS_IN_TESTS = frozenset({"unbalanced", "imports", "near_miss", "changed", "returns_nothing", "crashes"})
+_FAULTS_IN_TESTS = frozenset({"unbalanced", "imports", "near_miss", "returns_nothing", "crashes"})
+# Code that never ran, such as a file that does not parse, has no fault in what it calls.
+_FAULTS_IN_TEXT = frozenset(
+    {"on_stack", "crashes", "unbalanced", "imports", "near_miss", "defines_missing", "changed"}
+)
 _ASIDE = re.compile(
     r"(?:^|/)_?(?:examples?|samples?|docs?|demos?|bench\w*|scripts|fuzz|typings|third_party)/|\.d\.ts$|\.pyi$"
     r"|(?:^|/)repro\w*\.\w+$"
@@ -152,8 +158,12 @@ def rank_causes(
 
     Unless the codebase `is_whole`, shared words alone name no place: among a few files, some always match.
     """
-    navigator = Navigator(codebase, output)
-    evidence, query = gather_evidence(clues[:MAX_CLUES], navigator, output, changes)
+    with closing(Navigator(codebase, output)) as navigator:
+        evidence, query = _gather_evidence(clues[:MAX_CLUES], navigator, output, changes)
+        return _best_places(navigator, evidence, query, is_whole)
+
+
+def _best_places(navigator: Navigator, evidence: Evidence, query: Query, is_whole: bool) -> list[Place]:
     scores = {unit: _score(unit, evidence) for unit in evidence.signs}
     places: list[Place] = []
     for unit in sorted(scores, key=lambda unit: (-scores[unit], unit.path, unit.start_line)):
@@ -167,7 +177,7 @@ def rank_causes(
     return places
 
 
-def gather_evidence(
+def _gather_evidence(
     clues: Sequence[Clue], navigator: Navigator, output: str, changes: Iterable[Change]
 ) -> tuple[Evidence, Query]:
     evidence = Evidence()
@@ -182,7 +192,8 @@ def gather_evidence(
             flow.add_test(test, has_failed_here=test in sites)
             tests.append(test)
         in_helper = test and sites and sites[0].unit.is_test and sites[0].unit != test.unit
-        if in_helper and not _CHECKS.search(sites[0].statement):
+        is_ill_formed = sites and sites[0].unit.is_test and (clue.is_lint or sites[0].symptoms.about_syntax)
+        if is_ill_formed or (in_helper and not _CHECKS.search(sites[0].statement)):
             evidence.add(sites[0].unit, "crashes", 1, f"it fails at line {sites[0].line}", sites[0].line)
         _add_test_subject(clue.test or "", navigator, evidence)
         failing += sites[:1]
@@ -204,25 +215,41 @@ def gather_evidence(
                 read_symptoms(clue.message, ""), navigator.file(anywhere.path).imports, navigator, evidence
             )
     _add_changes(changes, navigator, evidence)
-    families = {file.language.family for file in files}
-    weighed: set[Unit] = set()
-
-    def weigh_new_units() -> None:
-        for unit, signs in list(evidence.signs.items()):
-            is_foreign = families and navigator.file(unit.path).language.family not in families
-            if is_foreign or (unit.is_test and _FAULTS_IN_TESTS.isdisjoint(signs)):
-                del evidence.signs[unit]
-        units = [unit for unit in evidence.signs if unit not in weighed]
-        weighed.update(units)
-        query.add_matches(units, evidence)
-        _add_traits(units, tests, navigator, evidence)
-        if files:
-            _add_distance(units, files[0].path, evidence)
-
-    weigh_new_units()
-    _add_neighbours(navigator, evidence)
-    weigh_new_units()
+    is_unparsed = any(site.symptoms.about_syntax and not site.file.is_sound for site in failing)
+    has_run = not (is_unparsed or (failing and all(clue.is_lint for clue in clues)))
+    if not has_run:
+        evidence.keep(lambda unit: not _FAULTS_IN_TEXT.isdisjoint(evidence.signs[unit]))
+    _weigh(list(evidence.signs), files, tests, query, navigator, evidence)
+    if has_run:
+        weighed = set(evidence.signs)
+        _add_neighbours(navigator, evidence)
+        _weigh(
+            [unit for unit in evidence.signs if unit not in weighed], files, tests, query, navigator, evidence
+        )
     return evidence, query
+
+
+def _weigh(
+    units: list[Unit],
+    files: list[SourceFile],
+    tests: list[Site],
+    query: Query,
+    navigator: Navigator,
+    evidence: Evidence,
+) -> None:
+    """Add the signs that any unit can have to those that can be named. `files` are those of the frames."""
+    families = {file.language.family for file in files}
+    evidence.keep(lambda unit: not families or navigator.family_of(unit.path) in families)
+    evidence.keep(lambda unit: not (unit.is_test and _FAULTS_IN_TESTS.isdisjoint(evidence.signs[unit])))
+    units = [unit for unit in units if unit in evidence.signs]
+    query.add_matches(units, evidence)
+    if files:
+        _add_distance(units, files[0].path, evidence)
+    # Traits need a unit's file, and cannot make up for a long way behind.
+    units.sort(key=lambda unit: -_score(unit, evidence))
+    for unit in units[_MAX_CONTENDERS:]:
+        del evidence.signs[unit]
+    _add_traits(units[:_MAX_CONTENDERS], tests, navigator, evidence)
 
 
 def _site(printed: str, line: int, clue: Clue, navigator: Navigator) -> Site | None:

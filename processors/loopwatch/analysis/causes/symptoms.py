@@ -52,6 +52,7 @@ class Clue(NamedTuple):
     message: str
     frames: Sequence[tuple[str, int]] = ()
     test: str | None = None
+    is_lint: bool = False
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ import atexit
 import contextlib
 import logging
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -40,6 +41,9 @@ log = logging.getLogger(__name__)
 
 _MAX_OUTPUT_CHARS = 6000
 _MAX_MESSAGE_CHARS = 1000
+_SOUNDS_WRONG = re.compile(
+    r"(?i)(?<!\b0 )(?:fail|error|exception|expect|wrong|panic|invalid|cannot|not |fault)"
+)
 _MAX_SKIPS = 20
 _ENDED_FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGINT, -signal.SIGHUP)
 _CHILD = ("-P", "-m", "loopwatch.bridge.finder.child")
@@ -158,10 +162,11 @@ class CauseFinder:
             if isinstance(failure, str):
                 text = failure.encode(errors="replace").decode()
                 request.output = _both_ends(text)
-                # The output of a tool that we cannot read still has its words.
-                unread = Clue(request.output[-_MAX_MESSAGE_CHARS:])
                 failures = read_failures(text, str(root))
-                request.clues = _clues(failures, root, [folder]) if failures else [unread]
+                request.clues = _clues(failures, root, [folder])
+                # The output of a tool that we cannot read still has its words.
+                if not failures and _SOUNDS_WRONG.search(request.output):
+                    request.clues = [Clue(request.output[-_MAX_MESSAGE_CHARS:])]
             else:
                 request.clues = [_envelope_clue(failure, root, folder)]
             for _ in range(_MAX_SKIPS):
@@ -213,6 +218,7 @@ def _clues(failures: list[Failure], root: Path, folders: list[Path]) -> list[Clu
             f"{failure.code}: {failure.message}" if failure.code else failure.message,
             [(_from_root(path, root, folders), line) for path, line in failure.frames],
             failure.test,
+            failure.is_lint,
         )
         for failure in list(distinct.values())[:MAX_CLUES]
     ]

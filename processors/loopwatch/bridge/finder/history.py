@@ -50,7 +50,7 @@ class History:
         addresses = self._index.changed_since(time_ns)
         paths = {address.path for address in addresses}
         files = {path: self._index.file(path) for path in paths} if len(paths) <= _MAX_FILES else {}
-        for path, position, _ in addresses:
+        for path, position, *_ in addresses:
             if file := files.get(path):
                 yield (path, file.units[position].full_name), "since_pass"
 

@@ -19,7 +19,7 @@ from pathlib import Path
 import msgspec
 
 from loopwatch import __version__
-from loopwatch.analysis.causes import Address, SourceFile, read_file
+from loopwatch.analysis.causes import Address, SourceFile, Unit, read_file
 from loopwatch.analysis.failures import is_library
 from loopwatch.analysis.outline import MAX_READ_CHARS, Outline
 from loopwatch.bridge.git import git_text, run_git
@@ -31,12 +31,12 @@ MAX_FILES = 50_000
 # A folder that is no repository may be a whole home folder, which nobody asked to have indexed.
 MAX_LOOSE_FILES = 2000
 # Raised whenever `read_file` gives another result for the same text.
-_FORMAT = 3
+_FORMAT = 4
 _MAX_INDEXES = 32
 # A unit's id is its file's id times this, plus its position.
 _UNITS_A_FILE = 4096
 _MAX_NAMESAKES = 100
-_MAX_FOUND = 50
+_MAX_FOUND = 40
 _MAX_SEARCH_WORDS = 40
 # A search costs as much as its words have matches.
 _MAX_MATCHES = 8000
@@ -52,13 +52,15 @@ CREATE TABLE IF NOT EXISTS contents (id INTEGER PRIMARY KEY, content BLOB);
 CREATE TABLE IF NOT EXISTS units (
     id INTEGER PRIMARY KEY, name TEXT, owner TEXT, is_test INTEGER, digest INTEGER, changed_ns INTEGER
 );
-CREATE INDEX IF NOT EXISTS units_by_name ON units (name, is_test);
+CREATE INDEX IF NOT EXISTS units_by_name ON units (name, is_test, owner);
+CREATE TABLE IF NOT EXISTS unit_contents (id INTEGER PRIMARY KEY, content BLOB);
 CREATE VIRTUAL TABLE IF NOT EXISTS texts USING fts5 (words, content = '', tokenize = 'ascii');
 CREATE VIRTUAL TABLE IF NOT EXISTS vocabulary USING fts5vocab (texts, row);
 """
-_ADDRESS = f"SELECT path, units.id % {_UNITS_A_FILE}, owner"
+_ADDRESS = f"SELECT path, units.id % {_UNITS_A_FILE}, owner, is_test"
 _ADDRESSES = f"{_ADDRESS} FROM units JOIN files ON files.id = units.id / {_UNITS_A_FILE}"
 _decode = msgspec.msgpack.Decoder(SourceFile).decode
+_decode_unit = msgspec.msgpack.Decoder(Unit).decode
 
 # Wraps the parsing of a file, which is native code and may crash or hang.
 Guard = Callable[[str], AbstractContextManager[object]]
@@ -166,6 +168,11 @@ class Index:
         row = self._db.execute(query, [path]).fetchone()
         return _decode(zlib.decompress(row[0])) if row else None
 
+    def unit(self, address: Address) -> Unit:
+        query = f"""SELECT content FROM unit_contents
+            WHERE id = (SELECT id FROM files WHERE path = ?) * {_UNITS_A_FILE} + ?"""
+        return _decode_unit(self._db.execute(query, address[:2]).fetchone()[0])
+
     def paths_named(self, file_name: str) -> Sequence[str]:
         query = "SELECT path FROM files JOIN contents USING (id) WHERE file_name = ? ORDER BY path"
         return [path for (path,) in self._db.execute(query, [file_name])]
@@ -228,6 +235,7 @@ class Index:
                 "INSERT INTO texts (texts, rowid, words) VALUES ('delete', ?, ?)", _texts(old, first)
             )
             run("DELETE FROM units WHERE id BETWEEN ? AND ?", span)
+            run("DELETE FROM unit_contents WHERE id BETWEEN ? AND ?", span)
             run("DELETE FROM contents WHERE id = ?", row)
             run("DELETE FROM files WHERE id = ?", row)
         if not stamp:
@@ -244,6 +252,7 @@ class Index:
             digest = zlib.crc32("\n".join(file.lines[unit.start_line - 1 : unit.end_line]).encode())
             values = [unit_id, unit.name, unit.owner, unit.is_test, digest, ages.get(digest, changed_ns)]
             run("INSERT INTO units VALUES (?, ?, ?, ?, ?, ?)", values)
+            run("INSERT INTO unit_contents VALUES (?, ?)", [unit_id, msgspec.msgpack.encode(unit)])
 
 
 def _listed(root: Path, git_options: Sequence[str]) -> list[str]:
