@@ -41,3 +41,12 @@ def test_a_session_is_stuck_from_its_advice_until_it_passes():
         counts.append(len(counted(outputs, metrics).open_loops()))
 
     assert counts == [0, 0, 1, 1, 0]
+
+
+def test_reminders_are_no_further_hand_overs():
+    outputs = Driver().send(*[failure()] * 40)
+    registry = counted(decode_output(orjson.dumps(output)) for output in outputs).registry
+
+    assert [output.get("strategy") for output in outputs].count("human_review") > 1
+    labels = {"kind": "same_error", "mode": "advised"}
+    assert registry.get_sample_value("loopwatch_handovers_total", labels) == 1

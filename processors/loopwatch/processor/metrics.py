@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import product
 from typing import get_args
@@ -22,7 +23,7 @@ from loopwatch.events.outputs import (
     Stuck,
     StuckKind,
 )
-from loopwatch.fleet import OpenLoops, ReportedLoop
+from loopwatch.fleet import MAX_LOOPS, OpenLoops, ReportedLoop
 
 _MODES = ("advised", "shadow")
 _DECISIONS = {"pin": "kept", "forget": "forgotten"}
@@ -45,6 +46,7 @@ class Metrics:
         kinds = get_args(StuckKind)
         self._loops = self._counter("loops", "Loops that began.", kind=kinds, mode=_MODES)
         self._handovers = self._counter("handovers", "Loops handed to a person.", kind=kinds, mode=_MODES)
+        self._handed_over: OrderedDict[str, None] = OrderedDict()
         self._corrections = self._counter(
             "corrections", "Corrections, each once.", source=("silent", "verbal"), pattern=get_args(Pattern)
         )
@@ -106,7 +108,7 @@ class Metrics:
             if isinstance(output, Stuck):
                 if output.step == 1:
                     self._loops.labels(output.kind, mode).inc()
-                if output.strategy == "human_review":
+                if output.strategy == "human_review" and self._is_first_hand_over(output.loop_id):
                     self._handovers.labels(output.kind, mode).inc()
             elif isinstance(output, Recovered):
                 self._recovery_attempts.labels(mode).observe(output.attempts)
@@ -118,6 +120,15 @@ class Metrics:
                 self._known_fixes.labels(output.when, mode).inc()
             elif isinstance(output, Memory) and output.action in _DECISIONS and not output.error:
                 self._decisions.labels(_DECISIONS[output.action]).inc()
+
+    def _is_first_hand_over(self, loop_id: str) -> bool:
+        """A loop that goes on afterwards gives reminders with the same strategy."""
+        if loop_id in self._handed_over:
+            return False
+        self._handed_over[loop_id] = None
+        if len(self._handed_over) > MAX_LOOPS:
+            self._handed_over.popitem(last=False)
+        return True
 
     def open_loops(self) -> list[ReportedLoop]:
         """One for each stuck session that this worker has reported."""
