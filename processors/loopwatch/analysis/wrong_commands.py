@@ -5,8 +5,9 @@ Files, numbers and other arguments change from one session to the next, so they 
 """
 
 import re
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from loopwatch import toolchains
@@ -30,19 +31,20 @@ _NAME = re.compile(r"[\w@./:=+-]++")
 _LETTERS = re.compile(r"[A-Z]?[a-z]++|[A-Z]++")
 
 _NO_SUCH_PROGRAM = re.compile(r"command not found|: not found$|is not recognized as", re.IGNORECASE)
-NO_SUCH_PATH = re.compile(r"no such file|(?:file|path|directory) (?:does not exist|not found)|ENOENT", re.I)
+NO_SUCH_PATH = re.compile(r"no such file|(?:file|path|directory) (?:does not exist|not found)|enoent", re.I)
+# For lines in lower case, which is several times faster than ignoring case.
 _MISUSE = re.compile(
     r"(?:unknown|unrecogni[sz]ed|invalid|illegal|unexpected|unsupported|no such|missing|bad) (?:\w{1,12} )?"
     r"(?:flag|option|argument|(?:sub)?command|script|task|target|choice|switch|field|service|lifecycle)"
     r"|no (?:task|rule to make|module named|projects? matched|upstream branch|go files|configuration file)"
     r"|(?:script|task|command|recipe) [^\n]{0,60}not found|does not contain recipe|is not a \w{1,12} command"
     r"|(?:cannot|could not|couldn't) find (?:module|package|main module|a script|a package\.json|.?cargo\.)"
-    r"|flag provided but not defined|externally-managed-environment|permission denied$|are not trusted",
-    re.IGNORECASE,
+    r"|flag provided but not defined|externally-managed-environment|permission denied$|are not trusted"
+    rf"|{_NO_SUCH_PROGRAM.pattern}|{NO_SUCH_PATH.pattern}"
 )
 # How a task runner shows the command that it starts.
 _ECHO = re.compile(r"(?:\[[^\]]{1,60}\] )?[$>] ")
-_SHORT_OPTION = re.compile(r"(?<=option )-- '?(\w)'?$")
+_SHORT_OPTION = re.compile(r"-- (?<=option -- )'?(\w)'?$")
 _ERROR_WORD = re.compile(r"error|fail|fatal|cannot|could ?n|unable|refused|denied", re.IGNORECASE)
 
 # A command with one of these words finds out how to do the job, or gives it up. It does not do it.
@@ -131,11 +133,11 @@ def read_misuse(
     """`has_faults` says that the output shows failures in the project's code."""
     if not calls or not (exit_code or len(output) <= 4 * _END_CHARS):
         return None
-    lines = _lines(output[:_END_CHARS])[: _END_LINES if exit_code else 2]
+    lines = list(islice(_telling(_lines(output[:_END_CHARS])), _END_LINES if exit_code else 2))
     if exit_code:
-        lines += _lines(output[-_END_CHARS:])[-_END_LINES:]
+        lines += reversed(list(islice(_telling(reversed(_lines(output[-_END_CHARS:]))), _END_LINES)))
     for line in lines:
-        if _NO_SUCH_PROGRAM.search(line) or _MISUSE.search(line) or NO_SUCH_PATH.search(line):
+        if _MISUSE.search(line.lower()):
             misuse = _blame(calls, line)
             # Behind `| tail` the exit code says nothing, and the words may be a file's content.
             if exit_code or (
@@ -148,9 +150,13 @@ def read_misuse(
 
 
 def _lines(text: str) -> list[str]:
-    lines = (line.strip()[:300] for line in without_colour(text).splitlines())
+    return without_colour(text).splitlines()
+
+
+def _telling(lines: Iterable[str]) -> Iterator[str]:
+    lines = (line.strip()[:300] for line in lines)
     # getopt writes `-A` as `-- A`.
-    return [_SHORT_OPTION.sub(r"-\1", line) for line in lines if line and not _ECHO.match(line)]
+    return (_SHORT_OPTION.sub(r"-\1", line) for line in lines if line and not _ECHO.match(line))
 
 
 def _names(complaint: str, words: tuple[str, ...]) -> bool:

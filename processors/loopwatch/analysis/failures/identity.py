@@ -15,12 +15,14 @@ _DIGIT = re.compile(r"[0-9]")
 # Consuming the digit before looking behind it lets the engine skip quickly to digits.
 _FIRST_DIGIT = r"[0-9](?<![\w.][0-9])"
 _NAME = r"[^\s/\\'\":,)\]]"
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
-_Rule = tuple[tuple[str, ...], re.Pattern[str], str]
+_Rule = tuple[tuple[bytes, ...], re.Pattern[str], str]
 
 
 def _rule(cues: str, pattern: str, replacement: str) -> _Rule:
-    return tuple(cues.split()), re.compile(pattern), replacement
+    """The pattern runs only on a text that holds one of `cues`. In them, a 0 stands for any digit."""
+    return tuple(cues.encode().split(b"|")), re.compile(pattern), replacement
 
 
 _SCRATCH = (
@@ -39,36 +41,36 @@ _NUMBERED = (
     # Short hexadecimal numbers are values, not addresses.
     _rule("0x", r"0x(?:(?<=at 0x)[0-9a-fA-F]++|[0-9a-fA-F]{9,}+)", "0x*"),
     _rule("@", r"@(?<=[\w;]@)[0-9a-f]{6,8}\b(?!\.\w)", "@*"),
-    _rule("id=", r"id='?\d{9,}+'?", "id=*"),
+    _rule("id=0|id='0", r"id='?\d{9,}+'?", "id=*"),
     _rule("-", r"-(?<=[0-9a-f]{8}-)(?:[0-9a-f]{4}-){3}[0-9a-f]{12}", "\0"),
     _rule("\0", r"[0-9a-f]{8}\x00", "<uuid>"),
     _rule(
-        ":",
+        "0:00:00",
         rf"{_FIRST_DIGIT}(?:\d{{3}}[-/]\d\d[-/]\d\d[T ]\d)?\d?:\d\d:\d\d(?:[.,]\d++)?(?:Z|[+-]\d\d:?\d\d)?",
         "<time>",
     ),
     _rule(
-        "localhost 127.0.0.1 0.0.0.0 :: port",
+        ":00000| 00000|=00000",
         r"((?:localhost|127\.0\.0\.1|0\.0\.0\.0|::1?\]?)(?::|', )|port[ =])[3-6]\d{4}\b",
         r"\1*",
     ),
     _rule(
-        "s min",
+        "0s|0 s|0m|0 m|0n|0 n|0u|0 u|0µ|0 µ",
         rf"{_FIRST_DIGIT}\d*+(?:h\d++)?(?:m ?\d++)?(?:\.\d++)? ?"
         r"(?:[mnuµ]?s|secs?|(?:milli)?seconds?|min(?:ute)?s?)\b",
         "<duration>",
     ),
     _rule(
-        "pid PID node: == seed SEED",
+        "pid|PID|node:|==0|seed|SEED",
         r"(pid[ =:]|PID[ =:]|\(node:|seed[:= ] *+|SEED=|==(?=\d++==))\d++",
         r"\1*",
     ),
 )
 # Positions quoted in a message move with every edit above them.
 _POSITIONS = (
-    _rule("line Line column position", r"\b([Ll]ine|column|position) \d++", r"\1 *"),
-    _rule(":", r"(\.[A-Za-z]{1,4}):\d++(?::\d++)?", r"\1"),
-    _rule("(", r"\(\d++:\d++\)", ""),
+    _rule("ine 0|column 0|position 0", r"\b([Ll]ine|column|position) \d++", r"\1 *"),
+    _rule(":0", r"(\.[A-Za-z]{1,4}):\d++(?::\d++)?", r"\1"),
+    _rule("(0", r"\(\d++:\d++\)", ""),
 )
 
 
@@ -77,12 +79,18 @@ def without_colour(text: str) -> str:
 
 
 def _apply(rules: tuple[_Rule, ...], text: str) -> str:
+    shape = _shape(text)
     for cues, pattern, replacement in rules:
         for cue in cues:
-            if cue in text:
-                text = pattern.sub(replacement, text)
+            if cue in shape:
+                text, count = pattern.subn(replacement, text)
+                shape = _shape(text) if count else shape
                 break
     return text
+
+
+def _shape(text: str) -> bytes:
+    return text.encode(errors="replace").translate(_DIGITS_TO_ZERO)
 
 
 def stable_text(text: str) -> str:
