@@ -81,7 +81,7 @@ _FORMS: dict[Form, re.Pattern[str]] = {
         r"(?:(?:you|we|\w+s) (?:should |must )?|make sure (?:to|you) )?"
         r"(?:always|never) (?!mind|an? |\w+(?:[^s]s|[^e]ed)\b)",
         r"avoid |from now on|going forward|next time(?! the)|in this (?:repo|project|codebase)",
-        r"we do(?:n't| not) use|no \w+s,? please",
+        r"we do(?:n't| not) use|no (?:\w+ )?\w+s,? please",
     ),
     "preference": _any_of(
         r"(?:i|we)(?:'d| would)? (?:prefer|rather)|prefer |i (?:do|would)(?:n't| not) (?:like|want|use)",
@@ -93,6 +93,11 @@ _FORMS: dict[Form, re.Pattern[str]] = {
         r"(?:don'?t|do not) (?!worry|forget|know|mind|you|we)\w", r"(?:stop|quit) \w+ing|not use\b"
     ),
 }
+_REFUSED = re.compile(
+    r"\b(?:don'?t|do not|never|stop|avoid|instead of|rather than|(?<=, )not|no(?: more)?) "
+    r"(?:(?:ever|us|add|writ|put|putt|call|creat|mak|touch|edit|chang|leav|import)(?:e|ing)? )*+"
+    r"(?:(?:an?|the|any|my|our|your|new|more|extra|so|many|all|these|those|such) )*+`?(\w[\w.-]*\w)"
+)
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s++|\n\s*+")
 _CLAUSE = re.compile(r"(?:^|[,;:] | but | - )(?:(?:please|just|also|and|actually,?|(?:can|could) you) )*+")
 _MAX_SENTENCES = 3
@@ -196,6 +201,12 @@ def form_of(prompt: str) -> tuple[Form | None, str]:
                 if pattern.match(plain, clause.end()):
                     return form, " ".join(sentences[number : number + 2])
     return None, " ".join(sentences[:2])
+
+
+def refused_thing(rule: str) -> str | None:
+    """What a typed rule forbids, in a word: `print` in "Don't use print" and in "No more prints, please"."""
+    found = _REFUSED.search(rule.lower().replace("\u2019", "'"))
+    return found[1].removesuffix("s") if found and found[1] not in CLASS_OF else None
 
 
 def prose_of(prompt: str) -> str:

@@ -233,3 +233,22 @@ def test_an_agent_may_redo_what_a_person_took_back_and_asked_for_anew(driver, is
 def test_layout_is_no_work_to_lose(driver):
     wrapped = CART.replace("(items, limit)", "(\n    items,\n    limit,\n)")
     assert driver.send(write(), edit("user", CART, wrapped), edit("agent", wrapped, CART)) == []
+
+
+@pytest.mark.parametrize(
+    ("said", "count"),
+    [
+        ("My mistake. Please revert my change in cart.py", 0),
+        ("undo my last edit", 0),
+        ("Don't revert my change.", 1),
+        ("Why did you undo my fix?", 1),
+    ],
+)
+def test_a_person_may_ask_for_their_correction_to_be_undone(corrected, said, count):
+    corrected.send(prompt(said), proposal(UNDO))
+    assert len(corrected.of_type("overwrite")) == count
+
+
+def test_a_breakpoint_in_a_persons_own_code_is_no_work_to_lose(driver):
+    stopped = OWN.replace("    return", "    breakpoint()\n    return")
+    assert driver.send(read(OWN), edit("user", OWN, stopped), write(OWN)) == []

@@ -76,6 +76,25 @@ def test_spoken_corrections_become_lessons_whatever_their_wording(driver):
     assert [lesson["count"] for lesson in taught(driver)] == [3]
 
 
+@pytest.mark.parametrize(
+    ("said", "count"),
+    [
+        (
+            [
+                "Don't use print, use the logger.",
+                "No print statements please.",
+                "Stop using `print` for logs",
+            ],
+            1,
+        ),
+        (["Don't add a new file.", "Don't add a new dependency.", "Never add new tables."], 0),
+    ],
+)
+def test_one_thing_forbidden_in_three_wordings_is_one_lesson(driver, said, count):
+    driver.send(write(), *map(prompt, said))
+    assert [all(each in lesson["message"] for each in said) for lesson in taught(driver)] == [True] * count
+
+
 def test_a_lesson_lasts_ninety_days(driver):
     correct(driver, "pay", "ship", "mail")
     driver.arrival_s += 89 * DAY_S
@@ -138,7 +157,9 @@ def test_what_a_person_adds_to_look_around_is_neither_taught_nor_protected(drive
     )
     for path in ("a.py", "b.py", "c.py"):
         driver.send(write(before, path), edit("user", before, after, path))
-    assert taught(driver) == [] and driver.send(write(before, "c.py")) == []
+    is_note = "TODO" in line
+    assert taught(driver) == [] and len(driver.of_type("correction")) == 3 * is_note
+    assert [output["kind"] for output in driver.send(write(before, "c.py"))] == ["lost_work"] * is_note
 
 
 def test_lessons_are_told_again_after_compaction(driver):

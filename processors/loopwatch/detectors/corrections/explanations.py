@@ -34,6 +34,11 @@ _TOOK_BACK = re.compile(
     r"(?:all |your |everything)",
     re.IGNORECASE,
 )
+_ASKS_UNDOING = re.compile(
+    r"(?:^|[.,!] |\b(?:please|just|can you|could you|you can) )(?:revert|undo|discard|drop) my (?:\w+ )?"
+    r"(?:edit|change|fix)",
+    re.IGNORECASE,
+)
 _BAN = re.compile(r"\b(?:don['\u2019]?t|do not|never|leave|stop)\b", re.IGNORECASE)
 _WORD = re.compile(r"(?<![\w-])[\w-]++\.[a-z]{1,4}(?![\w(])|\w+|[<>=!]=+|&&|\|\||[<>]")
 _FILLERS = frozenset(
@@ -103,6 +108,16 @@ def explained_edits(context: Context, prompt: str, objects: bool) -> list[str]:
         return []
     terms = _terms_of_prompt(prompt)
     return [edit.divergence_id for edit in edits if _is_about(terms, edit.terms)]
+
+
+def regretted_edits(context: Context, prompt: str) -> list[str]:
+    """The ids of the person's own corrections that the prompt asks the agent to undo."""
+    mentions = context.state.get(MENTIONS, context.header.session_id)
+    if not (mentions and mentions.edits and _ASKS_UNDOING.search(prompt)) or _BAN.search(prompt):
+        return []
+    terms = _terms(subject_words(prompt))
+    named = [edit for edit in mentions.edits if _is_about(terms, edit.terms)]
+    return [edit.divergence_id for edit in named or mentions.edits[-1:]]
 
 
 def note_fresh_start(context: Context, prompt: str) -> bool:

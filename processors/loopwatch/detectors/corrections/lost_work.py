@@ -15,6 +15,7 @@ from loopwatch.analysis.quoting import quote, quote_lines
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.corrections.fingerprints import KeyedDiff
+from loopwatch.detectors.corrections.silent import adds_note, adds_probe
 from loopwatch.detectors.workspace.authorship import MAX_JUDGED_HUNKS, Diff, diff_of, lines_of
 from loopwatch.events.inputs import ToolUse
 from loopwatch.events.outputs import Notice
@@ -36,8 +37,9 @@ PERSONS_LINES = Table("persons-lines", PersonsLines)
 
 def note_save(context: Context, path: str, diff: Diff, corrections: list[Hunk]) -> None:
     hunks = without_layout(path, diff.before, diff.after, diff.hunks[:MAX_JUDGED_HUNKS])
-    edit = KeyedDiff(diff, hunks, placed=False)
-    corrected = {index for hunk in corrections for index in range(hunk.new_start, hunk.new_end)}
+    edit = KeyedDiff(diff, [hunk for hunk in hunks if not adds_probe(diff, hunk)], placed=False)
+    protected = [hunk for hunk in corrections if not adds_note(diff, hunk)]
+    corrected = {index for hunk in protected for index in range(hunk.new_start, hunk.new_end)}
     lines = context.state.get(PERSONS_LINES, context.header.workspace, path) or PersonsLines()
     added = {key: is_read for key, is_read in lines.added.items() if key not in edit.lost}
     added |= {key: False for key, at in edit.gained.items() if not corrected.issuperset(at)}

@@ -22,7 +22,7 @@ from loopwatch.detectors.corrections.fingerprints import (
     undone_at,
 )
 from loopwatch.detectors.corrections.lost_work import PERSONS_LINES
-from loopwatch.detectors.corrections.silent import is_scaffolding
+from loopwatch.detectors.corrections.silent import adds_note
 from loopwatch.detectors.workspace.authorship import Diff, diff_of
 from loopwatch.events.outputs import Correction, MemoryItem, Overwrite
 from loopwatch.state.retention import Lifetime
@@ -75,15 +75,12 @@ def protect(context: Context, correction: Correction, diff: Diff, hunks: list[Hu
     earlier = state.get(PROTECTED, divergence_id)
     if earlier and not earlier.fingerprints:
         return
-    lasting = [
-        h for h in hunks if h.old_start < h.old_end or not is_scaffolding(diff.new[h.new_start : h.new_end])
-    ]
-    fingerprints = fingerprints_of(diff, lasting)
+    fingerprints = fingerprints_of(diff, [hunk for hunk in hunks if not adds_note(diff, hunk)])
     fingerprints += (
         [each for each in earlier.fingerprints if each not in fingerprints] if earlier and adds else []
     )
     if not fingerprints:
-        _release(state, divergence_id)
+        release(state, divergence_id)
         return
     # The same correction made again takes over, so that one undoing brings one warning.
     same = [(each.rejected, each.wanted) for each in fingerprints]
@@ -178,7 +175,7 @@ def forget_protected(state: State, divergence_id: str) -> bool:
     """Return whether it was protected. A later revision of the correction does not bring it back."""
     protected = state.get(PROTECTED, divergence_id)
     if is_known := bool(protected and protected.fingerprints):
-        _release(state, divergence_id)
+        release(state, divergence_id)
         state.put(PROTECTED, divergence_id, value=Protected())
     return is_known
 
@@ -222,12 +219,13 @@ def _count_warning(protected: Protected, turn: str, proposed: bool) -> None:
 def _message(protected: Protected, path: str, start: int, end: int, proposed: bool) -> str:
     place = f"line {start}" if start == end else f"lines {start} to {end}"
     reason = f"They said: {quote(protected.reason, _MAX_SENTENCE_CHARS)}. " if protected.reason else ""
-    verb, remedy = ("would undo", "Keep it") if proposed else ("undoes", "Put it back")
+    verb, remedy = ("would undo", "Keep") if proposed else ("undoes", "Restore")
+    version = quote_lines(protected.user_content, _MAX_QUOTED_CHARS) or "(an empty file)"
     return (
         f"This edit {verb} a correction that a person made in {quote(path)}, at {place}. "
         f"Their change: {excerpt(protected.summary, _MAX_SENTENCE_CHARS).rstrip('.')}. {reason}"
-        f"Their version:\n{quote_lines(protected.user_content, _MAX_QUOTED_CHARS)}\n"
-        f"{remedy}, unless they asked for this."
+        f"Their version:\n{version}\n"
+        f"{remedy} their version, unless they asked for this edit."
     )
 
 
@@ -246,18 +244,18 @@ def _index(state: State, divergence_id: str, path: str) -> None:
     for ids, most in ((in_file, MAX_PER_FILE), (in_project, MAX_PER_PROJECT)):
         if len(ids) > most:
             unpinned = (other for other in ids if not (state.get(PROTECTED, other) or Protected()).pinned)
-            _release(state, next(unpinned, divergence_id))
+            release(state, next(unpinned, divergence_id))
 
 
 def _keep(state: State, divergence_id: str, fingerprints: list[Fingerprint]) -> None:
     protected = state.get(PROTECTED, divergence_id)
     if not fingerprints:
-        _release(state, divergence_id)
+        release(state, divergence_id)
     elif protected and fingerprints != protected.fingerprints:
         state.edit(PROTECTED, divergence_id).fingerprints = fingerprints
 
 
-def _release(state: State, divergence_id: str) -> None:
+def release(state: State, divergence_id: str) -> None:
     state.put(PROTECTED, divergence_id, value=None)
     if file := state.edit(BY_PROJECT).files.pop(divergence_id, None):
         left = [other for other in state.edit(BY_FILE, file).divergence_ids if other != divergence_id]

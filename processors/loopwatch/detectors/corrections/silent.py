@@ -11,7 +11,7 @@ from rapidfuzz.distance import Prefix
 from loopwatch.analysis.changes import analyse_change, without_layout
 from loopwatch.analysis.lines import Hunk, diff_lines, indent_of
 from loopwatch.analysis.probes import is_probe_edit
-from loopwatch.analysis.quoting import cut
+from loopwatch.analysis.quoting import cut, excerpt
 from loopwatch.analysis.secrets import mask_secrets, secret_values
 from loopwatch.detectors.corrections.fingerprints import WORD
 from loopwatch.detectors.workspace.authorship import (
@@ -72,7 +72,11 @@ _CANDIDATES: dict[Pattern, tuple[CorrectionType, float]] = {
 def corrected_hunks(path: str, diff: Diff, ownership: Ownership) -> dict[Hunk, Author]:
     """Return the hunks that count, in order, each with the author of the lines that it corrects."""
     authors = ownership.authors(len(diff.old))
-    hunks = [hunk for hunk in diff.hunks[:MAX_JUDGED_HUNKS] if not _is_decoded_differently(diff, hunk)]
+    hunks = [
+        hunk
+        for hunk in diff.hunks[:MAX_JUDGED_HUNKS]
+        if not (_is_decoded_differently(diff, hunk) or adds_probe(diff, hunk))
+    ]
     agents_words = cache(lambda: set(WORD.findall(" ".join(compress(diff.old, authors)))))
     corrected = {
         hunk: author for hunk in hunks if (author := _corrected_author(diff, hunk, authors, agents_words))
@@ -208,7 +212,7 @@ def correction(
             ai_response=cut(_excerpts(old, new, hunks, 0)[0].strip() or ai_content, MAX_RESPONSE_CHARS),
             correction_type=correction_type,
             confidence=confidence,
-            context_before=[f"File: {path}", f"Pattern: {change.pattern}"],
+            context_before=[f"File: {excerpt(path)}", f"Pattern: {change.pattern}"],
         ),
         rules=[
             CorrectionRule(
@@ -220,7 +224,7 @@ def correction(
                 replaced_call=list(rule.replaced_call or ()),
             )
             for rule in change.rules
-            if rule.before or not is_scaffolding(rule.after.splitlines())
+            if rule.before or not (is_probe_edit([], added := rule.after.splitlines()) or _is_note(added))
         ],
     )
 
@@ -234,9 +238,18 @@ def only_tidies_imports(removed: list[str], added: list[str]) -> bool:
     return new <= old or set(_worded_lines(removed)) <= set(_worded_lines(added))
 
 
-def is_scaffolding(added: list[str]) -> bool:
-    """Whether a person added these lines only for now: a breakpoint, debug output or a note to self."""
-    return is_probe_edit([], added) or (len(added) == 1 and bool(_NOTE_TO_SELF.match(added[0])))
+def adds_probe(diff: Diff, hunk: Hunk) -> bool:
+    """Whether the hunk only adds a breakpoint or debug output, with which a person looks around."""
+    return hunk.old_start == hunk.old_end and is_probe_edit([], diff.new[hunk.new_start : hunk.new_end])
+
+
+def adds_note(diff: Diff, hunk: Hunk) -> bool:
+    """Whether the hunk only adds a note to self, such as a TODO."""
+    return hunk.old_start == hunk.old_end and _is_note(diff.new[hunk.new_start : hunk.new_end])
+
+
+def _is_note(lines: list[str]) -> bool:
+    return len(lines) == 1 and bool(_NOTE_TO_SELF.match(lines[0]))
 
 
 def joined(earlier: Correction, later: Correction) -> Correction:

@@ -6,7 +6,7 @@ from zlib import crc32
 from msgspec import Struct
 
 from loopwatch.analysis.objections import Form, Situation, form_of, is_objection
-from loopwatch.analysis.quoting import cut
+from loopwatch.analysis.quoting import cut, excerpt
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.analysis.secrets.spoken import spoken_secrets
 from loopwatch.detectors.context import Context, stable_id
@@ -106,6 +106,10 @@ def _hear(event: ToolUse, text: str, context: Context) -> None:
     conversation = context.state.edit(CONVERSATIONS, context.header.session_id)
     situation = conversation.note_prompt(event, context.turn)
     conversation.pending = _request_checksum(text.strip())
+    if regretted := explanations.regretted_edits(context, text[:MAX_CONTENT_CHARS]):
+        for divergence_id in regretted:
+            overwrites.release(context.state, divergence_id)
+        return
     is_repeat = situation.has_edited and conversation.pending in conversation.requests
     objects = explanations.note_fresh_start(context, text) or is_objection(text.strip(), situation)
     explained = explanations.explained_edits(context, text[:MAX_CONTENT_CHARS], objects or is_repeat)
@@ -172,10 +176,10 @@ def _correction(prompt: str, is_repeat: bool, conversation: Conversation, contex
             turn_number=context.turn,
             user_message=prompt,
             correction_text=advice,
-            ai_response=cut(mask_secrets(conversation.last_act), MAX_RESPONSE_CHARS),
+            ai_response=excerpt(conversation.last_act, MAX_RESPONSE_CHARS),
             correction_type=correction_type,
             confidence=confidence,
-            context_before=[f"File: {conversation.last_file or 'unknown'}", f"Pattern: {_PATTERN}"],
+            context_before=[f"File: {excerpt(conversation.last_file) or 'unknown'}", f"Pattern: {_PATTERN}"],
         ),
         rules=[rule] if is_durable and not is_resent else [],
     )

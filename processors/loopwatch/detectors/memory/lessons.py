@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopwatch.analysis.objections import refused_thing
 from loopwatch.analysis.quoting import excerpt, listing, quote, quote_code
 from loopwatch.detectors.context import Context, stable_id
 from loopwatch.detectors.settings import CorrectionSettings
@@ -181,16 +182,21 @@ def _lessons(state: State) -> list[tuple[Lesson, list[str]]]:
 
 def _text(rule_id: str, cases: list[CorrectionRule]) -> str:
     latest = cases[-1]
+    if latest.example.file is None:
+        said = cases[-1:] if rule_id == latest.id else cases[-_MAX_EXAMPLES:]
+        return listing([quote(case.text, _MAX_TEXT_CHARS) for case in said])
     if rule_id == latest.id or not latest.replaced_call:
-        is_spoken = latest.example.file is None
-        return (quote if is_spoken else excerpt)(latest.text, _MAX_TEXT_CHARS)
+        return excerpt(latest.text, _MAX_TEXT_CHARS)
     others = [quote_code(x.replaced_call[1]) for x in cases if x.replaced_call and x.replaced_call[1]]
     return f"Do not call {quote_code(latest.replaced_call[0])}. People used {listing(others)} instead."
 
 
 def _ids_of(rule: CorrectionRule) -> list[str]:
-    """A replaced call also counts towards a wider rule: not to make that call, whatever takes its place."""
-    return [rule.id, stable_id("call", rule.replaced_call[0])[:16]] if rule.replaced_call else [rule.id]
+    """A replaced call or a typed ban also counts towards a wider rule: not that, whatever takes its place."""
+    if rule.replaced_call:
+        return [rule.id, stable_id("call", rule.replaced_call[0])[:16]]
+    refused = refused_thing(rule.text) if rule.example.file is None else None
+    return [rule.id, stable_id("refused", refused)[:16]] if refused else [rule.id]
 
 
 def _count(state: State, correction: Correction, settings: CorrectionSettings) -> None:
