@@ -24,6 +24,8 @@ _MAX_READ_CHARS = 2000
 _MAX_WORDS = 40
 _MAX_FORM_CHARS = 160
 
+# Commands, and what an agent's program writes in the person's name.
+_NOT_TYPED = ("/", "!", "<", "{", "Implement the following plan:")
 _NOT_PROSE = re.compile(
     r"```.*?(?:```|\Z)|`[^`\n]*+`|\"[^\"\n]*+\"|https?://\S++|\n[ \t]*+(?:[-*] |\d++[.)] )[^\n]*+|^>[^\n]*+",
     re.DOTALL | re.MULTILINE,
@@ -182,7 +184,7 @@ class Situation(NamedTuple):
 
 
 def is_objection(prompt: str, situation: Situation, weights: dict[str, int] | None = None) -> bool:
-    if prompt.startswith(("/", "<", "{", "!")):
+    if prompt.startswith(_NOT_TYPED):
         return False
     if situation.has_worked and (is_plain := is_plain_objection(prose_of(prompt))) is not None:
         return is_plain

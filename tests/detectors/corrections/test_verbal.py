@@ -46,6 +46,7 @@ OTHERS = """
     Show an error if the code is wrong.
     Run the linter again.
     /review don't skip anything
+    Implement the following plan: the total is still wrong, so undo the rounding.
     ```# never call this twice``` what does this comment mean
     请再添加一个导出功能
     次はテストを追加してください
