@@ -30,6 +30,17 @@ from loopwatch.state.transaction import State
 AWKWARD = [
     *["a", " ", "password", "password=", 'password="', "password: a1\n", "token ", "key.", "://a:", "://"],
     *["Bearer ", "cookie: a=", " -p", "mysql -p", "sk-", "eyJ", "eyJaaaaaaaaa-", "secret = {a", "a.pw="],
+    *[
+        "connect(a, ",
+        "hmac('A",
+        "${password:-",
+        "kind: Secret\ndata:\n",
+        "echo a",
+        "a:5432:",
+        "a_0a1b",
+        "0a",
+        "A=",
+    ],
     "-----BEGIN PRIVATE" + " KEY-----\n",
     "-----END PRIVATE" + " KEY-----\n",
 ]

@@ -24,6 +24,7 @@ from loopwatch.events.outputs import (
     Output,
     Recovered,
     RetryHint,
+    Stuck,
 )
 
 # Consumers route and match by these, and publishers choose them.
@@ -36,7 +37,16 @@ _S = TypeVar("_S", bound=Struct)
 
 
 def masked_outputs(event: Event, context: Context) -> list[Output]:
-    return [_masked(output, _known_secrets(output, event, context)) for output in context.outputs]
+    return [_masked_output(output, _known_secrets(output, event, context)) for output in context.outputs]
+
+
+def _masked_output(output: Output, known: Sequence[str]) -> Output:
+    if isinstance(output, Stuck) and output.cause and output.evidence and known:
+        # A cause is its error without paths and numbers, and a secret with parts gone is not recognised.
+        error = output.evidence[-1].message
+        if (masked := mask_secrets(error, known)) != error:
+            output = structs.replace(output, cause=masked)
+    return _masked(output, known)
 
 
 def _known_secrets(output: Output, event: Event, context: Context) -> Sequence[str]:

@@ -176,11 +176,6 @@ def test_a_known_value_is_masked_in_its_escaped_form():
     assert mask_secrets(json.dumps('ab"cd\\ef9'), ['ab"cd\\ef9']) == f'"{MASK}"'
 
 
-def test_a_known_plain_word_does_not_spoil_paths_and_names():
-    text = "db/postgres.py: postgres_url, postgres://db, 'postgres'"
-    assert mask_secrets(text, ["postgres"]) == text.replace("'postgres'", f"'{MASK}'")
-
-
 def test_only_the_secrets_that_a_message_may_quote_are_looked_up():
     source = f'import os\nPASSWORD = (\n  "{PASSWORD}")\n\n\nAPI_KEY = "swordfish"\n'
     assert secrets_quoted_in(f"login refused for {PASSWORD}", source) == [PASSWORD]

@@ -29,6 +29,7 @@ _MAX_MESSAGE_CHARS = 4000
 _MAX_WORDS = 12
 _MAX_OCCURRENCES = 8
 _REACH_CHARS = 200
+_LIKE_A_PASSWORD = re.compile(r"\d[A-Za-z]|[a-z][A-Z]{2}|[!#$%&*+]")
 _WORD = re.compile(r"""(?P<quote>["'`\u2018\u201c])?(?P<word>\w[\w!#$%&*+/@^~-]{5,})""")
 
 
@@ -62,9 +63,12 @@ def secrets_quoted_in(message: str, source: str) -> list[str]:
     for word in _likely_values(message[:_MAX_MESSAGE_CHARS]):
         for at in islice(occurrences(source, word), _MAX_OCCURRENCES):
             # The line above may hold the name of a value that has a line to itself.
-            low, high = max(at - _REACH_CHARS, 0), at + _REACH_CHARS
+            low, high = max(at - _REACH_CHARS, 0), at + len(word) + _REACH_CHARS
             start = source.rfind("\n", low, max(source.rfind("\n", low, at), 0))
             end = source.find("\n", at, high)
+            if _LIKE_A_PASSWORD.search(word):
+                # What tells it, such as the name of a Terraform variable, may stand some lines off.
+                start, end = low, high
             found += _secrets_of(source[max(start, low) : end if end >= 0 else high])
     return found
 

@@ -18,7 +18,20 @@ from loopwatch.analysis.secrets.values import (
     words_of,
 )
 
-STEMS = ("key", "pass", "token", "secret", "pw", "auth", "cred", "sig=", "signature=")
+STEMS = (
+    "key",
+    "pass",
+    "token",
+    "secret",
+    "pw",
+    "auth",
+    "cred",
+    "sig=",
+    "signature=",
+    "psk",
+    "mnemonic",
+    "salt",
+)
 _REACH_CHARS = 120
 _NAME_REST = re.compile(r"(?:\w|[.-](?=\w)){0,60}+", re.ASCII)
 _NAME_CHARS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -34,6 +47,8 @@ _TO_QUOTED = re.compile(
       | (?P<call>(?:\.equals)?\()
       | (?:[ ](?:for|of)(?:[ ][\w.@-]{{1,30}}){{1,3}}?)?[ ](?:is|was|to|be)(?:[ ]now)?:?[ ]
       | ,?\s{{1,40}}"?value"?[:=][ ]?
+      | [ ]\{{[^{{}}]{{0,300}}?\bdefault[ ]{{0,40}}=[ ]
+      | [ ]\|[ ](?=`)
       | (?P<space>[ \t]{{1,40}})
     ){_QUOTE}""",
     re.VERBOSE,
@@ -147,6 +162,9 @@ def _is_quoted_secret(value: str, name: str, strength: Strength) -> bool:
 # Values without quotes, where a secret must be told from a variable, a type or the next word.
 _JOINT = re.compile(
     r"""(?P<tight>=)(?![=>\s])
+      | :(?:\r?\n[ ]{1,40}(?:Type|NoEcho|Description):[^\n]{1,200}){1,3}\n[ ]{1,40}Default:[ ]
+      | (?P<default>:[-=]?+)(?=[^\s}?+:]{3,400}+\})
+      | (?P<element>">|</key>\s{0,40}<string>)
       | (?:\\?["']|\*\*)?(?P<colon>:)(?:\*\*)?[ \t]{0,40}
       | [ \t]{0,40}[:?]?(?P<spaced>=)[ \t]{1,40}
       | (?P<markup>>)
@@ -179,6 +197,7 @@ _DESCRIPTION = re.compile(
     r"|set|unset|okay|fine|good|bad|right|here|there|known|unknown|given|hidden|shown|same|safe|unsafe|secure"
     r"|insecure|secret|private|public|gone|lost|kept|read|sent|stale|ready|reset|below|above|plaintext|clear"
 )
+_STAND_BEFORE_VALUES = ("password", "storepass", "keypass", "requirepass", "authtoken")
 _LINE_END = re.compile(r"[ \t]{0,40}(?:\r?\n|$|#|\\n)")
 
 
@@ -217,10 +236,14 @@ def _value(text: str, start: int, limit: int, form: str) -> str:
 def _form(joint: re.Match[str], name: str, before: str) -> str:
     if joint["space"]:
         is_given = name.startswith("--") or before.endswith(("ENV ", "setenv ")) or "configure set " in before
-        is_spoken = " " in name or name.lower().endswith("password")
+        is_spoken = " " in name or name.lower().endswith(_STAND_BEFORE_VALUES)
         return "flag" if is_given else "prose" if is_spoken else ""
     if joint["tight"]:
         return "query" if before.endswith(("?", "&", ";")) else "flag" if name[0] == "-" else "setting"
+    if joint["default"] and before.endswith("${"):
+        return "flag"
+    if joint["element"]:
+        return "markup" if before.endswith(('name="', "<key>")) else ""
     if joint["markup"]:
         return "markup" if before.endswith("<") else ""
     if joint["prose"]:

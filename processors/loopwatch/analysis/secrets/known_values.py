@@ -6,7 +6,7 @@ from itertools import islice
 
 from rapidfuzz.distance import Postfix, Prefix
 
-from loopwatch.analysis.secrets.values import SECRET_WORDS, Span, occurrences
+from loopwatch.analysis.secrets.values import Span, occurrences
 
 # Each known value is searched for in every text.
 MAX_KNOWN = 200
@@ -17,13 +17,14 @@ _TELLING_CHARS = 16
 # More than fit in any field of an output.
 _MAX_PLACES = 1000
 _CUT_MARKS = ("\u2026", "...")
-_JOINED_BEFORE = re.compile(r"[\w/]")
-_JOINED_AFTER = re.compile(r"[\w/]|\.\w|://")
+# After `SECRET_KEY = "development"`, that word must still be readable elsewhere.
+_UNPRONOUNCEABLE = "[^aeiouy]{5}|q[^u]|[jv][^aeiouy]|[jqxz].*[jqx]|[bcfghkmpvw][qx]"
+_PLAIN_WORD = re.compile(rf"(?=.{{,15}}$)(?!.*(?i:{_UNPRONOUNCEABLE}))(?:[A-Z]?[a-z]+|[A-Z]+)")
 
 
 def spans(text: str, values: Iterable[str]) -> Iterator[Span]:
     for value in islice(values, MAX_KNOWN):
-        if len(value) < _MIN_CHARS or value.lower() in SECRET_WORDS:
+        if len(value) < _MIN_CHARS or _PLAIN_WORD.fullmatch(value):
             continue
         yield from _pieces(text, value)
         if "\\" in value or '"' in value:
@@ -34,10 +35,11 @@ def _pieces(text: str, value: str) -> Iterator[Span]:
     """Yield the value whole, its head where the rest was cut off, and its tail likewise."""
     for start in islice(occurrences(text, value[:_MIN_CHARS]), _MAX_PLACES):
         end = start + Prefix.similarity(value, text[start : start + len(value)])
-        if end - start == len(value):
-            if not _is_part_of_a_name(text, start, end):
-                yield start, end
-        elif end - start >= _TELLING_CHARS or end == len(text) or text.startswith(_CUT_MARKS, end):
+        if (
+            end - start >= min(len(value), _TELLING_CHARS)
+            or end == len(text)
+            or text.startswith(_CUT_MARKS, end)
+        ):
             yield start, end
     for at in islice(occurrences(text, value[-_MIN_CHARS:]), _MAX_PLACES):
         end = at + _MIN_CHARS
@@ -45,9 +47,3 @@ def _pieces(text: str, value: str) -> Iterator[Span]:
         is_cut = end - start >= _TELLING_CHARS or start == 0 or text.endswith(_CUT_MARKS, 0, start)
         if is_cut and end - start < len(value):
             yield start, end
-
-
-def _is_part_of_a_name(text: str, start: int, end: int) -> bool:
-    """The password `postgres` must not spoil `db/postgres.py`."""
-    is_joined = (start and _JOINED_BEFORE.match(text, start - 1)) or _JOINED_AFTER.match(text, end)
-    return bool(is_joined) and end - start < _TELLING_CHARS and text[start:end].isalpha()

@@ -20,6 +20,9 @@ _PLACEHOLDER = re.compile(
 _TEMPLATE = re.compile(r"\$\{|\$\(|\{\{|\#\{|<%|\{(?:[A-Za-z_][\w.]{0,60}(?:[\[(!:][^{}]{0,60})?|\d?)\}")
 _HEX = re.compile(r"(?:0x)?[0-9a-fA-F-]+")
 _TOKEN_CHARS = re.compile(r"[\w+/=.~-]+")
+_ONE_WORD = re.compile(r"[\w+/-]++={0,2}")
+_LIKE_A_WORD = re.compile(r"(?=.*[aeiouAEIOU])[A-Za-z][a-z]{2,}")
+_MAX_PIECE_CHARS = (0, 2.5, 3.2)
 
 
 def words_of(name: str) -> list[str]:
@@ -55,10 +58,14 @@ def looks_random(value: str) -> bool:
 
 def looks_generated(value: str) -> bool:
     """A stricter `looks_random`, for a value that nothing else gives away: no name, digest or path."""
-    if len(value) < 20 or not all(re.search(kind, value) for kind in ("[a-z]", "[A-Z]", r"\d")):
+    if len(value) < 20 or value in (value.lower(), value.upper()) or not _ONE_WORD.fullmatch(value):
         return False
-    is_one_word = value.replace("_", "").replace("-", "").isalnum()
-    return is_one_word and looks_random(value) and len(value) < 2.5 * len(_WORDS.findall(value))
+    # The longer a value, the less likely it is that a name falls into such short pieces.
+    signs = (len(value) >= 32) + mixes_letters_and_digits(value)
+    pieces = _WORDS.findall(value)
+    if len(value) >= _MAX_PIECE_CHARS[signs] * len(pieces) or not looks_random(value):
+        return False
+    return not is_hex(value) and sum(map(len, filter(_LIKE_A_WORD.fullmatch, pieces))) < 0.7 * len(value)
 
 
 def occurrences(text: str, word: str) -> Iterator[int]:
@@ -87,7 +94,7 @@ _CERTAIN_ENDINGS = tuple(
     sorted(
         _set(
             "password passwd passphrase passcode secret apikey secretkey accesskey privatekey authtoken"
-            " accesstoken apitoken dbpass sshpass"
+            " accesstoken apitoken dbpass sshpass storepass keypass requirepass mnemonic psk"
         )
     )
 )
@@ -95,7 +102,7 @@ _SHORT_FOR_PASSWORD = _set("pass pwd pw")
 _OWNERS = _set("db database user admin root smtp mail email ftp redis mysql pg sql proxy auth login ssh key")
 _KEY_KINDS = _set(
     "api secret private access signing encryption master license licence auth account app client consumer"
-    " subscription service hmac jwt aes admin deploy openai anthropic stripe"
+    " subscription service hmac jwt aes admin deploy openai anthropic stripe preshared"
 )
 _TOKEN_KINDS = _set(
     "api auth access refresh bearer session secret private bot oauth github gh gitlab slack npm pypi hf"
@@ -139,6 +146,8 @@ def _of_word(word: str, previous: str, name: str) -> Strength:
         return Strength.CERTAIN if is_certain else Strength.LIKELY
     if word == "token":
         return Strength.CERTAIN if previous in _TOKEN_KINDS else Strength.LIKELY
+    if word == "salt":
+        return Strength.CERTAIN if name.endswith("_SALT") else Strength.LIKELY
     if word == "key":
         if previous in _KEY_KINDS:
             return Strength.CERTAIN
