@@ -1,4 +1,7 @@
-"""Events that once crashed or stalled a worker. `benchmarks.hard_events` measures their cost."""
+"""Events that once crashed or stalled a worker, or leaked. `benchmarks.hard_events` measures their cost."""
+
+import random
+import string
 
 import pytest
 
@@ -51,3 +54,25 @@ def test_a_file_of_too_many_lines_is_not_followed():
 def test_what_the_fuzzer_found_is_still_answered(name):
     """A pattern that rescans takes minutes on each of these."""
     assert Driver().send(*hard_events.FOUND_BY_FUZZING[name]())
+
+
+def made_up(length):
+    return "".join(random.Random(length).choices(string.ascii_letters + string.digits, k=length))
+
+
+SECRETS = {
+    "a.py": ('url = "https://a.blob.core.windows.net/c?sv=2022-11-02&sig={}"', f"{made_up(43)}%3D"),
+    "v.tf": ('variable "db_password" {{\n  type    = string\n  default = "{}"\n}}', made_up(14)),
+    "s.yaml": ("kind: Secret\ndata:\n  DATABASE_URL: {}", f"cG9zdGdyZXM6Ly9{made_up(29)}"),
+    ".pgpass": ("db.example.com:5432:shop:ann:{}", made_up(14)),
+    "b.py": ('session = boto3.Session(key_id, "{}")', f"{made_up(13)}/{made_up(12)}+{made_up(13)}"),
+    "c.py": ('bot.run("{}")', f"MT{made_up(24)}.{made_up(6)}.{made_up(38)}"),
+    "a.sh": ("doppler run -t {} -- npm start", f"dp.pt.{made_up(43)}"),
+}
+
+
+@pytest.mark.parametrize("path", SECRETS)
+def test_a_secret_pasted_over_a_placeholder_reaches_no_output(path):
+    text, secret = SECRETS[path]
+    outputs = Driver().send(*hard_events.corrected(path, text.format("TODO"), text.format(secret)))
+    assert outputs and secret[-12:] not in str(outputs)
