@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from itertools import pairwise
 
 from msgspec import Struct
@@ -44,6 +45,8 @@ class WrittenTest(Struct):
         return self.name == other.name or fuzz.ratio(self.code, other.code) >= _MIN_RENAMED_SIMILARITY
 
 
+# An edit's file is the next edit's file before. The answer is shared, so nobody may change it.
+@lru_cache(maxsize=4)
 def tests_in(source: str, suite: Suite) -> dict[str, WrittenTest]:
     """A test runs to the next one's decorators. Tests that share a name are taken as one."""
     lines = _without_comments(source)
@@ -122,12 +125,11 @@ def declared_name(reported: str, names: Iterable[str]) -> str | None:
 
 def _without_comments(source: str) -> list[str]:
     """A string in triple quotes counts as a comment."""
-    lines, closing = [], ""
+    lines, closing, openings = [], "", tuple(_BLOCK_COMMENTS)
     for line in source.splitlines():
         text = line.strip()
-        closing = closing or next(
-            (end for start, end in _BLOCK_COMMENTS.items() if text.startswith(start)), ""
-        )
+        if not closing and text.startswith(openings):
+            closing = next(end for start, end in _BLOCK_COMMENTS.items() if text.startswith(start))
         lines.append("" if closing or _COMMENT.match(text) else line[:_MAX_LINE_CHARS].rstrip())
         if closing:
             closing = "" if closing in text else closing

@@ -21,6 +21,8 @@ _REMOTES = (
     re.compile(rb'"prUrl": ?"(https://[^"]{1,200}?)/pull/'),
     re.compile(rb"To ((?:https://|ssh://|git@)?[\w-]{1,60}\.[\w.@:/-]{1,200})\\n [ *+]"),
 )
+# Once so many of a checkout's logs agree on its remote, the rest are not searched.
+_ENOUGH_FILES = 10
 
 
 class Projects:
@@ -58,9 +60,10 @@ class Projects:
                 file.open("rb") as stream,
                 mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text,
             ):
-                if folders := _FIRST_FOLDER.findall(text, 0, 4 * 2**20):
-                    urls = [url.decode() for pattern in _REMOTES for url in pattern.findall(text)]
-                    named[_WORKTREE.sub("", folders[0].decode())].update(urls)
+                if folder := next((match[1] for match in _FIRST_FOLDER.finditer(text, 0, 4 * 2**20)), None):
+                    urls = named[_WORKTREE.sub("", folder.decode())]
+                    if max(urls.values(), default=0) < _ENOUGH_FILES:
+                        urls.update({url.decode(): 1 for each in _REMOTES for url in each.findall(text)})
         return {checkout: urls.most_common(1)[0][0] for checkout, urls in named.items() if urls}
 
 

@@ -381,7 +381,8 @@ def _is_event(entry: Json) -> bool:
 
 
 def _is_chat_envelope(entry: Json) -> bool:
-    content = entry.get("content")
+    if (content := entry.get("content")) is None:
+        return False
     text = content if isinstance(content, str) and content.startswith("{") else ""
     return "patch_envelope" in (text or text_of(content, "type"))
 
