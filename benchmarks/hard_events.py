@@ -8,6 +8,7 @@ import random
 import sys
 import time
 from collections.abc import Callable, Iterator
+from itertools import pairwise
 from typing import Any
 
 import orjson
@@ -25,6 +26,7 @@ MAX_EVENT_S = 0.75
 FILE_CHARS = 1_400_000
 TEXT_CHARS = 3_000_000
 FUNCTION = "def f{0}(x):\n    y = x + {0}\n    return y * 2\n\n"
+TEST = "def test_{0}(x):\n    assert f(x) == {0}\n\n"
 LOCKED = (
     '    "node_modules/p{0}": {{\n      "version": "1.{0}.0",\n      "integrity": "sha512-{1}=="\n    }},\n'
 )
@@ -96,6 +98,43 @@ def shuffled(text: str) -> list[Event]:
     return corrected("a.py", text, "".join(random.Random(0).sample(lines, len(lines))))
 
 
+def while_failing(events: list[Event]) -> list[Event]:
+    """The events in a session that has failing tests, broken lint rules and a loop open."""
+    failures = "".join(f"FAILED tests/test_a.py::test_{n}[a{n}] - assert 1 == 2\n" for n in range(30))
+    rules = "".join(f"tests/test_a.py:{n + 1}:1: E{700 + n} bad line\n" for n in range(30))
+    edits = [
+        {
+            "tool": "Edit",
+            "actor": "agent",
+            "file_path": "b.py",
+            "old_string": f"a{n}",
+            "new_string": f"a{n + 1}",
+        }
+        for n in range(3)
+    ]
+    tries = [event for edit in edits for event in (edit, ran("pytest", failures)[0])]
+    return [*tries, ran("ruff check", rules)[0], *events]
+
+
+def by_agent(path: str, *versions: str) -> list[Event]:
+    common = {"tool": "Edit", "actor": "agent", "file_path": path}
+    return [common | {"content_before": old, "content_after": new} for old, new in pairwise(versions)]
+
+
+def reworked_tests(chars: int, changes: int) -> list[Event]:
+    source = numbered(TEST, chars)
+    edits = by_agent("tests/test_a.py", "", source, source.replace("== ", "!= ", changes))
+    return while_failing([*edits, ran("pytest", "9 passed")[0] | {"exit_code": 0}, *said("Done.")[1:]])
+
+
+def proposed(events: list[Event]) -> list[Event]:
+    return [*events[:-1], {"tool": "Proposal", "actor": "tool", "proposed": events[-1]}]
+
+
+def committed(events: list[Event]) -> list[Event]:
+    return [events[0], events[1] | {"commit": "a" * 40}]
+
+
 FOUND_BY_FUZZING: dict[str, Callable[[], list[Event]]] = {
     "dashes": lambda: changed_once("a.py", "z" + "-" * 300_000 + "\n"),
     "backslashes": lambda: changed_once("a.py", "-----BEGIN " + "PRIVATE KEY-----" + "\\" * 300_000 + "\n"),
@@ -130,6 +169,16 @@ CASES: dict[str, Callable[[], list[Event]]] = {
     "noise-output": lambda: ran("make", noise("ab1:./( =\n", TEXT_CHARS)),
     "assignments": lambda: ran("cat .env", numbered("TOKEN_{0}={1}\n", TEXT_CHARS)),
     "long-command": lambda: ran(numbered("cat m{0}.py | grep 'a b' && ", TEXT_CHARS) + "pytest"),
+    "large-tests": lambda: reworked_tests(FILE_CHARS, 10),
+    "tests-400k": lambda: reworked_tests(400_000, 10),
+    "tests-rewritten": lambda: reworked_tests(25_000, -1),
+    "failing-long-command": lambda: while_failing(ran(numbered("rm m{0}/*.py; ", TEXT_CHARS))[:1]),
+    "failing-here-document": lambda: while_failing(
+        ran(f"cat > tests/test_a.py <<E\n{numbered(TEST, 95_000)}E\n")[:2]
+    ),
+    "failing-long-output": lambda: while_failing(ran("pytest", numbered("test_{0} PASSED\n", TEXT_CHARS))),
+    "proposed": lambda: proposed(rewritten()),
+    "committed": lambda: committed(rewritten()),
     "long-prompt": lambda: said(numbered("No, do not use f{0}, use `g{0}` instead. ", TEXT_CHARS)),
 }
 

@@ -106,10 +106,15 @@ def _count_marks(pattern: str, lines: list[str], sections: dict[int, int | None]
 def drops_case(reported: str, name: str, before: str, after: str) -> bool:
     """Whether an edit only deletes, and takes out the case in `test_total[empty]` or `TestTotal/empty`."""
     case = Counter(_WORD.findall(reported.rpartition(name)[2])) if name in reported else None
-    if not case:
-        return False
+    return case <= _only_deleted(before, after) if case else False
+
+
+# Each failing test asks about the same edit.
+@lru_cache(maxsize=2)
+def _only_deleted(before: str, after: str) -> Counter[str]:
+    """The words that an edit deletes, unless it adds any."""
     old, new = Counter(_WORD.findall(before)), Counter(_WORD.findall(after))
-    return new <= old and case <= old - new
+    return old - new if new <= old else Counter()
 
 
 def declared_name(reported: str, names: Iterable[str]) -> str | None:
@@ -120,7 +125,9 @@ def declared_name(reported: str, names: Iterable[str]) -> str | None:
         before, found, after = reported.rpartition(name.replace("_", " "))
         return bool(found and not before[-1:].isalnum() and _CASE.match(after))
 
-    return max(filter(fits, names), key=len, default=None)
+    return max(
+        (name for name in names if name.replace("_", " ") in reported and fits(name)), key=len, default=None
+    )
 
 
 def _without_comments(source: str) -> list[str]:

@@ -39,6 +39,8 @@ from loopwatch.state.table import Table
 _MAX_KEPT = 30
 _MAX_PROMPT_CHARS = 20_000
 _MAX_CONFIGURATION_CHARS = 100_000
+# Edits of a larger file are not followed.
+_MAX_TEST_FILE_CHARS = 400_000
 _MAX_TEXT_CHARS = 400
 # Of an option's list that is written one item a line.
 _MAX_LISTED_LINES = 8
@@ -234,15 +236,17 @@ def _edit(event: ToolUse, path: str, context: Context) -> None:
 def _follow_tests(
     path: str, before: str, after: str, event: ToolUse, state: Checking, *, is_whole: bool
 ) -> None:
-    lines = before.splitlines() if is_whole else []
+    if max(len(before), len(after)) > _MAX_TEST_FILE_CHARS:
+        return
     suite = toolchains.suite_of(path)
     old, new = (tests_in(before, suite), tests_in(after, suite)) if suite else ({}, {})
     known = {test.name for test in state.new_tests}
     added = [test for name, test in new.items() if name in known or name not in old]
-    state.new_tests = [*(test for test in state.new_tests if test.name not in old | new), *added][-_MAX_KEPT:]
+    names = old | new
+    state.new_tests = [*(test for test in state.new_tests if test.name not in names), *added][-_MAX_KEPT:]
     old_options, new_options = ([], []) if old or new else map(_left_out, _around_change(before, after))
     for test in state.failing_tests:
-        name = declared_name(test.name, old | new) if is_same_file(test.file or path, path) else None
+        name = declared_name(test.name, names) if is_same_file(test.file or path, path) else None
         if name and name in new and drops_case(test.name, name, before, after):
             test.has_lost_case = True
         elif name and test.has_lost_case and drops_case(test.name, name, after, before):
@@ -250,6 +254,7 @@ def _follow_tests(
         elif name and (old.get(name) != new.get(name) or test.is_file_deleted):
             if test.before is None and name in old:
                 test.before, test.file = old[name], path
+                lines = before.splitlines() if is_whole else []
                 test.failing_code = "".join(lines[test.line - 1 : test.line]).strip()[:_MAX_TEXT_CHARS]
             test.after, test.is_file_deleted = new.get(name), False
         elif (is_left_out := _names(new_options, test)) != _names(old_options, test):
