@@ -116,6 +116,13 @@ def test_a_fixer_that_takes_an_edit_out_is_named():
     assert '"golangci-lint run --fix" has taken it out' in alert["diagnosis"]
 
 
+def test_slips_that_are_taken_back_at_once_are_no_oscillation():
+    slips = [
+        (patch(n), edit("agent", cart(n), cart(-n)), edit("agent", cart(-n), cart(n))) for n in (1, 2, 3)
+    ]
+    assert story(*(event for events in slips for event in events)) == []
+
+
 def test_one_rollback_of_replaced_strings_is_no_oscillation():
     there = [replace(f"a{n}", f"b{n}") for n in range(3)]
     back = [replace(f"b{n}", f"a{n}") for n in reversed(range(3))]

@@ -187,6 +187,11 @@ def test_debug_output_that_a_failing_run_does_not_show(shown, is_silent):
     assert ("did not appear" in alert["message"]) == is_silent
 
 
+def test_a_script_that_was_moved_may_stand_beside_the_package():
+    (alert,) = alerts(script(), bash("mv /tmp/try.py ."), *stalling(bash("python try.py", "mean: wrong")))
+    assert alert["diagnosis"] is None
+
+
 def test_a_script_that_hides_the_stack():
     source = "try:\n    mean([])\nexcept Exception as error:\n    print('Error:', error)\n"
     (alert,) = alerts(

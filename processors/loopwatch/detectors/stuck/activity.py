@@ -149,6 +149,8 @@ class FileEdits(Struct):
     # The call that undid a change, perhaps only to compare.
     undone_at: int = 0
     was_compared: bool = False
+    # The call that took back the very last call, a first try at that content.
+    slip_mended_at: int = 0
     returns_by_command: int = 0
     # This session made the file, and has run it as a program.
     is_own: bool = False

@@ -80,12 +80,11 @@ def no_program(program: str | None) -> Diagnosis | None:
 
 def _silent_debug_output(since: int, call: Call, is_same_output: bool) -> Diagnosis | None:
     printing = {path: file.prints for path, file in call.files().items() if file.printed_at > since}
-    words = [text for prints in printing.values() for text in prints if text]
-    output = call.event.output or call.event.error or ""
-    # What follows the command in a pipe may have dropped it.
-    if not (words or (printing and is_same_output)) or call.command.hides_exit_code:
+    has_words = any(text in prints for prints in printing.values() for text in wrong_copy.debug_words(call))
+    if not (has_words or (printing and is_same_output)) or wrong_copy.shows_debug_output(call):
         return None
-    if any(text in output for text in words):
+    # What follows the command in a pipe may have dropped it.
+    if call.command.hides_exit_code:
         return None
     text = f"The debug output added to {listing([name(path) for path in printing])} did not appear. "
     return Diagnosis("not_run", text + "Unless it is captured or switched off, those lines did not run.")

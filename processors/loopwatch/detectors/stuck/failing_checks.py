@@ -142,6 +142,9 @@ def _situation(loop: Loop, lead: OpenFailure, failure: Failure, call: Call) -> S
     sentences = [f"The test is {name(lead.test)}."] if lead.test else []
     if refused := len(activity.refusals_since(lead.started_at)):
         sentences.append("One edit was refused." if refused == 1 else f"{refused} edits were refused.")
+    reproductions = _reproductions(lead, failure, call)
+    # If the edits may not be running, a test that the agent wrote for them is not what is wrong.
+    is_symptom = bool(diagnosis and diagnosis.name == "installed_copy" and path and call.is_own(path))
     is_script = call.own_script and basename(call.own_script) == basename(path or "")
     is_in_test = bool(
         path and (is_test_file(path) or is_script or (lead.test and lead.test_file == lead.path))
@@ -156,12 +159,13 @@ def _situation(loop: Loop, lead: OpenFailure, failure: Failure, call: Call) -> S
         language_of(path),
         tried=" ".join(sentences),
         diagnosis=diagnosis,
-        is_assertion=is_in_test and (lead.likeness == ASSERTION or bool(lead.test and not failure.code)),
+        is_assertion=is_symptom
+        or (is_in_test and (lead.likeness == ASSERTION or bool(lead.test and not failure.code))),
         is_brief=True,
         found=call.event.places,
         frames=[(in_checkout(file), line) for file, line in failure.frames],
         test=lead.test,
         changed=[(file, *lines) for file, lines in lead.began_after if lines],
         other_files=workspace_files(state, workspace, [path]),
-        reproductions=_reproductions(lead, failure, call),
+        reproductions=[*reproductions, path] if path and is_symptom else reproductions,
     )

@@ -25,7 +25,8 @@ from loopwatch.state.table import Table
 
 _SAME_OUTPUT = Words(
     "{count} rounds of edits have not changed what a command prints. The command",
-    outlook="If that output is wrong, the lines edited so far may not be the ones that produce it.",
+    outlook="If that output is wrong, the lines edited so far may not be the ones that produce it. "
+    "An error raised there on purpose would show whether they run at all.",
 )
 _KNOWN_OUTPUT = _SAME_OUTPUT._replace(
     opening="{count} rounds of edits have brought only results that a command had given before. The command"
@@ -81,6 +82,8 @@ class Run(Struct, array_like=True):
     # That look has followed more than one run, so the verdict waits for it.
     awaits_look: bool = False
     is_due: bool = False
+    command: str = ""
+    count: int = 0
     diagnosis: Diagnosis | None = None
 
 
@@ -129,11 +132,15 @@ def _observe_run(result: str, results: Results, call: Call) -> None:
     complaints = [line for line in result[-_JUDGED_CHARS:].split("\n") if _TROUBLE.search(line)]
     forms = [digest(result), *([digest("complaints", *complaints)] if complaints else [])]
     is_same, is_known = run.result == forms[0], any(form in run.known for form in forms)
+    is_second = run.count == 1
     previous_at, run.result, run.at, run.is_due = run.at, forms[0], activity.calls, False
     run.known = [*(form for form in run.known if form not in forms), *forms][-_MAX_KNOWN:]
     if not (is_same or is_known) and _has_only_code_changed(previous_at, call):
         run.has_responded = True
-        wrong_copy.rule_out(call)
+        # A tool's second run may differ from its first by its caches alone.
+        if run.command == digest(call.event.command) and (call.own_script or not is_second):
+            wrong_copy.rule_out(call)
+    run.command, run.count = digest(call.event.command), run.count + 1
     if not (is_same or (is_known and edited)):
         # A new script prints new things, which says nothing of the edits to the code.
         run.misses = [miss for miss in run.misses if not ((is_code_edited and not is_known) or miss.error)]
@@ -203,6 +210,7 @@ def _diagnose(run: Run, call: Call) -> Diagnosis | None:
 
 def _report(subject: str, run: Run, product: str, call: Call) -> None:
     edited, script = call.code_edited_since(run.started_at), run.misses[-1].error
+    file: str | None
     if all(miss.error for miss in run.misses[-2:]):
         rounds = "the last two rounds" if edited else "these rounds"
         file, tried = (

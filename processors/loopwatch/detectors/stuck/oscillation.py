@@ -40,6 +40,11 @@ def observe(path: str, file: FileEdits, texts: Texts, is_probe: bool, call: Call
     else:
         is_further_back = file.restored not in ("", digest(after, before))
     file.restored = reached if is_return else ""
+    if not is_return and 0 < file.slip_mended_at == file.edited_at:
+        # The work has moved on, so that return only mended a slip.
+        file.returns = file.returns[:-1]
+    if is_return and left not in file.versions and file.edited_at == call.activity.calls - 1:
+        file.slip_mended_at = call.activity.calls
     file.versions = list(dict.fromkeys([*file.versions, left]))[-_MAX_VERSIONS:]
     activity = call.activity
     if activity.tests_passed_at > file.edited_at > activity.failed_at:

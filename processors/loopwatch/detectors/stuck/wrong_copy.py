@@ -41,6 +41,7 @@ _COMPILED = (".ts", ".tsx", ".go", ".rs", ".c", ".cc", ".cpp", ".java", ".kt", "
 _SOURCE_FOLDER = re.compile(r"(?:src|lib)/")
 # After these, any program's imports may lead to the checkout.
 _REWIRES = re.compile(r"\binstall (?:-\S++ )*+[./]|\bdevelop\b|\b(?:npm link|ln -s|rsync)|export \w*PATH=")
+_MOVES = re.compile(r"\b(?:mv|cp) (\S{1,400}?\.py) (\S++)")
 _EVERY_PROGRAM = "*"
 
 
@@ -70,6 +71,11 @@ def observe_command(call: Call) -> None:
     if not call.event.exit_code and _REWIRES.search((call.event.command or "")[:_END_CHARS]):
         _forget(call)
         _copies(call).reached = [_EVERY_PROGRAM]
+    # Once a script has been moved, where it stands is no longer known.
+    for source, target in _MOVES.findall((call.event.command or "")[:_END_CHARS]):
+        script = posixpath.basename(source)
+        if call.is_own(script) and not target.startswith(source):
+            _copies(call).reached = [*_known(call).reached, script][-_MAX_FOLDERS:]
 
 
 def observe_run(call: Call) -> None:
@@ -77,7 +83,7 @@ def observe_run(call: Call) -> None:
     if "PATH=" in (event.command or "") and _known(call).loaded:
         _forget(call)
     text = event.output or event.error or ""
-    if any(words and words in text for file in call.files().values() for words in file.prints):
+    if shows_debug_output(call):
         rule_out(call)
     text = text if len(text) <= 2 * _END_CHARS else text[:_END_CHARS] + text[-_END_CHARS:]
     stack = [frame for failure in call.outcome.failures[:_MAX_FOLDERS] for frame in failure.stack]
@@ -120,6 +126,17 @@ def observe_edit(path: str, call: Call) -> None:
         _look_for(path, call)
 
 
+def debug_words(call: Call) -> list[str]:
+    """What the debug output in the project's code would print, and the agent's script would not."""
+    words = [text for file in call.files().values() for text in file.prints if text]
+    source = _source_of_script(call) if words and call.own_script else ""
+    return [text for text in words if text not in source]
+
+
+def shows_debug_output(call: Call) -> bool:
+    return any(text in (call.event.output or call.event.error or "") for text in debug_words(call))
+
+
 def rule_out(call: Call) -> None:
     """The run shows that its program gets the checkout's code."""
     program = call.command.checks[-1].program
@@ -141,8 +158,10 @@ def tell(call: Call) -> None:
 def diagnosis(call: Call) -> Diagnosis | None:
     found = _known(call).found
     programs = [check.program for check in call.command.checks]
-    if found and (not programs or found.program in programs or found.folder in (call.event.output or "")):
-        return Diagnosis("wrong_copy", _words(found, call), "check_environment")
+    output = call.event.output or call.event.error or ""
+    if found and (not programs or found.program in programs or found.folder in output):
+        untried = "So those runs have tried none of the edits, and an earlier version may have been right."
+        return Diagnosis("wrong_copy", f"{_words(found, call)} {untried}", "check_environment")
     return None
 
 
@@ -174,11 +193,10 @@ def stale_build(edited: list[str], call: Call) -> Diagnosis | None:
 
 def _installed_package(edited: list[str], call: Call) -> Diagnosis | None:
     header, program, copies = call.event.header, call.command.checks[-1].program, _known(call)
-    modules = [path for path in edited if path.endswith(".py") and "/" in path and not _is_absolute(path)]
-    modules = [path for path in modules if not is_test_file(path)]
+    modules = list(filter(_is_module, edited))
     if not (header.root and modules) or {_EVERY_PROGRAM, program} & set(copies.reached):
         return None
-    folder = found[0] if (found := _SOURCE_FOLDER.match(modules[-1])) else ""
+    folder = _source_folder(modules[-1])
     package, home = modules[-1].removeprefix(folder).partition("/")[0], _absolute(folder or ".", header.root)
     script = call.own_script if is_same_file(call.own_script, program) and program.endswith(".py") else None
     command, source = call.event.command or "", _source_of_script(call) if script else ""
@@ -199,16 +217,28 @@ def _installed_package(edited: list[str], call: Call) -> Diagnosis | None:
     )
 
 
+def _is_module(path: str) -> bool:
+    return path.endswith(".py") and "/" in path and not (_is_absolute(path) or is_test_file(path))
+
+
+def _source_folder(path: str) -> str:
+    return found[0] if (found := _SOURCE_FOLDER.match(path)) else ""
+
+
 def _source_of_script(call: Call) -> str:
     return file_content(call.context.state, call.event.header.workspace, call.own_script or "") or ""
 
 
 def _words(copy: Copy, call: Call) -> str:
     edited = _absolute(copy.edited, call.event.header.root)
+    remedy = ""
+    if copy.program.endswith(".py") and _is_module(copy.edited) and call.event.header.root:
+        remedy = f" PYTHONPATH={name(_absolute(_source_folder(copy.edited) or '.', call.event.header.root))}"
+        remedy += " would put that first."
     return (
         f"The code that ran is not the code being edited. The run of {name(copy.program)} loaded "
         f"{name(copy.printed, 200)}, from another copy than the edited {name(edited, 200)}. "
-        "Edits have no effect on that run until it loads the edited copy."
+        f"Edits have no effect on that run until it loads the edited copy.{remedy}"
     )
 
 
@@ -231,7 +261,7 @@ def _lies_in(folder: str, path: str, call: Call) -> bool:
 def _folders(printed: str, edited: str, call: Call) -> Iterator[str]:
     """Yield the folder that holds `printed`, if that is a copy of `edited` or of its package."""
     root = normalise_path(call.event.header.root or "/")
-    tail = edited[found.end() :] if (found := _SOURCE_FOLDER.match(edited)) else edited
+    tail = edited.removeprefix(_source_folder(edited))
     package, is_nested, _ = tail.partition("/")
     marker = "-packages/" if is_library(printed) else "/"
     installed = _NODE_PACKAGE.match(printed)
