@@ -76,7 +76,7 @@ class Loop(Struct, array_like=True):
     def is_due(self, settings: StuckSettings) -> bool:
         repeats = self.count - self.count_when_advised
         if self.handed_over:
-            return repeats >= _REMINDER_FACTOR * settings.hand_over_after * 2**self.reminders
+            return repeats >= _REMINDER_FACTOR * (settings.hand_over_after << self.reminders)
         return self.has_ladder or not self.stuck_id or repeats >= settings.hand_over_after
 
     def repeat(self, time_s: float, error: str | None = None) -> None:
