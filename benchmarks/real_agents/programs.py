@@ -31,6 +31,8 @@ class Program(NamedTuple):
     prints_messages: bool = False
     # With no terminal it exits as soon as it is idle, so it cannot be sent back.
     exits_when_idle: bool = False
+    # Whether a hook hears of an edit that does not fit its file.
+    reports_bad_edits: bool = True
 
 
 def _opencode_environment(url: str) -> dict[str, str]:
@@ -66,10 +68,12 @@ PROGRAMS = {
         read=lambda file: ToolCall("Read", {"file_path": file}),
         edit=_replacing("Edit", "file_path", "old_string", "new_string"),
         prints_messages=True,
+        reports_bad_edits=False,
     ),
     "codex": Program(
         lambda url: [
             "exec",
+            "--trust",
             # The hooks are this run's own, and the run has a scratch folder and no network.
             "--dangerously-bypass-hook-trust",
             "--sandbox=danger-full-access",
@@ -83,6 +87,7 @@ PROGRAMS = {
         edit=lambda file, old, new: _script(
             "apply_patch", f"*** Begin Patch\n*** Update File: {file}\n@@\n-{old}\n+{new}\n*** End Patch\n"
         ),
+        reports_bad_edits=False,
     ),
     "opencode": Program(
         lambda url: ["run"],
@@ -113,6 +118,7 @@ PROGRAMS = {
         read=lambda file: ToolCall("read_file", {"file_path": file}),
         edit=_replacing("replace", "file_path", "old_string", "new_string", instruction="Change it"),
         home_files=((".gemini/settings.json", '{"security": {"auth": {"selectedType": "gemini-api-key"}}}'),),
+        prints_messages=True,
     ),
     "qwen-code": Program(
         lambda url: ["--yolo", "--auth-type=openai", "-p"],

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from benchmarks.real_agents.model import ScriptedModel, ToolCall
 from benchmarks.real_agents.programs import PROGRAMS
-from benchmarks.rig.bridge import LOOPWATCH
+from benchmarks.rig.bridge import LOOPWATCH, ClaudeCalls
 from loopwatch.agents.registry import AGENTS
 
 Check = tuple[str, bool]
@@ -70,6 +70,15 @@ class Machine:
             words, cwd=self.repo, env=self._environment, text=True, stderr=subprocess.STDOUT
         )
 
+    def teach_fix(self) -> None:
+        """Two earlier sessions try a wrong command and then the right one."""
+        hook = [LOOPWATCH, "hook", "claude-code", f"--data-dir={self._data_dir}"]
+        for session in ("first", "second"):
+            calls = ClaudeCalls(self.repo, f"{self.name}-{session}")
+            wrong = calls.command("make tests", "make: *** No rule to make target 'tests'.  Stop.", 2)
+            for payload in (wrong, calls.command("make test", "3 passed"), calls.event("Stop")):
+                subprocess.run(hook, input=json.dumps(payload).encode(), capture_output=True, check=True)
+
     def run(self, prompt: str, script: Sequence[ToolCall]) -> Run:
         self._runs += 1
         output = self._folder / f"output-{self._runs}.txt"
@@ -115,9 +124,17 @@ def checks_while_up(machine: Machine) -> Iterator[Check]:
     replayed = [json.loads(line) for line in machine.command(LOOPWATCH, "replay", "--json").splitlines()]
     yield "`replay` finds its log and the loop", [one["type"] for one in replayed].count("stuck") == 1
 
+    machine.teach_fix()
     file.write_text(file.read_text().replace(_PRINTED, _LOGGED))
     undo = program.edit(path, _LOGGED, _PRINTED)
-    run = machine.run("Add a report.", [program.read(path), program.run("true"), undo])
+    misfits = [program.edit(path, "    return nothing", f"    return {number}") for number in range(3)]
+    run = machine.run("Add a report.", [program.read(path), *misfits, undo])
+    yield "a known fix is in the session's first request", run.first_with("make tests") == 0
+    if program.reports_bad_edits:
+        yield (
+            "three edits that do not fit bring an alert",
+            run.requests[-2].count("Loopwatch: ") > run.requests[-3].count("Loopwatch: "),
+        )
     is_refused = run.first_with("This call was not run") == len(run.requests) - 1
     yield "an edit that undoes the person's correction is refused", is_refused and _LOGGED in file.read_text()
     if program.prints_messages:

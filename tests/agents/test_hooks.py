@@ -156,11 +156,15 @@ def test_copilot_shows_the_person_a_line_of_progress():
 
 
 @pytest.mark.parametrize("agent", ["gemini-cli", "qwen-code"])
-def test_escaped_code_is_explained(agent):
-    _, after = SESSIONS[agent]("/w").command("make", "", 1)
-    for context, is_explained in (("if a < b:", True), ("if a:", False)):
-        [fields] = replied(agent, after, context=context)
-        assert ("&lt;" in fields["hookSpecificOutput"]["additionalContext"]) is is_explained
+def test_quoted_code_holds_nothing_that_the_agent_would_escape(agent):
+    def carried(context):
+        [fields] = replied(agent, SESSIONS[agent]("/w").command("make", "", 1)[1], context=context)
+        return fields["hookSpecificOutput"]["additionalContext"]
+
+    code = 'if a < b: print("<p>&lt;")'
+    quoted, explanation = carried(json.dumps(code)).split("\n")
+    assert not {"<", ">"} & set(quoted + explanation) and json.loads(quoted) == code
+    assert carried("Their version:\n> a = 1") == "Their version:\n| a = 1"
 
 
 def test_callers_of_claude_codes_hooks_are_told_apart():

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 from loopwatch.agents.registry import AGENTS
 from loopwatch.cli.main import loopwatch
 from loopwatch.readers.inputs import Entry, find_sources, read_events
-from tests.agents.payloads import Codex, Copilot, OpenCode
+from tests.agents.payloads import SESSIONS, Codex, Copilot, OpenCode
 
 
 def read(file, content=None):
@@ -110,6 +110,20 @@ PI = [
 )
 def test_neutral_logs_give_the_same_calls(tmp_path, content):
     assert results(read(tmp_path / "run.json", content)) == [("Build it", None, None), ("make", "no", 1)]
+
+
+@pytest.mark.parametrize("agent", sorted(SESSIONS.keys() - {"cursor"}))
+def test_a_log_that_another_tool_rewrote_reads_the_same(tmp_path, agent):
+    session = SESSIONS[agent]("/w")
+    session.prompt("Build it")
+    session.command("make", "no", 2)
+    forms = [
+        json.dumps(session.log),
+        "\r\n".join(json.dumps(entry, sort_keys=True) for entry in session.log),
+        "\n".join(json.dumps(entry, indent=2) for entry in session.log).encode("utf-16"),
+    ]
+    for form in forms:
+        assert results(read(tmp_path / "log", form)) == [("Build it", None, None), ("make", "no", 2)]
 
 
 def test_an_exit_code_within_the_output_is_not_the_commands(tmp_path):
@@ -250,3 +264,28 @@ def test_with_no_file_replay_ends_with_what_this_machines_agents_get_wrong(tmp_p
 def test_with_no_file_and_no_agent_replay_says_so(replay):
     result = replay()
     assert result.exit_code == 1 and "found no log" in result.output
+
+
+def test_openhands_states_its_results_in_words(tmp_path):
+    def step(name, arguments, result):
+        call = {"id": "c", "function": {"name": name, "arguments": json.dumps(arguments)}}
+        return [
+            {"role": "assistant", "tool_calls": [call]},
+            {"role": "tool", "tool_call_id": "c", "content": result},
+        ]
+
+    view = "Here's the result of running `cat -n` on /w/a.py:\n     1\tx = 1\n     2\t\n"
+    messages = [
+        {"role": "user", "content": "<uploaded_files>\n/w\n</uploaded_files>\nMend it"},
+        *step("str_replace_editor", {"command": "view", "path": "/w/a.py"}, view),
+        *step(
+            "str_replace_editor",
+            {"command": "str_replace", "path": "/w/a.py", "old_str": "y"},
+            "ERROR:\nNo y",
+        ),
+        *step("execute_bash", {"command": "make"}, "no\n[Command finished with exit code 2]"),
+        *step("execute_bash", {"command": "serve"}, "up\n[The command timed out after 120 seconds.]"),
+    ]
+    prompt, seen, refused, *commands = read(tmp_path / "run.json", json.dumps({"fncall_messages": messages}))
+    assert (prompt["root"], seen["content_after"], refused["error"]) == ("/w", "x = 1\n", "No y")
+    assert results(commands) == [("make", "no", 2), ("serve", "up", 124)]

@@ -156,9 +156,10 @@ def test_a_folder_is_read_oldest_log_first_and_its_other_files_are_skipped(tmp_p
 
 
 @pytest.mark.parametrize(
-    ("opening", "closing"), [("[", "]"), ('{\n"a":', "}"), ('{"a":', "}"), ('{\n"a": [', "]}")]
+    ("opening", "closing"),
+    [("[", "]"), ('{\n"a":', "}"), ('{\n"a": [', "]}"), ('{"a":', "}"), ('{"role": "user", "a": [', "]}")],
 )
 def test_a_long_file_that_is_nested_too_deep_is_one_error(read, opening, closing):
-    nested = f"{opening}\n" * 200_000 + "1\n" + f"{closing}\n" * 200_000
+    nested = f"{opening}\n" * 50_000 + "1\n" + f"{closing}\n" * 50_000
     assert outline(read(nested, "deep.json"))[0][1:] == ("too_deep",)
     assert [result for _, result in outline(read(nested + LINES, "deep.json"))] == ["too_deep"] + ["ok"] * 3

@@ -1,15 +1,12 @@
 """The Agent Trajectory Interchange Format, into which Harbor turns any agent's run."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from loopwatch.agents.any_agent import TOOLS
-from loopwatch.agents.logs import Conversation, DocumentLog
+from loopwatch.agents.logs import Conversation, DocumentLog, opens_with
 from loopwatch.agents.tools import at, content_text, list_of, text_of
 from loopwatch.events.json_codec import Json
-
-_OPENING = re.compile(r'(?<!\\)"schema_version"\s*:\s*"ATIF')
 
 
 def _records(document: Any, name: str) -> Iterator[Json]:
@@ -53,4 +50,4 @@ def _calls(talk: Conversation, step: Json) -> Iterator[Json]:
         yield from talk.gets(None, content_text(result.get("content")), bool(failed))
 
 
-LOG = DocumentLog(lambda head: head.startswith("{") and bool(_OPENING.search(head)), _records)
+LOG = DocumentLog(opens_with('"schema_version" : "ATIF'), _records)

@@ -133,12 +133,15 @@ TOOLS = Tools(
 
 
 def _recognises(head: str) -> bool:
+    # Its entries have the same outer keys.
+    if qwen_code.LOG.recognises(head):
+        return False
     if _SPANS_LINES.match(head):
         # As `jq` leaves a transcript: put its first entries on one line.
         head = " ".join(head.lstrip("[").split())
     # The first line may be damaged, as in a transcript's tail.
     for line in head.split("\n"):
-        if _OWN_FIELD.search(line[:200]) or qwen_code.OPENING.match(line):
+        if _OWN_FIELD.search(line[:200]):
             return False
         if _ENTRY_START.match(line) or (line.startswith("{") and all(key in line for key in _ENTRY_KEYS)):
             return True

@@ -35,10 +35,10 @@ _PATCH_IN_SCRIPT = re.compile(r'"\*\*\* Begin Patch(?:[^"\\]|\\.)*+"')
 _NOT_TYPED = re.compile(r"<[a-z]+(?:_[a-z]+)+[ >]|</?(?:image|skill)\b|# AGENTS\.md instructions|Warning: ")
 _PERSONS_COMMAND = re.compile(r"<user_shell_command>\s*<command>(.*?)</command>", re.DOTALL)
 _FOLDER = re.compile(r"<cwd>([^<]+)</cwd>")
-_ENTRY_START = (
-    r'[^{]{0,200}?"type"\s*:\s*"(?:session_meta|response_item|event_msg|turn_context)"\s*,\s*"payload"'
-    r'|"id"\s*:[^{]{1,200}"instructions"\s*:|"record_type"\s*:\s*"state"'
-    r'|"payload"\s*:.*"type"\s*:\s*"session_meta"'
+# The oldest rollouts have no wrapper round their entries.
+_SIGN = (
+    r'"type" : "(?:session_meta|response_item|event_msg|turn_context)"'
+    r'|"record_type" : "state"|^\{ "id" :[^{]{1,200}"instructions" :'
 )
 
 
@@ -253,7 +253,7 @@ class _Rollout:
         return self._ends(call_id, Call("Patch", {"patch": "\n".join(sections)}), "")
 
 
-LOG = EntryLog(opens_with(_ENTRY_START), _Rollout)
+LOG = EntryLog(opens_with(_SIGN), _Rollout)
 AGENT = Agent(
     name="codex",
     title="Codex CLI",

@@ -30,10 +30,6 @@ _NEVER_RAN = re.compile(
     r"Denied by preToolUse hook|The user rejected|Permission denied and could not request"
 )
 _FEEDBACK = re.compile(r"User feedback:(.*)", re.DOTALL)
-_ENTRY_START = (
-    r'(?:"(?:id|parentId|timestamp)"\s*:[^,{]{1,80},\s*)*+"type"\s*:\s*"(?:session|user|assistant|tool)\.\w+"'
-    r'|"data"\s*:.*"type"\s*:\s*"session\.start"'
-)
 
 
 def _tool_records(call: Call) -> list[Json]:
@@ -146,7 +142,7 @@ class _Events:
         return self._main.stops()
 
 
-LOG = EntryLog(opens_with(_ENTRY_START), _Events)
+LOG = EntryLog(opens_with(r'"type" : "(?:session|user|assistant|tool)\.\w+"', '"data" :'), _Events)
 AGENT = Agent(
     name="copilot-cli",
     title="Copilot CLI",

@@ -16,7 +16,7 @@ from loopwatch.agents.hooks import (
     Stop,
     claude_reply,
 )
-from loopwatch.agents.logs import Conversation, EntryLog
+from loopwatch.agents.logs import Conversation, EntryLog, opens_with
 from loopwatch.agents.tools import Call, Tools, at, content_text, object_of, text_of, without_tag
 from loopwatch.events.json_codec import Json
 
@@ -25,8 +25,8 @@ _NEVER_RAN = re.compile(r"Tool execution (?:blocked|denied)|\[Operation Cancelle
 _UNFINISHED = re.compile(r"Command (?:was (?:\w+ )?cancell?ed|moved to background|is running in)")
 # What follows a command's output, one a line. The exit code is left out when it is 0.
 _TRAILER = re.compile(r"(Exit Code|Signal|Background PIDs|Process Group PGID): (\S.*)")
-_ESCAPES = "(In this message, &lt; and &gt; stand for the less-than and greater-than signs.)"
-_OPENING = re.compile(r'\{\s*"(?:sessionId|kind|lastUpdated)"\s*:')
+_ESCAPES = r"(As in JSON, \u003c and \u003e stand for the less-than and greater-than signs.)"
+_QUOTATION_MARK = re.compile(r"^>(?= |$)", re.MULTILINE)
 _WORKSPACE = re.compile(r"Workspace Directories:\**\s*+- (.+)|working in the directory: (.+)")
 
 # An amended replacement no longer says what the agent wanted to replace, but the call before it did.
@@ -114,11 +114,11 @@ def outcome(payload: Json, call: Call) -> tuple[str, bool, object]:
     )
 
 
-def with_escapes_explained(reply: Reply) -> Reply:
-    """`<` and `>` arrive escaped in context. Unless told, a model would copy quoted code wrongly."""
-    return (
-        replace(reply, context=f"{reply.context}\n{_ESCAPES}") if {"<", ">"} & set(reply.context) else reply
-    )
+def without_angle_brackets(reply: Reply) -> Reply:
+    """It would write them as `&lt;` and `&gt;`, which quoted code may hold in its own right."""
+    text = _QUOTATION_MARK.sub("|", reply.context)
+    escaped = text.replace("<", r"\u003c").replace(">", r"\u003e")
+    return replace(reply, context=text if escaped == text else f"{escaped}\n{_ESCAPES}")
 
 
 def hook_entry(event: str, command: str) -> Json:
@@ -128,14 +128,10 @@ def hook_entry(event: str, command: str) -> Json:
 
 
 def _reply_fields(call: HookCall, reply: Reply) -> Json:
-    fields = claude_reply(call, replace(with_escapes_explained(reply), deny="", ask="", send_back=""))
+    fields = claude_reply(call, replace(without_angle_brackets(reply), deny="", ask="", send_back=""))
     if reason := reply.deny or reply.send_back:
         return fields | {"decision": "deny", "reason": reason}
     return fields | {"decision": "ask", "systemMessage": reply.ask} if reply.ask else fields
-
-
-def _recognises(head: str) -> bool:
-    return bool(_OPENING.match(head)) and '"projectHash"' in head and '"startTime"' in head
 
 
 class _Chat:
@@ -194,7 +190,7 @@ class _Chat:
         return is_new
 
 
-LOG = EntryLog(_recognises, _Chat)
+LOG = EntryLog(opens_with('"projectHash" :', '"sessionId" :'), _Chat)
 AGENT = Agent(
     name="gemini-cli",
     title="Gemini CLI",

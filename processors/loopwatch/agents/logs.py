@@ -13,6 +13,9 @@ from loopwatch.agents.tools import OWN_WORDS, Call, Tools
 from loopwatch.events.json_codec import Json
 from loopwatch.events.wire import PromptContext
 
+# All of an array or an indented object; or else a line, which may follow a damaged one.
+_FIRST_ENTRY = re.compile(r"(?:\[\s*\{|\{\s*\n).*|(?:[^#>\n][^\n]*+\n\s*+)?\{[^\n]*+", re.DOTALL)
+
 
 class Transcript(Protocol):
     def records(self, entry: Json) -> Iterable[Json]: ...
@@ -51,10 +54,18 @@ class Database(NamedTuple):
     read: Callable[[sqlite3.Connection], Iterable[Json]]
 
 
-def opens_with(entry_start: str) -> Callable[[str], bool]:
-    """Recognise a log by how an entry starts. It may be an array, or its first line may be cut."""
-    pattern = re.compile(rf"(?:\[|[^#>\n][^\n]*+\n)??\s*+\{{\s*+(?:{entry_start})", re.DOTALL)
-    return lambda head: bool(pattern.match(head))
+def opens_with(*signs: str) -> Callable[[str], bool]:
+    """Recognise a log by patterns that its first entry holds, in any order. A space in one is optional.
+
+    The entries may be indented or form an array, and the first line may be cut.
+    """
+    patterns = [re.compile(sign.replace(" ", r"\s*")) for sign in signs]
+
+    def recognises(head: str) -> bool:
+        opening = _FIRST_ENTRY.match(head)
+        return opening is not None and all(pattern.search(opening[0]) for pattern in patterns)
+
+    return recognises
 
 
 class Conversation:

@@ -33,10 +33,6 @@ _NEVER_RAN = re.compile(
 _FEEDBACK = re.compile(r"with the following feedback:(.*)", re.DOTALL)
 _MISUSED = re.compile(r"The \w+ tool was called with invalid arguments")
 _TIMED_OUT = re.compile(r"terminated command after exceeding timeout")
-_ENTRY_START = (
-    r'"info"\s*:\s*\{\s*"(?:id|directory)"\s*:.{0,2000}?"(?:time|projectID)"\s*:'
-    r'|.*?(?<!\\)"_role"\s*:\s*"(?:user|assistant)"'
-)
 
 _SESSIONS = "SELECT id, parent_id, directory FROM session ORDER BY time_created, id"
 _PARTS = """
@@ -65,7 +61,7 @@ def _tool_records(call: Call) -> list[Json]:
 
 def _command(call: Call) -> list[Json]:
     exit_code = call.result.get("exit")
-    if not isinstance(exit_code, int):
+    if exit_code is None:
         if "User aborted the command" in call.text[-300:]:
             return tools.command_records(call)
         exit_code = tools.TIMEOUT_EXIT_CODE if _TIMED_OUT.search(call.text[-500:]) else None
@@ -170,7 +166,9 @@ class _Exported:
         yield from talk.stops()
 
 
-LOG = EntryLog(opens_with(_ENTRY_START), _Exported)
+_ARE_ROWS = opens_with('"_role" : "(?:user|assistant)"')
+_IS_EXPORT = opens_with(r'"info" : \{', '"directory" :', '"messages" :')
+LOG = EntryLog(lambda head: _ARE_ROWS(head) or _IS_EXPORT(head), _Exported)
 DATABASE = Database(frozenset({"session", "message", "part"}), _database_records)
 AGENT = Agent(
     name="opencode",

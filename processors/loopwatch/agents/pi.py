@@ -47,4 +47,4 @@ class _Session:
             talk.fails()
 
 
-LOG = EntryLog(opens_with(r'"type"\s*:\s*"session"\s*,[^{}]{0,300}"cwd"\s*:'), _Session)
+LOG = EntryLog(opens_with('"type" : "session"', '"cwd" :'), _Session)

@@ -6,12 +6,10 @@ from dataclasses import replace
 
 from loopwatch.agents import gemini_cli, tools
 from loopwatch.agents.hooks import Agent, Event, Folder, Phase, Stop, claude_reply
-from loopwatch.agents.logs import Conversation, EntryLog
+from loopwatch.agents.logs import Conversation, EntryLog, opens_with
 from loopwatch.agents.tools import OWN_WORDS, Call, at, list_of, object_of, text_of
 from loopwatch.events.json_codec import Json
 
-# Its entries have the same keys as Claude Code's, and then one of these.
-OPENING = re.compile(r'\{\s*"uuid".{0,2000}"(?:parts|systemPayload)"\s*:')
 _EXIT_CODE = re.compile(r"-?\d{1,9}")
 _TIMED_OUT = re.compile(r"Command timed out")
 _NEVER_RAN = re.compile(rf"\[Operation Cancelled\]|User cancelled|{OWN_WORDS}")
@@ -90,7 +88,7 @@ class _Chat:
         return [stop for talk in self._talks.values() for stop in talk.stops()]
 
 
-LOG = EntryLog(lambda head: bool(OPENING.match(head)), _Chat)
+LOG = EntryLog(opens_with('"uuid" :', '"sessionId" :', r'"parts" : \[|"systemPayload" :'), _Chat)
 AGENT = Agent(
     name="qwen-code",
     title="Qwen Code",
@@ -111,7 +109,7 @@ AGENT = Agent(
     outcome=_outcome,
     standard=_standard,
     typed_text=gemini_cli.typed_text,
-    reply_fields=lambda call, reply: claude_reply(call, gemini_cli.with_escapes_explained(reply)),
+    reply_fields=lambda call, reply: claude_reply(call, gemini_cli.without_angle_brackets(reply)),
     home=Folder(".qwen", "QWEN_HOME"),
     user_file="settings.json",
     project_file=".qwen/settings.json",

@@ -60,7 +60,7 @@ _ARRAY_START = re.compile(r'\[\s*(?:[{\[\]"]|(?:-?[\d.]+|null|true|false)\s*[,\]
 _EVENT_FIELD = re.compile(r'"(?:tool|envelope|patch_data|rebanker_raw|rebanker_result)"\s*:|patch_envelope')
 # Bad lines may come before the first record of JSON Lines, but a page of prose with one example is not that.
 _MAX_LINES_PER_OBJECT = 5
-# So many lines that close no object are one value, and no JSON Lines that were cut.
+# So many lines with no whole record among them are one value, and no JSON Lines that were cut.
 _MAX_UNENDED_LINES = 100
 # Further bad records in a row are only counted.
 _MAX_PROBLEMS_IN_A_ROW = 100
@@ -332,9 +332,11 @@ def _holds_event(head: str) -> bool:
 
 
 def _spans_lines(lines: list[str]) -> bool:
-    if len(lines) > _MAX_UNENDED_LINES and lines[0].startswith("{") and "}" not in "".join(lines):
-        return True
-    return len(lines) > 1 and lines[0].startswith("{") and lines[1].lstrip().startswith(('"', "}"))
+    """Whether the first record goes on in the next line, or no line at all is a record."""
+    if len(lines) < 2 or not lines[0].startswith("{") or _is_json(lines[0]):
+        return False
+    is_any_whole = any(line.startswith("{") and _is_json(line) for line in lines)
+    return lines[1].lstrip().startswith(('"', "}")) or (len(lines) > _MAX_UNENDED_LINES and not is_any_whole)
 
 
 def _has_objects(lines: list[str]) -> bool:
@@ -353,12 +355,15 @@ def _log_records(log: Log, chunks: Iterator[bytes], head: str, name: str) -> Ite
                 error.lineno,
                 BadInputError(Cause.NOT_JSON, f"the trajectory is cut or damaged: {error.msg}"),
             )
+        except RecursionError:
+            yield 1, BadInputError(Cause.TOO_DEEP, "the trajectory is nested too deep to be read")
         else:
             yield from ((1, record) for record in log.read(document, name))
     else:
         transcript, number = log.read(name), 1
         lines = ((number, _entry(line)) for number, line in enumerate(split_lines(chunks), 1) if line.strip())
-        for number, entry in read_values(chunks, _entry) if _INDENTED.match(head) else lines:
+        is_spread = _INDENTED.match(head) or _spans_lines(head.split("\n"))
+        for number, entry in read_values(chunks, _entry) if is_spread else lines:
             if isinstance(entry, BadInputError) or _is_event(entry):
                 yield number, entry
                 continue
