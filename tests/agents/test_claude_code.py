@@ -292,3 +292,12 @@ def test_a_messages_tokens_count_once():
         usage = {"input_tokens": 3, "cache_read_input_tokens": 900, "output_tokens": output_tokens}
         entry["message"] |= {"id": "m1", "usage": usage}
     assert fields(read(thought, asked, answered), "tokens") == [(23,)]
+
+
+def test_two_entries_on_one_line_are_both_read():
+    joined = json.dumps(message("user", "and }{ test it")) + json.dumps(message("user", "now"))
+    assert fields(read(message("user", "fix it"), joined), "text") == [
+        ("fix it",),
+        ("and }{ test it",),
+        ("now",),
+    ]

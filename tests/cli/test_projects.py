@@ -2,7 +2,7 @@
 
 import json
 
-from loopwatch.cli.display.screen import Screen
+from loopwatch.cli.display.screen import open_screen
 from loopwatch.cli.reading import Reading
 from tests.agents.payloads import Codex
 from tests.agents.test_claude_code import call, message
@@ -12,7 +12,7 @@ from tests.bridge.scratch import git, make_repository
 def headers(folder, *logs, as_project=None):
     for number, entries in enumerate(logs):
         (folder / f"{number}.jsonl").write_text("\n".join(map(json.dumps, entries)))
-    reading = Reading(sorted(folder.glob("*.jsonl")), Screen(), as_project)
+    reading = Reading(sorted(folder.glob("*.jsonl")), open_screen(as_json=True), as_project)
     return list({entry.source: entry.event.header for entry in reading.entries()}.values())
 
 
@@ -38,6 +38,14 @@ def test_the_log_joins_checkouts_that_are_gone(tmp_path):
     ]
     *joined, apart = headers(tmp_path, *logs, codex.log, session("/gone/b/shop"))
     assert len({header.project for header in joined}) == 1 and apart.project == "/gone/b/shop"
+
+
+def test_a_link_counts_only_if_it_names_the_checkouts_folder(tmp_path):
+    link = "See https://example.com/team/shop/pull/7"
+    own, other = headers(
+        tmp_path, *([message("user", link, cwd=cwd)] for cwd in ("/gone/shop", "/gone/blog"))
+    )
+    assert (own.project, other.project) == ("example.com/team/shop", "/gone/blog")
 
 
 def test_as_project_joins_all_and_keeps_the_checkouts_apart(tmp_path):

@@ -21,6 +21,13 @@ _REMOTES = (
     re.compile(rb'"prUrl": ?"(https://[^"]{1,200}?)/pull/'),
     re.compile(rb"To ((?:https://|ssh://|git@)?[\w-]{1,60}\.[\w.@:/-]{1,200})\\n [ *+]"),
 )
+# A link to a pull request, what `git pull` prints, and what `git remote -v` does. Any of them may concern
+# another repository, so they count only if they end in the name of the checkout's folder.
+_MENTIONS = (
+    re.compile(rb"(https://[\w.-]{1,100}/[\w.-]{1,100}/[\w.-]{1,100})/pull/\d"),
+    re.compile(rb"From ((?:https://|ssh://)?[\w-]{1,60}\.[\w.@:/-]{1,200})\\n [ *+]"),
+    re.compile(rb"origin\\t([\w.@:/-]{1,200}) \(fetch\)"),
+)
 # Once so many of a checkout's logs agree on its remote, the rest are not searched.
 _ENOUGH_FILES = 10
 
@@ -61,10 +68,18 @@ class Projects:
                 mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as text,
             ):
                 if folder := next((match[1] for match in _FIRST_FOLDER.finditer(text, 0, 4 * 2**20)), None):
-                    urls = named[_WORKTREE.sub("", folder.decode())]
-                    if max(urls.values(), default=0) < _ENOUGH_FILES:
-                        urls.update({url.decode(): 1 for each in _REMOTES for url in each.findall(text)})
+                    checkout = _WORKTREE.sub("", folder.decode())
+                    if max(named[checkout].values(), default=0) < _ENOUGH_FILES:
+                        named[checkout].update(_remotes_in(text, checkout))
         return {checkout: urls.most_common(1)[0][0] for checkout, urls in named.items() if urls}
+
+
+def _remotes_in(text: mmap.mmap, checkout: str) -> list[str]:
+    stated, mentioned = (
+        [url.decode().removesuffix(".git") for pattern in patterns for url in pattern.findall(text)]
+        for patterns in (_REMOTES, _MENTIONS)
+    )
+    return sorted({*stated, *(url for url in mentioned if url.endswith(f"/{Path(checkout).name}"))})
 
 
 def _project_on_disk(root: str) -> str | None:

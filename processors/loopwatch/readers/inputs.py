@@ -361,9 +361,8 @@ def _log_records(log: Log, chunks: Iterator[bytes], head: str, name: str) -> Ite
             yield from ((1, record) for record in log.read(document, name))
     else:
         transcript, number = log.read(name), 1
-        lines = ((number, _entry(line)) for number, line in enumerate(split_lines(chunks), 1) if line.strip())
         is_spread = _INDENTED.match(head) or _spans_lines(head.split("\n"))
-        for number, entry in read_values(chunks, _entry) if is_spread else lines:
+        for number, entry in read_values(chunks, _entry) if is_spread else _line_entries(chunks):
             if isinstance(entry, BadInputError) or _is_event(entry):
                 yield number, entry
                 continue
@@ -372,6 +371,18 @@ def _log_records(log: Log, chunks: Iterator[bytes], head: str, name: str) -> Ite
             except (AttributeError, TypeError) as error:
                 yield number, BadInputError(Cause.WRONG_TYPE, f"not a transcript entry: {error}")
         yield from ((number, record) for record in transcript.end())
+
+
+def _line_entries(chunks: Iterator[bytes]) -> Iterator[Numbered]:
+    for number, line in enumerate(split_lines(chunks), 1):
+        if not line.strip():
+            continue
+        entries = [_entry(line)]
+        if isinstance(entries[0], BadInputError) and b"}{" in line:
+            # Two processes that append to one log can leave both entries on one line.
+            parts = [entry for _, entry in read_values(iter([line]), _entry)]
+            entries = parts if all(isinstance(part, dict) for part in parts) else entries
+        yield from ((number, entry) for entry in entries)
 
 
 def _is_event(entry: Json) -> bool:
