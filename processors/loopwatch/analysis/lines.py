@@ -50,7 +50,7 @@ def diff_lines(old: Sequence[str], new: Sequence[str]) -> list[Hunk]:
     budget = _MAX_LINE_PAIRS
     hunks: list[Hunk] = []
     for piece in pieces:
-        if 0 < _line_pairs(piece) <= budget:
+        if 1 < _line_pairs(piece) <= budget:
             budget -= _line_pairs(piece)
             hunks += _exact_hunks(old, new, piece)
         elif piece.old_start < piece.old_end or piece.new_start < piece.new_end:

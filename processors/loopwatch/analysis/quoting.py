@@ -27,7 +27,11 @@ def quote(text: str, limit: int = MAX_EXCERPT_CHARS) -> str:
 def quote_lines(text: str, limit: int) -> str:
     """Return a Markdown quotation. Each line is marked, so none can pass for a line of the message."""
     lines = cut(mask_secrets(text[:_MAX_MASKED_CHARS]), limit).strip("\r\n").splitlines()
-    return "\n".join("> " + "".join(c if c.isprintable() or c == "\t" else " " for c in x) for x in lines)
+    return "\n".join(f"> {line if line.isprintable() else _printable(line)}" for line in lines)
+
+
+def _printable(line: str) -> str:
+    return "".join(char if char.isprintable() or char == "\t" else " " for char in line)
 
 
 def cut(text: str, limit: int) -> str:

@@ -4,7 +4,6 @@ from datetime import UTC, datetime
 from typing import Literal
 
 import msgspec
-import orjson
 from msgspec import Struct
 
 SCHEMA_VERSION = 1
@@ -276,4 +275,4 @@ def output_type(output: Output) -> str:
 
 
 def encode_output(message: Output | Ack) -> bytes:
-    return orjson.dumps(msgspec.to_builtins(message))
+    return msgspec.json.encode(message)

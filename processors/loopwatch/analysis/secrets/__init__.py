@@ -96,12 +96,18 @@ def _replaced(text: str, spans: list[Span]) -> str:
 
 
 def _spans(text: str) -> list[Span]:
-    return _recent_search(text) if len(text) > _LONG_CHARS else _search(text)
+    return _recent_search(text) if len(text) > _LONG_CHARS else _short_search(text)
 
 
 # A detector and then the pipeline ask about the same versions of a file.
 @lru_cache(maxsize=4)
 def _recent_search(text: str) -> list[Span]:
+    return _search(text)
+
+
+# A loop repeats its errors and the code that is quoted with them.
+@lru_cache(maxsize=512)
+def _short_search(text: str) -> list[Span]:
     return _search(text)
 
 

@@ -137,7 +137,9 @@ def _observe_envelope(event: Envelope, context: Context) -> None:
     """Envelopes come fast, so state is read only where another detector has found a reason."""
     for output in tuple(context.outputs):
         if isinstance(output, RetryHint) and output.start_with_scope and event.failure:
-            _Session(context).tell(_loop_problem(event.failure.code, event.failure.message, "").id, "after")
+            key = _loop_problem(event.failure.code, event.failure.message, "").id
+            if not (known := context.state.get(UNSOLVED, context.header.session_id)) or key not in known.told:
+                _Session(context).tell(key, "after")
         elif isinstance(output, Stuck) and output.step == 1 and event.failure:
             problem = _loop_problem(event.failure.code, event.failure.message, "")
             _Session(context).open_loop(output, problem)

@@ -212,6 +212,9 @@ def loop_around(
 ) -> tuple[Loop, list[Sighting]] | None:
     """Return the loop that this failure is part of, as if new, and the failures that make it."""
     sightings = histories.files[key].sightings
+    fewest = min(settings.environment_after, settings.stuck_after)
+    if len(sightings) < fewest and len(histories.files) < settings.multi_file_after:
+        return None
     is_outage = _is_outage(member)
     needed = settings.environment_after if is_outage else settings.stuck_after
     near = _cluster_around(member, sightings, settings.tolerance) if len(sightings) >= needed else []
