@@ -32,6 +32,7 @@ from typing import Any
 
 TESTS = Path(__file__).parents[1] / "tests"
 PUMPED_CHARS = 2_000
+MAX_SEARCH_S = 0.002
 SENT_CHARS = 100_000
 MAX_CASE_S = 5
 # Each is repeated inside itself, up to and past the sizes at which the grammars' buffers are full.
@@ -146,16 +147,14 @@ def pumped(head: str, piece: str, chars: int) -> str:
 
 
 def slowest_pump(pattern: re.Pattern[Any], rng: random.Random) -> tuple[str, str] | None:
-    """Return a head and a piece whose repetition takes more than linear time."""
+    """Return a head and a piece whose repetition is slow, because it is rescanned to its end or far ahead."""
     tree = re._parser.parse(pattern.pattern, pattern.flags)  # type: ignore[attr-defined]
     for _ in range(30 + min(len(pattern.pattern), 400)):
         text = sample(tree, rng) or "a"
         start = rng.choice((0, rng.randrange(len(text))))
         head, piece = text[:start], text[start : start + rng.choice((1, 2, rng.randint(1, len(text))))]
-        short_s = search_s(pattern, pumped(head, piece, PUMPED_CHARS))
         # Twice, since one slow search may be the machine's fault.
-        long_s = (search_s(pattern, pumped(head, piece, 4 * PUMPED_CHARS)) for _ in range(2))
-        if short_s > 0.001 and all(each > min(10 * short_s, 0.4) for each in long_s):
+        if all(search_s(pattern, pumped(head, piece, PUMPED_CHARS)) > MAX_SEARCH_S for _ in range(2)):
             return head, piece
     return None
 
@@ -193,10 +192,10 @@ def pattern_cases(rng: random.Random) -> Iterator[Case]:
     print(f"{len(PATTERNS)} patterns")
     for pattern, place in list(PATTERNS.items()):
         if pump := slowest_pump(pattern, rng):
-            print(f"  not linear alone: {place} {pattern.pattern[:60]!r} on {pump}", flush=True)
+            print(f"  slow alone: {place} {pattern.pattern[:60]!r} on {pump}", flush=True)
             file = f"a.{suffixes.get(pattern.pattern, 'py')}"
-            for chars in (1_000, SENT_CHARS):
-                text = (pumped(*pump, chars) + "\n") * (SENT_CHARS // chars)
+            for chars, lines in ((1_000, 500), (SENT_CHARS, 1)):
+                text = (pumped(*pump, chars) + "\n") * lines
                 fields = {
                     "output": ran("make test", text)[:1],
                     "command": ran(text)[:1],
