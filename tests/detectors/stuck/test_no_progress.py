@@ -109,6 +109,10 @@ def test_one_insertion_is_a_loop_only_in_one_place():
     )
 
 
+def test_one_edit_by_line_number_made_again_and_again():
+    assert "the lines have shifted" in advice(*[replace(None, "x = 1\n")] * 3)[0]["diagnosis"]
+
+
 def test_a_fixer_that_takes_an_edit_out_is_named():
     (alert,) = advice(
         *[replace("x := 1", "x := 1 //nolint"), bash("golangci-lint run --fix", "0 issues.")] * 4

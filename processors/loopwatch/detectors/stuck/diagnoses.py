@@ -42,7 +42,7 @@ def diagnose(tracked: OpenFailure, failure: Failure, call: Call) -> Diagnosis | 
     edited = call.code_edited_since(tracked.started_at)
     if not edited and call.own_script:
         own_fault = _first_failed_after(tracked) or _own_script(tracked, failure, call.own_script, call)
-        return own_fault or _caught(failure, call)
+        return own_fault or wrong_copy.diagnosis(call) or _caught(failure, call)
     is_reworded = tracked.predates_edits and call.activity.probe_written_at > tracked.started_at
     if (
         is_reworded

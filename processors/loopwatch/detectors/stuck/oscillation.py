@@ -92,6 +92,9 @@ def observe_repeat(
     elif texts.before:
         fixer = f"The command {name(activity.fixer)}" if activity.fixed_at > file.edited_at else "Something"
         diagnosis = Diagnosis("undone", f"Each was applied. {fixer} has taken it out again in between.")
+    elif not texts.are_whole:
+        text = "Each was applied. If they go by line number, the lines have shifted since, so the file "
+        diagnosis = Diagnosis("shifted", text + "may now hold the text twice, or lack lines that it had.")
     latest = [call.sighting(excerpt(new_text), line=above + 1 if texts.are_whole else None)]
     loop = start_loop(
         "repeated_action" if is_copy else "oscillation", f"again {path}", latest, call.settings.tolerance

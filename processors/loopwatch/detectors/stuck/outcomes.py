@@ -42,12 +42,21 @@ class Outcome(NamedTuple):
     passed: bool = False
 
 
+_latest: list[tuple[ToolUse, tuple[Command, Outcome]]] = []
+
+
 def outcome_of(event: ToolUse) -> tuple[Command, Outcome]:
     """What a call's command does, and what its checks came to."""
-    command = Command()
-    if event.tool == "Bash":
-        command = read_command(event.command, event.header.root) if event.command else Command([Check("")])
-    return command, read_outcome(event, command) if command.checks else Outcome([])
+    if event.tool != "Bash":
+        return Command(), Outcome([])
+    # Several detectors ask about each event. They share the answer, so none may change it.
+    for asked, answer in _latest:
+        if asked is event:
+            return answer
+    command = read_command(event.command, event.header.root) if event.command else Command([Check("")])
+    answer = command, read_outcome(event, command) if command.checks else Outcome([])
+    _latest[:] = [(event, answer)]
+    return answer
 
 
 def read_outcome(event: ToolUse, command: Command) -> Outcome:

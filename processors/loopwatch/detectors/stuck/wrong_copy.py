@@ -271,9 +271,9 @@ def _folders(printed: str, edited: str, call: Call) -> Iterator[str]:
         yield twin
     elif printed.endswith(marker + tail) and (is_nested or is_library(printed)):
         yield printed.removesuffix(tail)
-    elif is_nested and _is_the_projects(package, root, call):
-        before, is_there, _ = printed.rpartition(f"{marker}{package}/")
-        if is_there and not root.startswith(f"{before}{marker}{package}/"):
+    elif is_nested and f"{marker}{package}/" in printed and _is_the_projects(package, root, call):
+        before = printed.rpartition(f"{marker}{package}/")[0]
+        if not root.startswith(f"{before}{marker}{package}/"):
             yield before + marker
 
 
