@@ -1,9 +1,10 @@
 import orjson
 import pytest
+from prometheus_client import Histogram
 
 from loopwatch.client.decoding import decode_output
 from loopwatch.events.outputs import KnownFix, Notice
-from loopwatch.processor.metrics import Metrics
+from loopwatch.processor.metrics import _PROCESSING_BUCKETS_S, Metrics
 from tests.driver import Driver, clean, failure
 
 
@@ -50,3 +51,15 @@ def test_reminders_are_no_further_hand_overs():
     assert [output.get("strategy") for output in outputs].count("human_review") > 1
     labels = {"kind": "same_error", "mode": "advised"}
     assert registry.get_sample_value("loopwatch_handovers_total", labels) == 1
+
+
+def test_durations_are_served_as_the_librarys_own_histogram_would_serve_them():
+    metrics = Metrics()
+    expected = Histogram("loopwatch_processing_seconds", "", buckets=_PROCESSING_BUCKETS_S, registry=None)
+    for took_s in (0.00001, 0.0001, 0.003, 0.5, 60):
+        metrics.count_event(None, [], took_s)
+        expected.observe(took_s)
+
+    (family,) = expected.collect()
+    for name, labels, value, *_ in family.samples:
+        assert name.endswith("_created") or metrics.registry.get_sample_value(name, labels) == value

@@ -2,12 +2,15 @@
 
 import threading
 import time
+from bisect import bisect_left
 from collections import OrderedDict
-from collections.abc import Sequence
-from itertools import product
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, product
 from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
 
 from loopwatch.events.bad_input import Cause
 from loopwatch.events.inputs import Envelope, Event
@@ -31,18 +34,43 @@ _PROCESSING_BUCKETS_S = (0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.
 _ATTEMPT_BUCKETS = (3, 4, 5, 6, 8, 12, 20)
 
 
+class _EventTallies(Collector):
+    """What every event adds to. Plain numbers, since the library's own would take 3% of a worker's time."""
+
+    def __init__(self) -> None:
+        self.events = dict.fromkeys(("envelope", "tool_usage", "skipped"), 0)
+        self.outputs = dict.fromkeys(get_args(Output), 0)
+        self.by_duration = [0] * (len(_PROCESSING_BUCKETS_S) + 1)
+        self.total_s = 0.0
+
+    def collect(self) -> Iterator[Metric]:
+        events = CounterMetricFamily("loopwatch_events", "Events processed.", labels=["kind"])
+        for kind, count in self.events.items():
+            events.add_metric([kind], count)
+        outputs = CounterMetricFamily("loopwatch_outputs", "Outputs published.", labels=["type"])
+        for output, count in self.outputs.items():
+            outputs.add_metric([output.__struct_config__.tag], count)
+        limits = [*map(str, _PROCESSING_BUCKETS_S), "+Inf"]
+        processing = HistogramMetricFamily(
+            "loopwatch_processing_seconds",
+            "Time that one event took in the detectors.",
+            buckets=list(zip(limits, accumulate(self.by_duration), strict=True)),
+            sum_value=self.total_s,
+        )
+        yield from (events, outputs, processing)
+
+
 class Metrics:
     def __init__(self) -> None:
         self.registry = CollectorRegistry()
         for namespace in ("", "loopwatch"):
             ProcessCollector(namespace=namespace, registry=self.registry)
+        self._tallies = _EventTallies()
+        self.registry.register(self._tallies)
         self._declare_agent_metrics()
         self._declare_worker_metrics()
 
     def _declare_agent_metrics(self) -> None:
-        types = {output: output.__struct_config__.tag for output in get_args(Output)}
-        outputs = self._counter("outputs", "Outputs published.", type=list(types.values()))
-        self._outputs = {output: outputs.labels(name) for output, name in types.items()}
         kinds = get_args(StuckKind)
         self._loops = self._counter("loops", "Loops that began.", kind=kinds, mode=_MODES)
         self._handovers = self._counter("handovers", "Loops handed to a person.", kind=kinds, mode=_MODES)
@@ -73,15 +101,6 @@ class Metrics:
             self._recovery_attempts.labels(mode)
 
     def _declare_worker_metrics(self) -> None:
-        events = self._counter("events", "Events processed.", kind=("envelope", "tool_usage", "skipped"))
-        self._envelopes, self._tool_uses = events.labels("envelope"), events.labels("tool_usage")
-        self.skipped_events = events.labels("skipped")
-        self._processing = Histogram(
-            "loopwatch_processing_seconds",
-            "Time that one event took in the detectors.",
-            buckets=_PROCESSING_BUCKETS_S,
-            registry=self.registry,
-        )
         self.dead_letters = self._counter("dead_letters", "Bad records.", cause=list(Cause))
         self.moved_records = self._counter("moved_records", "Records moved to their project's partition.")
         self.missed_offsets = self._counter(
@@ -97,11 +116,16 @@ class Metrics:
         self.partitions = self._gauge("partitions", "Partitions that this worker is processing.")
         self.healthy = self._gauge("healthy", "1 while /healthz answers 200.")
 
+    def count_skipped(self) -> None:
+        self._tallies.events["skipped"] += 1
+
     def count_event(self, event: Event, outputs: list[Output], took_s: float) -> None:
-        (self._envelopes if isinstance(event, Envelope) else self._tool_uses).inc()
-        self._processing.observe(took_s)
+        tallies = self._tallies
+        tallies.events["envelope" if isinstance(event, Envelope) else "tool_usage"] += 1
+        tallies.by_duration[bisect_left(_PROCESSING_BUCKETS_S, took_s)] += 1
+        tallies.total_s += took_s
         for output in outputs:
-            self._outputs[type(output)].inc()
+            tallies.outputs[type(output)] += 1
             with self._open_loops_lock:
                 self._open_loops.add(output, time.time())
             mode = _MODES[output.shadow]

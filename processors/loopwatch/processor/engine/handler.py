@@ -92,7 +92,7 @@ class Handler:
                 moves[self._topics.repartition, outcome.home].append(self._moved(record))
                 self._metrics.moved_records.inc()
             elif outcome is None:
-                self._metrics.skipped_events.inc()
+                self._metrics.count_skipped()
             else:
                 self._send_dead_letter(record, outcome)
         except BadInputError as error:
