@@ -22,6 +22,7 @@ AWKWARD = [
     *["    at ", "    at a (a.js:1:1)\n", "x\n    at a.js:1:1\n", "  ● a\n", " FAIL  a > b\n", "a.b.C: d\n"],
     *["=== RUN a\n", "--- FAIL: a\n", "panic: a\n", "\tat a.B.c(B.java:1)\n", "a.c:1:1: note: b\n", "a: b\n"],
     *["not ok 1 - a\n", "error: a\n", "_ a _\n", "[ERROR] ", "a: connection refused, as expected\n"],
+    *["error: requires a 1, found ", "error: could not find a.", "go: a@v1: reading "],
 ]
 # With every cue present, no tool is spared the text.
 EVERY_CUE = "".join(f"#{cue}#" for cue in CUES) + "\n"
@@ -37,11 +38,18 @@ def filled(unit: str, chars: int) -> str:
     return unit * max(1, chars // len(unit))
 
 
+def variants(text: str, count: int) -> list[str]:
+    """The latest results are remembered, so no text may come twice."""
+    return [f"{text}\n{number}" for number in range(count)]
+
+
 def report_growth(kind: str, units: dict[str, str], prefix: str = "") -> None:
     costs = {}
     for name, unit in units.items():
         small = filled(unit, SMALL_CHARS)
-        small_s, large_s = (min(cpu_s(read_all, [prefix + small * n]) for _ in range(3)) for n in (1, 10))
+        small_s, large_s = (
+            min(cpu_s(read_all, [text]) for text in variants(prefix + small * n, 3)) for n in (1, 10)
+        )
         costs[name] = (large_s / small_s, large_s / len(small) * 1e5)
     growth, name = max((growth, name) for name, (growth, _) in costs.items())
     print(f"ten times the {kind} text takes at most {growth:.1f} times the CPU ({name!r})")
@@ -52,7 +60,7 @@ def report_growth(kind: str, units: dict[str, str], prefix: str = "") -> None:
 def main() -> None:
     recorded = {path.stem: path.read_text() for path in RECORDED.glob("*.txt")}
     for name, unit in CLEAN.items():
-        print(f"2 KB of {name}: {cpu_s(read_failures, [filled(unit, 2000)] * 1000) * 1e3:.0f} µs")
+        print(f"2 KB of {name}: {cpu_s(read_failures, variants(filled(unit, 2000), 1000)) * 1e3:.0f} µs")
     each_s = cpu_s(read_failures, list(recorded.values()) * 10) / (10 * len(recorded))
     print(f"a recorded output: {each_s * 1e6:.0f} µs")
     report_growth("ordinary", CLEAN | recorded)

@@ -38,6 +38,12 @@ def test_a_command_splits_into_its_program_and_subcommand(toolchain):
         assert len(list(map(re.compile, command.split()))) in (1, 2)
 
 
+def test_its_patterns_for_packages_name_one(toolchain):
+    for cue, pattern in toolchain.unfetchable.items():
+        assert cue == cue.lower()
+        assert "package" in re.compile(pattern).groupindex
+
+
 def test_its_library_folders_are_passed_over(toolchain):
     assert all(is_library(f"app/{folder}/a/b.x") for folder in toolchain.library_folders)
     assert not any(is_library(f"app/my{folder}/b.x") for folder in toolchain.library_folders)

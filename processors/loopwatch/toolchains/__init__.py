@@ -20,6 +20,7 @@ from loopwatch.toolchains import (
     python,
     ruby,
     rust,
+    shellcheck,
     terraform,
 )
 from loopwatch.toolchains.toolchain import Suite
@@ -41,6 +42,7 @@ TOOLCHAINS = (
     elixir.TOOLCHAIN,
     terraform.TOOLCHAIN,
     c.TOOLCHAIN,
+    shellcheck.TOOLCHAIN,
     general.TOOLCHAIN,
 )
 

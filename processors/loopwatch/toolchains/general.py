@@ -30,7 +30,7 @@ def _unknown(opening: re.Match[str], _lines: Lines) -> Iterator[Printed]:
 
 TOOLCHAIN = Toolchain(
     tests=(rf"{_TASK_RUNNERS} test\S*", r"tests?|runtests(?:\.py)?"),
-    checks=("make", f"{_TASK_RUNNERS} {CHECKING_TASK}", "lint", "shellcheck"),
+    checks=("make", f"{_TASK_RUNNERS} {CHECKING_TASK}", "lint"),
     formatters=(f"{_TASK_RUNNERS} (?:format|fmt)", "shfmt"),
     launchers=("sudo|time|timeout|env|nice|nohup|exec|xargs|xvfb-run", "loopwatch check", "mise exec"),
     interpreters=("bash", "sh"),
@@ -78,11 +78,13 @@ TOOLCHAIN = Toolchain(
         "cannot connect to the docker daemon",
         "error response from daemon",
         "bad interpreter",
+        # Git cannot sign a commit.
+        "failed to write commit object",
+        "gpg failed to sign",
     ),
     unfetchable={
         "unable to locate package": f"unable to locate package {PACKAGE}",
         "no installation candidate": f"package {PACKAGE}' has no installation candidate",
         "e: version ": rf"version \S{{1,80}} for {PACKAGE}' was not found",
     },
-    suppression="shellcheck disable",
 )

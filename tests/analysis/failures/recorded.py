@@ -253,6 +253,7 @@ EXPECTED = {
     "terraform_test": [("main.tftest.hcl:4", "Test assertion failed: Wrong region.", "region")],
     "googletest": [("cart_test.cc:3", "AssertionError: Expected equality", "Cart.Counts")],
     "clippy": [("src/lib.rs:2", "clippy::needless_return: unneeded `return`", None)],
+    "shellcheck": [("deploy.sh:2", "SC2164: Use 'cd", None), ("deploy.sh:3", "SC2086: Double quote", None)],
     "perl": [("a.pl:1", "syntax error at a.pl", None)],
     "pnpm": _WORKSPACE,
     "turbo": _WORKSPACE[::-1],

@@ -1,6 +1,7 @@
 import pytest
 
 from loopwatch.analysis.failures import is_environmental, read_failures
+from loopwatch.analysis.failures.environment import missing_program
 from tests.analysis.failures.recorded import OUTPUTS
 
 
@@ -15,6 +16,7 @@ from tests.analysis.failures.recorded import OUTPUTS
         "OSError: [Errno 28] No space left on device",
         "fatal: write error: Disk quota exceeded",
         "bash: line 1: pytest: command not found",
+        "fatal: failed to write commit object",
         "sh: 1: jest: not found",
         "/usr/bin/python3: No module named pytest",
         "docker: Cannot connect to the Docker daemon. Is it running?",
@@ -45,6 +47,10 @@ def test_outages_full_disks_and_broken_harnesses(text):
 )
 def test_the_agents_own_bugs(text):
     assert not is_environmental(text)
+
+
+def test_the_program_that_make_does_not_find():
+    assert missing_program("make[1]: protoc: No such file or directory") == "protoc"
 
 
 def test_of_the_recorded_outputs_only_the_one_caused_by_a_full_disk():

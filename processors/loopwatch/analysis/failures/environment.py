@@ -85,7 +85,7 @@ _PATTERNS = {
 }
 _NO_PROGRAM = re.compile(
     r"command not found: (\S++)|(?<!\S)([^\s:]++): command not found|sh: \d++: ([^\s:]++): not found"
-    r"|'([^\s']++)' is not recognized"
+    r"|'([^\s']++)' is not recognized|make(?:\[\d++\])?: (?!\*)([^\s:]++): No such file or directory"
 )
 # A test that expects an outage, a passing test named after one, or source code that handles one.
 _ONLY_MENTIONS = re.compile(
