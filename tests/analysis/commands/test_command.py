@@ -91,3 +91,7 @@ def test_formatters(text, formats):
 def test_flags_of_the_interpreter_do_not_hide_its_module():
     assert read_command("python3 -bb -W error -m pytest a.py").checks == [Check("pytest", ("a.py",))]
     assert read_command("python -u run.py -m fast").checks[0].program == "run.py"
+
+
+def test_what_find_runs_is_part_of_its_search():
+    assert read_command(r"find . -exec grep -l total {} \;").checks == []

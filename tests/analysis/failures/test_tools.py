@@ -85,7 +85,7 @@ def test_a_crash_of_pytest_itself():
         ("ERROR: file or directory not found: tests/gone.py\n", "file or directory not found: tests/gone.py"),
         ("run.sh: line 3:  4242 Segmentation fault      ./shop\n", "Segmentation fault"),
         ("/usr/bin/ld: cannot find -ltax: No such file\n", "cannot find -ltax: No such file"),
-        ("error: no matching package named `tax` found\n", "no matching package named `tax` found"),
+        ("error: no matching package named `tax` found\n", "error: no matching package named `tax` found"),
     ],
 )
 def test_failures_without_a_place(output, said):
@@ -147,3 +147,9 @@ def test_a_warning_of_biome_is_a_failure_only_where_it_fails_the_run():
         f"{warning}\ncheck ━━━━\n\n  \u00d7 Some warnings were emitted while running checks.\n"
     )
     assert (failure.path, failure.line, failure.rule) == ("cart.ts", 3, "lint/style/useConst")
+
+
+@pytest.mark.parametrize(("error", "place"), [("TypeError", "cart.ts:25"), ("AssertionError", "check.ts:10")])
+def test_a_crash_under_an_assertion_helper_stays_where_it_happened(error, place):
+    frames = ["Cart.add (cart.ts:25:16)", "assert (check.ts:6:6)", "Object.<anonymous> (check.ts:10:17)"]
+    assert places(f"{error}: no items\n" + "".join(f"    at {frame}\n" for frame in frames)) == [place]

@@ -28,13 +28,14 @@ _MAX_PATH_CHARS = 400
 # Room for the repeats and summaries that are dropped.
 _MAX_PRINTED = 5 * MAX_FAILURES
 # Cost goes by lines. Of an output with more than twice as many, this many are read at each end.
-_MAX_END_LINES = 50_000
+_MAX_END_LINES = 20_000
 
 FALLBACKS = (*toolchains.FALLBACK_READERS, OUTAGE_READER)
 CUES = tuple(dict.fromkeys(cue for each in (*toolchains.READERS, *FALLBACKS) for cue in each.cues))
 # Spares most outputs the search for a package that cannot be fetched.
 _SIGNS_OF_TROUBLE = ("rror", "ERR", "ould not", "E: ", "go: ", "@v", "** (", "ailed", "No ", "YN00")
 _QUOTED_SOURCE = re.compile(r"\n[ >]*+(?P<line>[0-9]{1,9}+) ?[|│](?P<source>.*+)")
+_ASSERTION = re.compile(r"assert|expect|fail|^Error ", re.IGNORECASE)
 _ASSERTION_HELPER = re.compile(r"_*+(?:assert|raises$|fail$)")
 
 
@@ -183,7 +184,9 @@ def _shortened(text: str, limit: int) -> str:
 
 def _failure(reader: Reader, printed: Printed, root: str | None) -> Failure:
     code, message = printed.error
-    frames = _project_frames(printed.frames, root)
+    frames = _project_frames(
+        printed.frames, root, bool(_ASSERTION.search(f"{code or 'assert'} {message[:40]}"))
+    )
     path, line, column = frames[-1][:3] if frames else (None, None, None)
     # Recursion repeats frames; each keeps its innermost place.
     places = list(dict.fromkeys((f.path, f.line) for f in reversed(frames) if f.line is not None))
@@ -232,7 +235,7 @@ def is_library(path: str) -> bool:
     return not toolchains.LIBRARY_FOLDERS.isdisjoint(folders) or bool(toolchains.LIBRARY_PATH.search(path))
 
 
-def _project_frames(frames: list[Frame], root: str | None) -> list[Frame]:
+def _project_frames(frames: list[Frame], root: str | None, is_assertion: bool) -> list[Frame]:
     """Return the frames in the project's files, with paths relative to `root`."""
     paths = {
         named: path
@@ -247,5 +250,6 @@ def _project_frames(frames: list[Frame], root: str | None) -> list[Frame]:
     # Every test fails on the same line of a shared assertion helper; its caller says which one did.
     for index, frame in enumerate(own):
         if index and _ASSERTION_HELPER.match(frame.function):
-            return own[:index] if len(own) - index <= 2 else own
+            # A crash in the code that the helper calls is that code's.
+            return own[:index] if len(own) - index <= 1 + is_assertion else own
     return own
