@@ -167,6 +167,15 @@ def test_quoted_code_holds_nothing_that_the_agent_would_escape(agent):
     assert carried("Their version:\n> a = 1") == "Their version:\n| a = 1"
 
 
+def test_after_an_error_gemini_gets_advice_in_the_errors_place():
+    response = {"error": {"message": "No match"}}
+    _, after = SESSIONS["gemini-cli"]("/w").pair("replace", {"file_path": "a.py"}, tool_response=response)
+    reason = "No match\n\nLoopwatch: a < b"
+    assert replied("gemini-cli", after, context="Loopwatch: a < b") == [
+        {"decision": "deny", "reason": reason}
+    ]
+
+
 def test_callers_of_claude_codes_hooks_are_told_apart():
     for agent in ("copilot-cli", "cursor"):
         session = SESSIONS[agent]("/w")

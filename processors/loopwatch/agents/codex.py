@@ -31,7 +31,8 @@ _NEVER_RAN = re.compile(
     r"[^\n]{0,200}?(?:(?:rejected|aborted) by user|blocked by PreToolUse hook|approval policy is)|aborted$"
 )
 _PATCH_REFUSED = ("apply_patch verification failed", "Invalid patch", "patch rejected")
-_PATCH_IN_SCRIPT = re.compile(r'"\*\*\* Begin Patch(?:[^"\\]|\\.)*+"')
+_PATCH_IN_SCRIPT = re.compile(r'(?<!\\)"\*\*\* Begin Patch(?:[^"\\]|\\.)*+"')
+_PATCH_IN_SHELL = re.compile(r"apply_?patch\s[^*]{0,30}\*\*\* Begin Patch")
 _NOT_TYPED = re.compile(r"<[a-z]+(?:_[a-z]+)+[ >]|</?(?:image|skill)\b|# AGENTS\.md instructions|Warning: ")
 _PERSONS_COMMAND = re.compile(r"<user_shell_command>\s*<command>(.*?)</command>", re.DOTALL)
 _FOLDER = re.compile(r"<cwd>([^<]+)</cwd>")
@@ -58,7 +59,7 @@ def _tool_records(call: Call) -> list[Json]:
         output, exit_code = _result(call.text)
     if exit_code is None and _NEVER_RAN.match(output):
         return []
-    if call.name == "Bash" and tools.PATCH_START in call.command[:100]:
+    if call.name == "Bash" and _PATCH_IN_SHELL.match(call.command):
         # Older models give a patch to the shell.
         call = Call("Patch", {"patch": call.command}, failed=call.failed)
     if call.name == "Bash":
@@ -99,7 +100,9 @@ def _logged_end(rollout: str, call_id: str) -> Json:
     ):
         if (found := text.rfind(f'"{call_id}"'.encode(), max(0, len(text) - _SEARCHED_BYTES))) >= 0:
             line = text[text.rfind(b"\n", 0, found) + 1 : text.find(b"\n", found) + 1 or None]
-            return _ended_command(object_of(parsed(line.decode()), "payload"))
+            logged = object_of(parsed(line.decode()), "payload")
+            exit_code = _result(content_text(logged.get("output")))[1]
+            return _ended_command(logged) if exit_code is None else {"exit_code": exit_code}
     return {}
 
 

@@ -17,7 +17,7 @@ from loopwatch.agents.hooks import (
     claude_reply,
 )
 from loopwatch.agents.logs import Conversation, EntryLog, opens_with
-from loopwatch.agents.tools import Call, Tools, at, content_text, object_of, text_of, without_tag
+from loopwatch.agents.tools import OWN_WORDS, Call, Tools, at, content_text, object_of, text_of, without_tag
 from loopwatch.events.json_codec import Json
 
 _WRAPPED = re.compile(r"<untrusted_context[^>]*>\n(.*)\n</untrusted_context>", re.DOTALL)
@@ -36,6 +36,7 @@ _MAX_PROPOSALS = 32
 
 def tool_records(call: Call) -> list[Json]:
     call.text = wrapped[1] if (wrapped := _WRAPPED.match(call.text)) else call.text
+    call.text = call.text.partition(f"\n\n{OWN_WORDS}")[0]
     if call.failed and _NEVER_RAN.match(call.text):
         return []
     if call.name == "Bash":
@@ -128,6 +129,9 @@ def hook_entry(event: str, command: str) -> Json:
 
 
 def _reply_fields(call: HookCall, reply: Reply) -> Json:
+    if call.error and reply.context:
+        # Context is dropped after a tool's error, but a denial's reason takes the error's place.
+        reply = replace(reply, context="", deny=f"{call.error}\n\n{reply.context}")
     fields = claude_reply(call, replace(without_angle_brackets(reply), deny="", ask="", send_back=""))
     if reason := reply.deny or reply.send_back:
         return fields | {"decision": "deny", "reason": reason}

@@ -66,6 +66,8 @@ class HookCall:
     records: list[Json] = field(default_factory=list)
     # Before a tool: the command or the edits that it asks for, in the same form.
     proposed: list[Json] = field(default_factory=list)
+    # After a tool that failed: what the model is told.
+    error: str = ""
     transcript: str = ""
     stop: Stop | None = None
     # The agent is stopping again after a hook sent it back.
@@ -256,4 +258,6 @@ class Agent:
         )
         if hook_call.phase is Phase.BEFORE_TOOL:
             return replace(hook_call, tool=tool, proposed=proposed)
-        return replace(hook_call, tool=tool, records=self.tools.finish(call, *self.outcome(payload, call)))
+        text, failed, kept = self.outcome(payload, call)
+        records = self.tools.finish(call, text, failed, kept)
+        return replace(hook_call, tool=tool, records=records, error=text if failed else "")

@@ -167,7 +167,7 @@ class _Exported:
 
 
 _ARE_ROWS = opens_with('"_role" : "(?:user|assistant)"')
-_IS_EXPORT = opens_with(r'"info" : \{', '"directory" :', '"messages" :')
+_IS_EXPORT = opens_with(r'"info" : \{', '"directory" :', r'"time" : \{', '"messages" :')
 LOG = EntryLog(lambda head: _ARE_ROWS(head) or _IS_EXPORT(head), _Exported)
 DATABASE = Database(frozenset({"session", "message", "part"}), _database_records)
 AGENT = Agent(

@@ -56,7 +56,7 @@ export const Loopwatch = async ({ client, directory }) => {
     const state = session(id);
     if (!state.isWorking) return;
     state.isWorking = false;
-    const event = state.parent ? "SubagentStop" : state.hasFailed ? "StopFailure" : "Stop";
+    const event = state.parent ? "SubagentStop" : state.choseToStop ? "Stop" : "StopFailure";
     const reply = await hook(id, event, { last_assistant_message: state.text, stop_hook_active: state.wasSentBack });
     state.wasSentBack = reply.decision === "block";
     if (state.wasSentBack) {
@@ -67,6 +67,8 @@ export const Loopwatch = async ({ client, directory }) => {
 
   function update(part) {
     if (part.type === "text" && part.time?.end) session(part.sessionID).text = part.text;
+    // A turn that is interrupted, or whose model fails, ends without such a step.
+    if (part.type === "step-finish") session(part.sessionID).choseToStop = part.reason === "stop";
     if (part.type !== "tool" || part.state.status !== "error") return;
     if (failures.has(part.callID) || refused.has(part.callID)) return;
     const fields = { tool_name: part.tool, tool_input: part.state.input, tool_use_id: part.callID };
@@ -78,7 +80,7 @@ export const Loopwatch = async ({ client, directory }) => {
     async "chat.message"({ sessionID }, { message, parts }) {
       const state = session(sessionID);
       const isFirst = !state.hasStarted;
-      Object.assign(state, { hasStarted: true, isWorking: true, hasFailed: false });
+      Object.assign(state, { hasStarted: true, isWorking: true, choseToStop: false });
       Object.assign(state, { agent: message.agent, model: message.model });
       if (state.parent) return;
       if (isFirst) await hook(sessionID, "SessionStart", { source: "startup" });
@@ -116,7 +118,6 @@ export const Loopwatch = async ({ client, directory }) => {
       if (type === "session.created" && properties.info.parentID) {
         session(id).parent = session(properties.info.parentID).parent ?? properties.info.parentID;
       } else if (type === "message.part.updated") update(properties.part);
-      else if (type === "session.error" && id) session(id).hasFailed = true;
       else if (type === "session.compacted") await hook(id, "SessionStart", { source: "compact" });
       else if (type === "session.idle") await stop(id);
       else if (type === "session.deleted") sessions.delete(id);
