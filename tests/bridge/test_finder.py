@@ -125,6 +125,19 @@ def test_each_package_of_a_monorepo_gets_its_own_places(finder, tmp_path):
         assert files(run(finder, root, command=f"cd packages/{package} && pytest")[:3]) == own
 
 
+def test_the_right_one_of_hundreds_of_namesakes_is_found(finder, shop):
+    kind = (
+        "class {}:\n    def __init__(self):\n        self.size = 1\n\n    def run(self):\n        return {}\n"
+    )
+    many = "".join(kind.format(f"Kind{n}", n) for n in range(150))
+    write(shop, {"a.py": many, "shop/job.py": kind.format("Job", "self.rate"), "z.py": many})
+    error = {"message": "'Job' object has no attribute 'rate'", "file": "shop/job.py", "line": 6}
+    assert finder.find(error, shop)[0]["why"] == "it sets up `Job` and does not set `rate`"
+    write(shop, {"main.py": "from shop.job import Job\n\n\ndef main():\n    return 1 / Job().run()\n"})
+    places = finder.find({"message": "division by zero", "file": "main.py", "line": 5}, shop)
+    assert next(place["file"] for place in places if place["name"] == "run") == "shop/job.py"
+
+
 def test_submodules_are_searched_but_not_a_worktree_inside_the_checkout(finder, shop, tmp_path):
     root = make_repository(tmp_path / "outer")
     git(root, "-c", "protocol.file.allow=always", "submodule", "add", shop, "store")

@@ -91,6 +91,7 @@ def test_a_missing_return_two_calls_from_the_test_is_named(body, fact):
     [
         "    yield row\n",
         "    raise NotImplementedError\n",
+        "    return sum(\n        row\n    ).real\n",
         "    if row:\n        return 1\n    else:\n        return 2\n",
         "    return (\n        row\n    )\n",
         '    return """\nrow\n"""\n',

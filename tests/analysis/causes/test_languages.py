@@ -41,6 +41,13 @@ def test_a_missing_return_is_named(language):
     assert place.name == "gross" and "no `return`" in place.why
 
 
+def test_jests_words_for_a_wrong_value_are_no_syntax_error():
+    files = {path: text.replace("return net", "net") for path, text in PROJECTS["typescript"].items()}
+    message = "expect(received).toBe(expected) Expected: 12 Received: undefined"
+    places = causes_among(Clue(message, [("src/cart.test.ts", 5)]), files.items())
+    assert "no `return`" in places[0].why and "src/cart.test.ts" not in [place.file for place in places]
+
+
 @pytest.mark.parametrize("language", UNSET)
 def test_a_member_that_is_never_set_leads_to_the_constructor(language):
     message, constructor = UNSET[language]

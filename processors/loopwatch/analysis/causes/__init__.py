@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import lru_cache
 
-from loopwatch.analysis.causes.codebase import Address, Codebase, SeenFiles
+from loopwatch.analysis.causes.codebase import MAX_NAMED, Address, Codebase, SeenFiles
 from loopwatch.analysis.causes.ranking import MAX_CLUES, Change, rank_causes
 from loopwatch.analysis.causes.symptoms import Clue
 from loopwatch.analysis.causes.units import SourceFile, Unit, read_file
@@ -11,6 +11,7 @@ from loopwatch.events.wire import Place
 
 __all__ = [
     "MAX_CLUES",
+    "MAX_NAMED",
     "Address",
     "Change",
     "Clue",

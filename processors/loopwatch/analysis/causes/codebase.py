@@ -13,6 +13,7 @@ from loopwatch.analysis.causes.units import SourceFile, Unit, read_file
 from loopwatch.analysis.outline import focused, outline_of
 from loopwatch.languages import Language, language_of
 
+MAX_NAMED = 25
 _MAX_SEARCHED_FILES = 500
 _MAX_SEARCHED_CHARS = 4_000_000
 _MAX_FRAME_FILES = 3
@@ -43,8 +44,11 @@ class Codebase(Protocol):
     def paths_named(self, file_name: str) -> Sequence[str]:
         """The files with this last part of a path."""
 
-    def named(self, name: str) -> Sequence[Address]:
-        """The units of this name, test code included."""
+    def named(self, name: str, near: SourceFile | None = None) -> Sequence[Address]:
+        """The units of this name, test code included.
+
+        Of more than `MAX_NAMED`, it may give any that many or, with `near`, those that this file can see.
+        """
 
     def search(self, words: Sequence[str]) -> Sequence[Address]:
         """Units outside the tests, among them those that match best. The first words matter most."""
@@ -143,7 +147,7 @@ class SeenFiles:
     def paths_named(self, file_name: str) -> Sequence[str]:
         return sorted(path for path in self._files if path.rpartition("/")[2] == file_name)
 
-    def named(self, name: str) -> Sequence[Address]:
+    def named(self, name: str, near: SourceFile | None = None) -> Sequence[Address]:
         return self._named.get(name, ())
 
     def search(self, words: Sequence[str]) -> Sequence[Address]:

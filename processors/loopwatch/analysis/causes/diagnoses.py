@@ -31,7 +31,7 @@ def add_named(symptoms: Symptoms, user: Unit, navigator: Navigator, evidence: Ev
 
 def add_diagnoses(site: Site, navigator: Navigator, evidence: Evidence) -> None:
     symptoms = site.symptoms
-    if symptoms.about_syntax and not site.file.is_sound:
+    if site.is_unparsed:
         _add_unbalanced(site, evidence)
         return
     types = _types_at_fault(site, navigator)

@@ -76,3 +76,8 @@ class Site:
     @cached_property
     def symptoms(self) -> Symptoms:
         return read_symptoms(self.message, self.statement)
+
+    @property
+    def is_unparsed(self) -> bool:
+        """The error is about the syntax of this file, and not of a text that it reads."""
+        return self.symptoms.about_syntax and not self.file.is_sound

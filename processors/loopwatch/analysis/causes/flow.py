@@ -123,7 +123,7 @@ class Flow:
             yield use
             is_method = self._tested_types and use.unit.owner and use.is_call
             if is_method and not self._navigator.file(use.unit.path).sets_up(use.unit):
-                for address in self._navigator.named(use.unit.name):
+                for address in self._navigator.named_near(use.unit.name, use.unit.path):
                     if address.owner in self._tested_types and address.owner != use.unit.owner:
                         yield use._replace(unit=self._navigator.unit(address), likelihood=0.5)
 
@@ -215,7 +215,11 @@ def _missing_return(file: SourceFile, unit: Unit) -> tuple[str, str] | None:
     lines = [line for line in file.code_lines[unit.start_line - 1 : unit.end_line] if line.strip(" \t})];")]
     margins = [(len(line) - len(line.lstrip()), line.lstrip(" \t}")) for line in lines]
     body = min((margin for margin, _ in margins if margin > margins[0][0]), default=None)
-    last = next((text for margin, text in reversed(margins) if margin == body), "pass")
+    # A line that begins with a closing bracket only ends a statement.
+    statements = [
+        text for margin, text in margins if margin == body and not text.startswith((")", "]", ",", "."))
+    ]
+    last = statements[-1] if statements else "pass"
     code = "\n".join(lines)
     # An arrow function with no braces gives its expression.
     if "yield" in code or _IS_STUB.match(last) or ("=>" in code and not re.search(r"[)>] ?\{", code)):

@@ -4,11 +4,11 @@ There is no type checker. A name may have several definitions, and each gets a l
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from loopwatch.analysis.causes.codebase import Address, Codebase
+from loopwatch.analysis.causes.codebase import MAX_NAMED, Address, Codebase
 from loopwatch.analysis.causes.symptoms import CALLED, IDENTIFIER
 from loopwatch.analysis.causes.units import SourceFile, Unit
 from loopwatch.languages import Language, language_of
@@ -43,6 +43,7 @@ class Navigator:
         self._file = cache(codebase.file)
         self.unit = cache(codebase.unit)
         self.named = cache(codebase.named)
+        self.named_near = cache(self._named_near)
         self.uses_in = cache(self._uses_in)
         self.work_in = cache(self._work_in)
         self.lineage = cache(self._lineage)
@@ -56,6 +57,12 @@ class Navigator:
         file = self._file(path)
         assert file
         return file
+
+    def _named_near(self, name: str, path: str) -> Sequence[Address]:
+        """A large checkout has thousands of units named `__init__`."""
+        addresses = self.named(name)
+        nearby = self.codebase.named(name, self.file(path)) if len(addresses) >= MAX_NAMED else ()
+        return sorted({*addresses, *nearby}) if nearby else addresses
 
     def family_of(self, path: str) -> str:
         return (language_of(path) or self.file(path).language).family
@@ -155,7 +162,7 @@ class Navigator:
         """Weigh the units of this name by their files, each with the names that it is imported by."""
         file, weighed = self.file(path), []
         # Only a test uses test code.
-        addresses = [address for address in self.named(name) if is_test or not address.is_test]
+        addresses = [address for address in self.named_near(name, path) if is_test or not address.is_test]
         # Packages of one repository repeat each other's file names. An import means the nearest.
         nearest: dict[str, int] = {}
         for address in addresses:
@@ -197,7 +204,7 @@ class Navigator:
             # `NewCart` and `cart_init` stand outside their type.
             owner = None if "{}" in spelling and spelling != "{}" else type_.name
             for name in dict.fromkeys([spelling.format(type_.name), spelling.format(type_.name.lower())]):
-                for address in self.named(name):
+                for address in self.named_near(name, type_.path):
                     is_its_own = address.owner == owner and _folder(address.path) == _folder(type_.path)
                     if is_its_own and (unit := self.unit(address)).kind == "function":
                         yield unit

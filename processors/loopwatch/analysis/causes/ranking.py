@@ -192,7 +192,7 @@ def _gather_evidence(
             flow.add_test(test, has_failed_here=test in sites)
             tests.append(test)
         in_helper = test and sites and sites[0].unit.is_test and sites[0].unit != test.unit
-        is_ill_formed = sites and sites[0].unit.is_test and (clue.is_lint or sites[0].symptoms.about_syntax)
+        is_ill_formed = sites and sites[0].unit.is_test and (clue.is_lint or sites[0].is_unparsed)
         if is_ill_formed or (in_helper and not _CHECKS.search(sites[0].statement)):
             evidence.add(sites[0].unit, "crashes", 1, f"it fails at line {sites[0].line}", sites[0].line)
         _add_test_subject(clue.test or "", navigator, evidence)
@@ -206,7 +206,7 @@ def _gather_evidence(
         evidence.signs.setdefault(unit, {})
     for site in failing:
         # An assertion's message repeats its line, which has been weighed already.
-        if not (site.unit.is_test and "assert" in site.message[:40].lower()):
+        if not (site.unit.is_test and site.symptoms.is_assertion):
             add_named(site.symptoms, site.unit, navigator, evidence)
         add_diagnoses(site, navigator, evidence)
     if not failing and (anywhere := next(iter(evidence.signs), None)):
@@ -215,7 +215,7 @@ def _gather_evidence(
                 read_symptoms(clue.message, ""), navigator.file(anywhere.path).imports, navigator, evidence
             )
     _add_changes(changes, navigator, evidence)
-    is_unparsed = any(site.symptoms.about_syntax and not site.file.is_sound for site in failing)
+    is_unparsed = any(site.is_unparsed for site in failing)
     has_run = not (is_unparsed or (failing and all(clue.is_lint for clue in clues)))
     if not has_run:
         evidence.keep(lambda unit: not _FAULTS_IN_TEXT.isdisjoint(evidence.signs[unit]))
@@ -276,7 +276,8 @@ def _failing_test(clue: Clue, sites: list[Site], navigator: Navigator) -> Site |
         return framed
     near = sites[0].file.path if sites else ""
     for name in reversed(names):
-        nearest_first = sorted(navigator.named(name), key=lambda address: -shared_folders(address.path, near))
+        addresses = navigator.named_near(name, near) if near else navigator.named(name)
+        nearest_first = sorted(addresses, key=lambda address: -shared_folders(address.path, near))
         for unit in map(navigator.unit, nearest_first[:3]):
             if unit.is_test and unit.kind == "function":
                 return Site(navigator.file(unit.path), unit, unit.end_line, clue.message)

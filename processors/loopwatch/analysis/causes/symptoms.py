@@ -38,6 +38,7 @@ _IMPORT, _UNSET, _CLOSURE, _SYNTAX = (
     "(?i)" + "|".join(patterns(each))
     for each in (ERRORS.imports, ERRORS.unset, ERRORS.closure, ERRORS.syntax)
 )
+_ASSERTION = re.compile(r"(?i)(?:[\w.]{1,60}: )?(?:assert(?:ion\w*)?\b|expect\()")
 _PLAIN_WORDS = frozenset({"and", "for", "get", "has", "new", "not", "set", "the", "use"})
 _QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
 # In a message, a name is quoted, qualified, called, or spelt as no plain word is.
@@ -69,6 +70,8 @@ class Symptoms:
     type_name: str | None
     # What stands before the missing member's dot, unless that is the object itself.
     receiver: str | None
+    # What follows in such a message is data, however much it reads like a compiler's words.
+    is_assertion: bool
     is_undefined: bool
     about_import: bool
     about_unset: bool
@@ -102,6 +105,7 @@ def _read_symptoms(message: str, code: str) -> Symptoms:
         rf"((?<![\w$])[\w$]++|\))[?!]?(?:\.|->){re.escape(missing)}(?![\w$])", code
     )
     is_member = bool(member or access)
+    is_assertion = bool(_ASSERTION.match(message))
     return Symptoms(
         mentioned=_unique([*filter(None, [missing]), *IDENTIFIER.findall(mentions)])
         + [
@@ -114,13 +118,14 @@ def _read_symptoms(message: str, code: str) -> Symptoms:
         own_members=own_members,
         missing=missing,
         is_member=is_member,
+        is_assertion=is_assertion,
         type_name=(member or {}).get("type"),
         receiver=access[1] if access and missing not in own_members else None,
-        is_undefined=not is_member and bool(undefined or re.search(_IS_UNDEFINED, message)),
-        about_import=bool(re.search(_IMPORT, message)),
+        is_undefined=not (is_member or is_assertion) and bool(undefined or re.search(_IS_UNDEFINED, message)),
+        about_import=not is_assertion and bool(re.search(_IMPORT, message)),
         about_unset=is_uninitialised or bool(re.search(_UNSET, message)),
         about_closure=bool(re.search(_CLOSURE, message)),
-        about_syntax=bool(re.search(_SYNTAX, message)),
+        about_syntax=not is_assertion and bool(re.search(_SYNTAX, message)),
     )
 
 

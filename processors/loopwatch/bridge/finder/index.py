@@ -19,7 +19,7 @@ from pathlib import Path
 import msgspec
 
 from loopwatch import __version__
-from loopwatch.analysis.causes import Address, SourceFile, Unit, read_file
+from loopwatch.analysis.causes import MAX_NAMED, Address, SourceFile, Unit, read_file
 from loopwatch.analysis.failures import is_library
 from loopwatch.analysis.outline import MAX_READ_CHARS, Outline
 from loopwatch.bridge.git import git_text, run_git
@@ -35,7 +35,6 @@ _FORMAT = 4
 _MAX_INDEXES = 32
 # A unit's id is its file's id times this, plus its position.
 _UNITS_A_FILE = 4096
-_MAX_NAMESAKES = 100
 _MAX_FOUND = 40
 _MAX_SEARCH_WORDS = 40
 # A search costs as much as its words have matches.
@@ -87,6 +86,7 @@ class Index:
         # Until then, a file that is new to the index need not be new.
         self._was_complete = False
         self._size = 0
+        self._visible: dict[str, str] = {}
         self._count = lru_cache(maxsize=20_000)(self._count_units_with)
 
     def close(self) -> None:
@@ -150,6 +150,7 @@ class Index:
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
         with self._transaction("DEFERRED"):
+            self._visible.clear()
             (size,) = self._db.execute("SELECT total(searchable) FROM files").fetchone()
             # Counting a word costs a pass over its matches, and a few edits hardly change its share.
             if size < 2000 or abs(size - self._size) > size / 100:
@@ -177,10 +178,29 @@ class Index:
         query = "SELECT path FROM files JOIN contents USING (id) WHERE file_name = ? ORDER BY path"
         return [path for (path,) in self._db.execute(query, [file_name])]
 
-    def named(self, name: str) -> Sequence[Address]:
-        return sorted(
-            self._addresses(f"{_ADDRESSES} WHERE name = ? ORDER BY is_test LIMIT {_MAX_NAMESAKES}", name)
-        )
+    def named(self, name: str, near: SourceFile | None = None) -> Sequence[Address]:
+        if near is None:
+            return sorted(
+                self._addresses(f"{_ADDRESSES} WHERE name = ? ORDER BY is_test LIMIT {MAX_NAMED}", name)
+            )
+        if near.path not in self._visible:
+            self._visible[near.path] = self._files_visible_from(near)
+        query = f"""{_ADDRESS} FROM units CROSS JOIN files ON files.id = units.id / {_UNITS_A_FILE}
+            WHERE name = ? AND units.id / {_UNITS_A_FILE} IN (SELECT value FROM json_each(?))
+            ORDER BY path != ? LIMIT {2 * MAX_NAMED}"""
+        return self._addresses(query, name, self._visible[near.path], near.path)
+
+    def _files_visible_from(self, file: SourceFile) -> str:
+        """The ids, as JSON, of the file, those that it seems to import, and those that need no import."""
+        folder, extension = file.path.rpartition("/")[0], file.path.rpartition(".")[2]
+        names = json.dumps([f"{word}.{extension}" for word in file.imported_words])
+        query = "SELECT id FROM files WHERE path = ? OR file_name IN (SELECT value FROM json_each(?))"
+        rows = self._db.execute(query, [file.path, names]).fetchall()
+        if file.language.shares_folder:
+            rows += self._db.execute(
+                "SELECT id FROM files WHERE path = ? || file_name", [folder and f"{folder}/"]
+            )
+        return json.dumps([file_id for (file_id,) in rows])
 
     def search(self, words: Sequence[str]) -> Sequence[Address]:
         chosen, budget = [], _MAX_MATCHES
@@ -200,8 +220,8 @@ class Index:
         row = self._db.execute("SELECT doc FROM vocabulary WHERE term = ?", [word]).fetchone()
         return int(row[0]) if row else 0
 
-    def _addresses(self, query: str, value: object) -> list[Address]:
-        return list(map(Address._make, self._db.execute(query, [value])))
+    def _addresses(self, query: str, *values: object) -> list[Address]:
+        return list(map(Address._make, self._db.execute(query, values)))
 
     @contextlib.contextmanager
     def _transaction(self, kind: str) -> Iterator[None]:
