@@ -14,10 +14,7 @@ $(BIN)/pip:
 	$(PIP_INSTALL) --editable '.[dev]'
 	@touch $@
 
-.venv/.installed-real-agents: install
-	@$(BIN)/python -m benchmarks.real_agents $(ARGS)
-
-bench: .venv/.installed
+.venv/.installed-bench: .venv/.installed
 	$(PIP_INSTALL) --editable '.[bench]'
 	@touch $@
 
@@ -42,3 +39,7 @@ chaos: install
 
 bench: .venv/.installed-bench
 	@$(BIN)/python -m benchmarks.stream $(ARGS)
+
+# Needs Linux and npm. It installs six agent programs, about 1.5 GB, into .tools/agents.
+real-agents: install
+	@$(BIN)/python -m benchmarks.real_agents $(ARGS)
