@@ -221,9 +221,10 @@ def file_cases(rng: random.Random) -> Iterator[Case]:
     from benchmarks.hard_events import corrected, failed
     from loopwatch.analysis.outline import Outline
     from loopwatch.languages import LANGUAGES
-    from tests.analysis.changes.cases import files
-    from tests.analysis.changes.test_patterns import EVERY_CASE
 
+    # By name, since the tests are not type-checked.
+    files = pkgutil.resolve_name("tests.analysis.changes.cases:files")
+    every_case = pkgutil.resolve_name("tests.analysis.changes.test_patterns:EVERY_CASE")
     for language in LANGUAGES.values():
         for opener in OPENERS:
             texts = [f"a = {head}{opener * depth}" + "\nb" * 50 for depth in DEPTHS for head in ("", "<<")]
@@ -231,7 +232,7 @@ def file_cases(rng: random.Random) -> Iterator[Case]:
                 f"{language.name} nested in {opener!r}",
                 partial(list, map(Outline, texts, [language] * len(texts))),
             )
-    for _, *case in EVERY_CASE:
+    for _, *case in every_case:
         path, before, after = files(*case)
         events = []
         for number in range(8):

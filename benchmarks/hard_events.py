@@ -139,6 +139,7 @@ FOUND_BY_FUZZING: dict[str, Callable[[], list[Event]]] = {
     "dashes": lambda: changed_once("a.py", "z" + "-" * 300_000 + "\n"),
     "backslashes": lambda: changed_once("a.py", "-----BEGIN " + "PRIVATE KEY-----" + "\\" * 300_000 + "\n"),
     "long-names": lambda: failed("a.py", ("symbol:  1a class " + "$A" * 91 + "\x01\n") * 500),
+    "flags": lambda: changed_once("a.py", ("ldap_1a1 -w " * 83 + "\n") * 500),
     "pointers": lambda: failed("a.c", "a = 1;\n", 1, "&*" * 2_000),
 }
 CASES: dict[str, Callable[[], list[Event]]] = {
@@ -168,6 +169,8 @@ CASES: dict[str, Callable[[], list[Event]]] = {
     "tracebacks": lambda: ran("pytest", numbered(TRACEBACK, TEXT_CHARS)),
     "noise-output": lambda: ran("make", noise("ab1:./( =\n", TEXT_CHARS)),
     "assignments": lambda: ran("cat .env", numbered("TOKEN_{0}={1}\n", TEXT_CHARS)),
+    "secret-names": lambda: changed_once("a.py", numbered("author_key{0} = api_token(passed)\n", FILE_CHARS)),
+    "secret-values": lambda: changed_once("a.py", numbered('token_{0} = "{1}"\n', FILE_CHARS)),
     "long-command": lambda: ran(numbered("cat m{0}.py | grep 'a b' && ", TEXT_CHARS) + "pytest"),
     "large-tests": lambda: reworked_tests(FILE_CHARS, 10),
     "tests-400k": lambda: reworked_tests(400_000, 10),

@@ -6,6 +6,7 @@ import string
 import pytest
 
 from benchmarks import hard_events
+from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.analysis.tokens import scanner
 from loopwatch.languages import dialect_of
 from tests.driver import Driver
@@ -76,3 +77,10 @@ def test_a_secret_pasted_over_a_placeholder_reaches_no_output(path):
     text, secret = SECRETS[path]
     outputs = Driver().send(*hard_events.corrected(path, text.format("TODO"), text.format(secret)))
     assert outputs and secret[-12:] not in str(outputs)
+
+
+def test_an_error_after_many_passed_tests_is_not_masked():
+    output = (
+        "".join(f"tests/test_a.py::test_total_{n} PASSED\n" for n in range(10_000)) + "KeyError: 'rate'\n"
+    )
+    assert mask_secrets(output) == output

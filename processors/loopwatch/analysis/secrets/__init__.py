@@ -20,10 +20,8 @@ __all__ = ["MASK", "MAX_KNOWN", "mask_secrets", "secret_values", "secrets_quoted
 _MAX_PASSES = 4
 _LONG_CHARS = 5000
 # Judging a place takes some microseconds. Past this many, each is masked unjudged, to the end of its line.
-MAX_JUDGED_PLACES = 20_000
+MAX_JUDGED_PLACES = 5_000
 _SIGNS = (*assignments.STEMS, *places.MARKERS)
-_SIGN = re.compile("|".join(map(re.escape, _SIGNS)))
-_SIGNED_REST = re.compile(rf"(?:{_SIGN.pattern})[^\r\n]*")
 # Bounds on the search for what a message quotes.
 _MAX_MESSAGE_CHARS = 4000
 _MAX_WORDS = 12
@@ -120,17 +118,20 @@ def _search(text: str) -> list[Span]:
         found += tokens.spans(text, shape)
     if "key" in lower:
         found += key_blocks.spans(text)
-    if len(text) > 2 * MAX_JUDGED_PLACES and sum(map(lower.count, _SIGNS)) > MAX_JUDGED_PLACES:
-        unjudged = next(islice(_SIGN.finditer(lower), MAX_JUDGED_PLACES, None), None)
-        if unjudged:
-            found += [match.span() for match in _SIGNED_REST.finditer(lower, unjudged.start())]
+    if len(text) > _LONG_CHARS:
+        # A test run prints this on every line, which must not use up the places that are judged.
+        lower = lower.replace(" passed", " " * 7)
+    signs = [sign for sign in _SIGNS if sign in lower]
+    if len(text) > 2 * MAX_JUDGED_PLACES and sum(map(lower.count, signs)) > MAX_JUDGED_PLACES:
+        any_sign = "|".join(map(re.escape, signs))
+        if unjudged := next(islice(re.finditer(any_sign, lower), MAX_JUDGED_PLACES, None), None):
+            rests = re.compile(rf"(?:{any_sign})[^\r\n]*").finditer(lower, unjudged.start())
+            found += [match.span() for match in rests]
             lower = lower[: unjudged.start()]
-    for stem in assignments.STEMS:
-        if stem in lower:
-            found += assignments.spans(text, lower)
-            break
-    for marker in places.MARKERS:
-        if marker in lower:
+    if any(sign in assignments.STEMS for sign in signs):
+        found += assignments.spans(text, lower)
+    for marker in dict.fromkeys(signs):
+        if marker in places.MARKERS:
             found += places.spans(text, lower, marker)
     return _merged(text, found) if found else found
 

@@ -70,6 +70,8 @@ _FLAGGED = (
 )
 _COMMANDS = re.compile(rf"""(?:{"|".join(_FLAGGED)})(?:[ =]?["']?[\w.@-]*[:%]| ?["']?)$""")
 _REACH_CHARS = 200
+# In a text with more such flags, the values of the rest are masked whatever their program.
+_MAX_JUDGED_COMMANDS = 1_000
 
 # Go's MySQL addresses have no scheme, so their sign follows the password.
 _ANY_PASSWORD = re.compile(r".*?:(?!\d{1,5}\)|%\[\d\])(.{3,})")
@@ -129,12 +131,12 @@ def _kubernetes_values(text: str) -> Iterator[Span]:
 
 
 def _after(text: str, lower: str, marker: str) -> Iterator[Span]:
-    done = 0
+    done = commands = 0
     for at in occurrences(lower, marker):
         if at < done or not (match := _PATTERNS[marker].match(text, at)):
             continue
         start, end = match.span(match.lastindex or 0)
-        if marker == " -":
+        if marker == " -" and (commands := commands + 1) <= _MAX_JUDGED_COMMANDS:
             command = text[max(at - _REACH_CHARS, 0) : start].replace("\\\n", " ").rpartition("\n")[2]
             if not _COMMANDS.search(command):
                 continue

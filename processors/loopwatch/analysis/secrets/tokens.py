@@ -69,16 +69,20 @@ _REACH_CHARS = 120
 _DIGESTS = ("sha1-", "sha256-", "sha384-", "sha512-")
 # Every token has this much in one piece. Most long runs are names and paths that have not.
 _DENSE = re.compile(r"\d[A-Za-z0-9]{2}|[A-Za-z0-9]{2}\d|[A-Z]{2}[a-z]|[A-Z]{16}|[a-z]{16}")
+# Once a text has shown so many, every further run that may be one is masked unjudged.
+_MAX_JUDGED_TOKENS = 1_000
 
 
-def spans(text: str, shape: str) -> Iterator[Span]:
+def spans(text: str, shape: str) -> list[Span]:
+    found: list[Span] = []
     start = shape.find(SHORTEST_RUN)
     while start >= 0:
         end = shape.find(" ", start)
         end = len(shape) if end < 0 else end
         if _DENSE.search(text, start, end) and not text.startswith(_DIGESTS, start):
-            yield from _in_run(text, start, end)
+            found += _in_run(text, start, end) if len(found) < _MAX_JUDGED_TOKENS else [(start, end)]
         start = shape.find(SHORTEST_RUN, end)
+    return found
 
 
 def _is_unnamed_secret(value: str) -> bool:

@@ -55,6 +55,7 @@ _MAX_SUMMARY_CHARS = 1000
 _MAX_LINE_CHARS = 400
 _MAX_RULES = 5
 _MAX_COMPARED_LINES = 200_000
+_MAX_SEARCHED_CHARS = 50_000_000
 _CONTEXT_LINES = 2
 _GAP = "..."
 
@@ -272,6 +273,8 @@ def _masked_lines(diff: Diff) -> tuple[list[str], list[str]]:
     if not secrets:
         return diff.old, diff.new
     known = [value for value in dict.fromkeys(secrets) if "\n" not in value]
+    # Each value takes a search of the file. Any that are left out here are still sought in the output.
+    del known[_MAX_SEARCHED_CHARS // (len(diff.before) + len(diff.after)) :]
     return lines_of(mask_secrets(diff.before, known)), lines_of(mask_secrets(diff.after, known))
 
 
