@@ -84,3 +84,12 @@ def test_an_error_after_many_passed_tests_is_not_masked():
         "".join(f"tests/test_a.py::test_total_{n} PASSED\n" for n in range(10_000)) + "KeyError: 'rate'\n"
     )
     assert mask_secrets(output) == output
+
+
+@pytest.mark.parametrize(
+    ("head", "line"), [("", 'password_{} = "{}"\n'), ("passwords = [\n", '    "{1}",\n')]
+)
+def test_a_file_full_of_secrets_keeps_none(head, line):
+    secrets = [f"x{n}Yq7{n}Zk9w" for n in range(1500)]
+    masked = mask_secrets(head + "".join(line.format(*pair) for pair in enumerate(secrets)))
+    assert "Yq7" not in masked

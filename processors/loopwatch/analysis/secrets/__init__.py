@@ -21,6 +21,8 @@ _MAX_PASSES = 4
 _LONG_CHARS = 5000
 # Judging a place takes some microseconds. Past this many, each is masked unjudged, to the end of its line.
 MAX_JUDGED_PLACES = 5_000
+# A secret takes longer, so the same holds once this many have been found.
+_MAX_NAMED_SECRETS = 1_000
 _SIGNS = (*assignments.STEMS, *places.MARKERS)
 # Bounds on the search for what a message quotes.
 _MAX_MESSAGE_CHARS = 4000
@@ -122,18 +124,32 @@ def _search(text: str) -> list[Span]:
         # A test run prints this on every line, which must not use up the places that are judged.
         lower = lower.replace(" passed", " " * 7)
     signs = [sign for sign in _SIGNS if sign in lower]
-    if len(text) > 2 * MAX_JUDGED_PLACES and sum(map(lower.count, signs)) > MAX_JUDGED_PLACES:
-        any_sign = "|".join(map(re.escape, signs))
-        if unjudged := next(islice(re.finditer(any_sign, lower), MAX_JUDGED_PLACES, None), None):
-            rests = re.compile(rf"(?:{any_sign})[^\r\n]*").finditer(lower, unjudged.start())
-            found += [match.span() for match in rests]
-            lower = lower[: unjudged.start()]
+    has_too_many = len(text) > 2 * MAX_JUDGED_PLACES and sum(map(lower.count, signs)) > MAX_JUDGED_PLACES
+    rest = islice(re.finditer(_any_of(signs), lower), MAX_JUDGED_PLACES, None) if has_too_many else None
+    if rest and (unjudged := next(rest, None)):
+        found += _rests_of_lines(signs, lower, unjudged.start())
+        lower = lower[: unjudged.start()]
     if any(sign in assignments.STEMS for sign in signs):
-        found += assignments.spans(text, lower)
+        for count, (start, end) in enumerate(assignments.spans(text, lower)):
+            found.append((start, end))
+            # A list's values have no names of their own, so it is read to its end.
+            if count >= _MAX_NAMED_SECRETS and any(
+                stem in lower[found[-2][1] : start] for stem in assignments.STEMS
+            ):
+                found += _rests_of_lines(signs, lower, found[-2][1])
+                break
     for marker in dict.fromkeys(signs):
         if marker in places.MARKERS:
             found += places.spans(text, lower, marker)
     return _merged(text, found) if found else found
+
+
+def _any_of(signs: list[str]) -> str:
+    return "|".join(map(re.escape, signs))
+
+
+def _rests_of_lines(signs: list[str], lower: str, start: int) -> list[Span]:
+    return [match.span() for match in re.compile(rf"(?:{_any_of(signs)})[^\r\n]*").finditer(lower, start)]
 
 
 def _merged(text: str, spans: list[Span]) -> list[Span]:

@@ -71,16 +71,23 @@ _DIGESTS = ("sha1-", "sha256-", "sha384-", "sha512-")
 _DENSE = re.compile(r"\d[A-Za-z0-9]{2}|[A-Za-z0-9]{2}\d|[A-Z]{2}[a-z]|[A-Z]{16}|[a-z]{16}")
 # Once a text has shown so many, every further run that may be one is masked unjudged.
 _MAX_JUDGED_TOKENS = 1_000
+# Checksums count towards that too. Names seldom run so far without a mark, and are still judged.
+_UNBROKEN = re.compile(r"(?<![A-Za-z0-9])(?=[A-Za-z]{0,31}+\d)[A-Za-z0-9]{32}")
 
 
 def spans(text: str, shape: str) -> list[Span]:
     found: list[Span] = []
-    start = shape.find(SHORTEST_RUN)
+    start, unbroken = shape.find(SHORTEST_RUN), 0
     while start >= 0:
         end = shape.find(" ", start)
         end = len(shape) if end < 0 else end
         if _DENSE.search(text, start, end) and not text.startswith(_DIGESTS, start):
-            found += _in_run(text, start, end) if len(found) < _MAX_JUDGED_TOKENS else [(start, end)]
+            is_unbroken = bool(_UNBROKEN.search(text, start, end))
+            unbroken += is_unbroken
+            is_judged = len(found) < _MAX_JUDGED_TOKENS and not (
+                is_unbroken and unbroken > _MAX_JUDGED_TOKENS
+            )
+            found += _in_run(text, start, end) if is_judged else [(start, end)]
         start = shape.find(SHORTEST_RUN, end)
     return found
 
