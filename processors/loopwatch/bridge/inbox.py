@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from typing import Literal, TypeVar
 
 from loopwatch.bridge.recorder import FileEvent
-from loopwatch.events.inputs import main_session
 from loopwatch.events.outputs import (
     Ack,
     Correction,
@@ -19,7 +18,6 @@ from loopwatch.events.outputs import (
     Overwrite,
     Recovered,
     Stuck,
-    output_type,
 )
 
 K = TypeVar("K")
@@ -82,7 +80,11 @@ class Inbox:
     def _drop_muted(self, memory: Memory) -> None:
         """The processor marks only what it says from now on."""
         for waiting in (waiting for held in self._held.values() for waiting in held.values()):
-            waiting[:] = [advice for advice in waiting if not _is_muted_by(memory, advice)]
+            waiting[:] = [
+                advice
+                for advice in waiting
+                if advice.project != memory.project or not any(mute.covers(advice) for mute in memory.mutes)
+            ]
 
     def is_answered(self, session_id: str, event_id: str) -> bool:
         ack = self._acks.get((session_id, event_id))
@@ -138,13 +140,6 @@ def _audiences(advice: Advice) -> list[Audience]:
 
 def is_handover(advice: Advice) -> bool:
     return isinstance(advice, Stuck) and advice.strategy == "human_review"
-
-
-def _is_muted_by(memory: Memory, advice: Advice) -> bool:
-    kinds = ("all", output_type(advice), getattr(advice, "kind", None))
-    sessions = (None, advice.session_id, main_session(advice.session_id))
-    mutes = memory.mutes if advice.project == memory.project else []
-    return any(mute.kind in kinds and mute.session in sessions for mute in mutes)
 
 
 def _supersedes(new: Output, old: Advice) -> bool:

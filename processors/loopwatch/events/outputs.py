@@ -6,6 +6,8 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from loopwatch.events.inputs import main_session
+
 SCHEMA_VERSION = 1
 
 Delta = Literal["first", "same_error", "mutated"]
@@ -191,6 +193,14 @@ class MemoryItem(Struct, kw_only=True):
 class Mute(Struct, kw_only=True, frozen=True):
     kind: str
     session: str | None = None
+
+    def covers(self, output: "Output") -> bool:
+        kinds = ("all", output_type(output), getattr(output, "kind", None))
+        return self.kind in kinds and self.session in (
+            None,
+            output.session_id,
+            main_session(output.session_id),
+        )
 
 
 class Memory(BaseOutput, kw_only=True, tag="memory"):

@@ -2,8 +2,7 @@
 
 from msgspec import Struct
 
-from loopwatch.events.inputs import main_session
-from loopwatch.events.outputs import LoopStatus, Memory, Mute, Output, output_type
+from loopwatch.events.outputs import LoopStatus, Memory, Mute, Output
 from loopwatch.state.retention import Lifetime
 from loopwatch.state.table import Table
 from loopwatch.state.transaction import State
@@ -26,6 +25,4 @@ def is_muted(state: State, output: Output) -> bool:
     stored = state.get(MUTES)
     if not stored or isinstance(output, Memory | LoopStatus):
         return False
-    kinds = ("all", output_type(output), getattr(output, "kind", None))
-    sessions = (None, output.session_id, main_session(output.session_id))
-    return any(mute.kind in kinds and mute.session in sessions for mute in stored.mutes)
+    return any(mute.covers(output) for mute in stored.mutes)
