@@ -38,14 +38,14 @@ def observe(event: Event, context: Context) -> None:
             state.edit(MUTES)
 
 
-def remembered(state: State) -> list[MemoryItem]:
+def remembered(state: State, most_a_kind: int | None = None) -> list[MemoryItem]:
     kinds = known_fixes.items(state), lessons.list_lessons(state), overwrites.list_protected(state)
-    return [item for items in kinds for item in items[:_MAX_LISTED_A_KIND]]
+    return [item for items in kinds for item in items[:most_a_kind]]
 
 
 def _carry_out(decision: Decision, state: State) -> tuple[list[MemoryItem], str | None]:
     if decision.action == "list":
-        return remembered(state), None
+        return remembered(state, _MAX_LISTED_A_KIND), None
     if decision.action in ("mute", "unmute"):
         return [], _set_mute(decision, state)
     found = [item for item in remembered(state) if decision.item and item.id.startswith(decision.item)]
