@@ -200,7 +200,21 @@ def test_a_stale_write_is_refused_with_the_lines_that_it_would_lose(bridge, repo
     (repo / "pay.py").write_text(f"{PAY}\n\ndef refund(order, gateway):\n    gateway.refund(order.id)\n")
     agent.run("true")
     assert "gateway.refund" in agent.write("pay.py", f'"""Pay."""\n{PAY}')[0]["permissionDecisionReason"]
-    assert "gateway.refund" in agent.write("pay.py", f'"""Paying."""\n{PAY}')[1]["systemMessage"]
+    # This one was never refused, so the agent may believe that it kept the lines.
+    after = agent.write("pay.py", f'"""Paying."""\n{PAY}')[1]
+    assert "gateway.refund" in after["systemMessage"] and "gateway.refund" in advice(after)
+
+
+def test_an_edit_that_the_person_asks_for_is_not_refused(agent, repo):
+    save(repo / "pay.py", "1.2", "1.25")
+    agent.prompt("Sorry, change it back.")
+    assert agent.edit("pay.py", "1.25", "1.2") == ({}, {})
+
+
+def test_a_here_document_is_not_taken_for_its_namesake_in_the_root(agent, repo):
+    (repo / "old").mkdir()
+    corrected(agent).folder = agent.calls.cwd = repo / "old"
+    assert agent.run(f"cat > pay.py <<'END'\n{PAY}END") == ({}, {})
 
 
 def test_undoing_one_of_two_neighbouring_changes_is_refused(agent, bridge, repo):
@@ -413,6 +427,13 @@ def test_a_forced_checkout_and_a_quick_commit_blame_nobody(bridge, repo):
         "git checkout -f main && git checkout -B next && touch a && git add -A && git commit -m a"
     )
     assert "price > 0" in (repo / "cart.py").read_text() and agent.prompt() == {}
+
+
+def test_an_edit_on_a_branch_without_the_correction_does_not_undo_it(agent, repo):
+    commit(repo)
+    git(repo, "branch", "old")
+    corrected(agent).run("git commit -am Round")
+    assert agent.run("git checkout old && sed -i s/paid/settled/ pay.py") == ({}, {})
 
 
 @pytest.mark.parametrize("begins_after_the_stop", [False, True])

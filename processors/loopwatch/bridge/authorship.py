@@ -29,6 +29,7 @@ from loopwatch.events.wire import Actor
 _FORMATTER_S = 3
 # From the start of a commit to a hook's rewrite.
 _COMMIT_HOOK_NS = 60 * 10**9
+_SWITCHES = ("pull", "merge", "rebase", "checkout", "switch", "reset")
 _MERGE_MARKS = ("AUTO_MERGE", "MERGE_MSG", "SQUASH_MSG")
 # In the name or address of a commit's author or co-author. A person who matches is only overlooked.
 _MACHINE = re.compile(
@@ -138,7 +139,10 @@ def _command_author(path: str, git: GitRole, commands: Sequence[Command]) -> Act
     """The person may also save a file while a command runs."""
     naming = [command for command in commands if names_file(command.text, path)]
     restoring = [step for command in commands for step in command.restoring_steps]
-    if any(command.edits for command in naming) or any(names_file(step, path) for step in restoring):
+    # An edit on top of another tree cannot be told apart from what git brought.
+    is_other_tree = git is GitRole.REPLACED and any(command.git_steps(*_SWITCHES) for command in commands)
+    is_edited = any(command.edits for command in naming) and not is_other_tree
+    if is_edited or any(names_file(step, path) for step in restoring):
         return "agent"
     if git in (GitRole.RESET, GitRole.RESTORED):
         return "agent" if restoring else "tool"
@@ -148,7 +152,7 @@ def _command_author(path: str, git: GitRole, commands: Sequence[Command]) -> Act
 
 
 def _may_have_made(command: Command, commit: Commit) -> bool:
-    only_fetches = command.git_steps("pull", "merge", "rebase", "checkout", "switch", "reset")
+    only_fetches = command.git_steps(*_SWITCHES)
     if only_fetches and not command.git_steps("commit"):
         return False
     return commit.authored_s >= int(command.started_s or 0)

@@ -85,6 +85,9 @@ class Checkout:
     def proposals(self, call: HookCall, may_be_guarded: Callable[[str], bool]) -> list[Report]:
         """The call that is about to run, if the processor could have something to say of it."""
         proposed = [record for record in call.proposed if "file_path" not in record]
+        if os.path.realpath(folder_of(call)) != str(self.workspace.root):
+            # The processor would look for a command's files in the root. Its changes are told afterwards.
+            proposed = [record | {"changes_reported": True} for record in proposed]
         for name, told in groupby(_on_files(call.proposed), lambda record: record["file_path"]):
             path = os.path.relpath(os.path.realpath(Path(call.cwd, name)), self.workspace.root)
             content = self.files.read(path)[1] if path in self.files.known else None

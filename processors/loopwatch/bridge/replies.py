@@ -132,14 +132,15 @@ class Replies:
         if mode == "ask" and "ask" in call.allows:
             reply = replace(reply, ask=compose(objections, _for_person)[0])
         elif mode != "warn" and "deny" in call.allows and is_new:
-            said += refusals
+            said += [*refusals, repr(call.proposed)]
             told = [f"{_PREFIX}Refused an edit that would undo {_whose_work(one)}." for one in objections]
             for_person = _joined(reply.for_person, *dict.fromkeys(told))
             deny = _joined(shortened(reasons, MAX_UNITS // 2), _REFUSED_EDIT, reply.deny)
             return replace(reply, deny=deny, for_person=for_person)
         elif is_new and "context" in call.allows:
             reply = replace(reply, context=_joined(reasons, reply.context))
-        elif is_new:
+        elif is_new or not self._has_said(session_id, repr(call.proposed)):
+            # It has not been warned of this very edit, so it hears afterwards what that did.
             return reply
         self._warned[session_id] = set(map(_subject, objections))
         trim(self._warned, MAX_REMEMBERED)

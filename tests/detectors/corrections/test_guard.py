@@ -252,3 +252,17 @@ def test_a_person_may_ask_for_their_correction_to_be_undone(corrected, said, cou
 def test_a_breakpoint_in_a_persons_own_code_is_no_work_to_lose(driver):
     stopped = OWN.replace("    return", "    breakpoint()\n    return")
     assert driver.send(read(OWN), edit("user", OWN, stopped), write(OWN)) == []
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        bash("cp cart.py old && sed -i 's/count > 0/count >= 0/' cart.py && pytest; mv old cart.py"),
+        bash(f"cat > cart.py <<'END'\n{CART}END\nsed -i 's/>= 0/> 0/' cart.py"),
+        bash(f"git checkout old && cat > cart.py <<'END'\n{CART}END"),
+        here_document(CART) | {"changes_reported": True},
+    ],
+    ids=["put back", "in two steps", "other branch", "told afterwards"],
+)
+def test_a_command_whose_end_is_not_shown_is_not_refused(corrected, call):
+    assert corrected.send(proposal(call)) == []

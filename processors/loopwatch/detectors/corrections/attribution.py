@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from loopwatch.analysis.replacements import Replacement, apply_replacements
 from loopwatch.analysis.secrets.values import MASK
 from loopwatch.detectors.context import Context, stable_id
-from loopwatch.detectors.corrections import edit_table, explanations, guard, lost_work, overwrites, silent
+from loopwatch.detectors.corrections import edit_table, guard, lost_work, overwrites, requests, silent
 from loopwatch.detectors.corrections.edit_table import EDIT_TABLE, Follow, Turn
 from loopwatch.detectors.sessions import SESSIONS
 from loopwatch.detectors.workspace import agent_lines, partial_file
@@ -274,7 +274,7 @@ class _FileEvent:
         return (
             self.file.seen_at_commands == self.activity.commands
             and (self.header.names_workspace or self.file.seen_by == self.header.session_id)
-            and not explanations.is_fresh_start(self.context)
+            and not requests.latest(self.context).took_back
             and _looks_typed(self.path, diff_of(self.version.text, text))
         )
 

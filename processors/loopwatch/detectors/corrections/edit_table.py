@@ -27,9 +27,7 @@ from loopwatch.detectors.workspace.authorship import (
     patched,
     text_of,
 )
-from loopwatch.detectors.workspace.files import (
-    is_trackable,
-)
+from loopwatch.detectors.workspace.files import is_trackable
 from loopwatch.events.inputs import ToolUse
 from loopwatch.events.outputs import Correction
 from loopwatch.languages.notebooks import authored_text

@@ -29,17 +29,6 @@ _OWN_EDIT = re.compile(
     r"|\b(?:see|keep|like) my (?:edit|change|fix)",
     re.IGNORECASE,
 )
-_TOOK_BACK = re.compile(
-    r"\bI(?:['\u2019]ve| have)?(?: just)? (?:reverted|undid|undone|discarded|rolled back|threw away) "
-    r"(?:all |your |everything)",
-    re.IGNORECASE,
-)
-_ASKS_UNDOING = re.compile(
-    r"(?:^|[.,!] |\b(?:please|just|can you|could you|you can) )(?:revert|undo|discard|drop) my (?:\w+ )?"
-    r"(?:edit|change|fix)",
-    re.IGNORECASE,
-)
-_BAN = re.compile(r"\b(?:don['\u2019]?t|do not|never|leave|stop)\b", re.IGNORECASE)
 _WORD = re.compile(r"(?<![\w-])[\w-]++\.[a-z]{1,4}(?![\w(])|\w+|[<>=!]=+|&&|\|\||[<>]")
 _FILLERS = frozenset(
     """
@@ -66,8 +55,6 @@ class Mentions(Struct):
     edits: list[Mention] = []
     # The session's latest verbal correction, until an edit takes it over.
     said: Mention | None = None
-    # The turn whose prompt said that the person had taken the agent's work back, and asked anew.
-    fresh_start: int | None = None
 
 
 MENTIONS = Table("correction-mentions", Mentions)
@@ -95,44 +82,24 @@ def note_edit(context: Context, agent: str, edit: Mention, authors: Collection[A
                 continue
             # A prompt cannot be about lines that the agent wrote in answer to it.
             is_answer = any(author.is_of(session_id) and author.turn >= said.turn for author in authors)
-            if not is_answer and _is_about(said.terms, edit.terms):
+            if not is_answer and is_about(said.terms, edit.terms):
                 announced, mentions.said = said, None
     return announced
 
 
-def explained_edits(context: Context, prompt: str, objects: bool) -> list[str]:
-    """The ids of the corrections, made in the prompt's turn or the one before, that it is about."""
+def recent_edits(context: Context) -> list[Mention]:
+    """The corrections made in this turn or the one before."""
     mentions = context.state.get(MENTIONS, context.header.session_id)
-    edits = [edit for edit in mentions.edits if edit.turn >= context.turn - 1] if mentions else []
+    return [edit for edit in mentions.edits if edit.turn >= context.turn - 1] if mentions else []
+
+
+def explained_edits(context: Context, prompt: str, objects: bool) -> list[str]:
+    """The ids of the recent corrections that the prompt is about."""
+    edits = recent_edits(context)
     if not (edits and (objects or _OWN_EDIT.search(prompt))):
         return []
     terms = _terms_of_prompt(prompt)
-    return [edit.divergence_id for edit in edits if _is_about(terms, edit.terms)]
-
-
-def regretted_edits(context: Context, prompt: str) -> list[str]:
-    """The ids of the person's own corrections that the prompt asks the agent to undo."""
-    mentions = context.state.get(MENTIONS, context.header.session_id)
-    if not (mentions and mentions.edits and _ASKS_UNDOING.search(prompt)) or _BAN.search(prompt):
-        return []
-    terms = _terms(subject_words(prompt))
-    named = [edit for edit in mentions.edits if _is_about(terms, edit.terms)]
-    return [edit.divergence_id for edit in named or mentions.edits[-1:]]
-
-
-def note_fresh_start(context: Context, prompt: str) -> bool:
-    """Return whether the prompt says that the agent's work was taken back, and forbids none of it."""
-    text = prompt[:_MAX_READ_CHARS]
-    if not _TOOK_BACK.search(text) or _BAN.search(text):
-        return False
-    context.state.edit(MENTIONS, context.header.session_id).fresh_start = context.turn
-    return True
-
-
-def is_fresh_start(context: Context) -> bool:
-    """In such a turn the agent knows of the revert, and may well be asked to do a part again."""
-    mentions = context.state.get(MENTIONS, context.header.session_id)
-    return mentions is not None and mentions.fresh_start == context.turn
+    return [edit.divergence_id for edit in edits if is_about(terms, edit.terms)]
 
 
 def note_prompt(context: Context, correction: Correction) -> None:
@@ -143,11 +110,15 @@ def note_prompt(context: Context, correction: Correction) -> None:
 
 def _terms_of_prompt(prompt: str) -> list[int]:
     """Empty for a prompt that fits any edit."""
-    return [] if _OWN_EDIT.search(prompt) else _terms(subject_words(prompt))
+    return [] if _OWN_EDIT.search(prompt) else terms_of(prompt)
 
 
-def _is_about(said: list[int], edited: list[int]) -> bool:
+def is_about(said: list[int], edited: list[int]) -> bool:
     return not said or not set(said).isdisjoint(edited)
+
+
+def terms_of(text: str) -> list[int]:
+    return _terms(subject_words(text[:_MAX_READ_CHARS]))
 
 
 def _terms(words: Iterable[str]) -> list[int]:

@@ -2,11 +2,7 @@
 
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.corrections import lost_work, overwrites
-from loopwatch.detectors.workspace.files import (
-    edit_contents,
-    file_content,
-    is_trackable,
-)
+from loopwatch.detectors.workspace.files import edit_contents, file_content, is_trackable
 from loopwatch.detectors.workspace.shell_writes import ShellWrite, shell_writes
 from loopwatch.events.inputs import EDIT_TOOLS, ToolUse
 from loopwatch.languages.notebooks import authored_text
@@ -33,8 +29,11 @@ def check_proposal(call: ToolUse, context: Context) -> None:
             before, after = call.old_string, call.new_string
         if after is not None and is_trackable(after) and is_trackable(before or ""):
             check(context, call, call.path, before, after, proposed=True)
-    for write in shell_writes(call.command, header.root):
-        check_shell_write(write, call, context, proposed=True)
+    writes = [] if call.changes_reported else shell_writes(call.command, header.root)
+    for write in writes:
+        # Only a command's end counts. It may write a file in parts, put it back, or change branch.
+        if not any(x is not write and (x.kind == "switch" or x.path in (write.path, ".")) for x in writes):
+            check_shell_write(write, call, context, proposed=True)
 
 
 def check_shell_write(write: ShellWrite, call: ToolUse, context: Context, proposed: bool = False) -> bool:

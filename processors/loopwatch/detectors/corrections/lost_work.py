@@ -14,8 +14,9 @@ from loopwatch.analysis.lines import Hunk
 from loopwatch.analysis.quoting import quote, quote_lines
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors.context import Context
+from loopwatch.detectors.corrections import requests
 from loopwatch.detectors.corrections.fingerprints import KeyedDiff
-from loopwatch.detectors.corrections.silent import adds_note, adds_probe
+from loopwatch.detectors.corrections.silent import adds_note, adds_probe, is_note
 from loopwatch.detectors.workspace.authorship import MAX_JUDGED_HUNKS, Diff, diff_of, lines_of
 from loopwatch.events.inputs import ToolUse
 from loopwatch.events.outputs import Notice
@@ -61,7 +62,7 @@ def check(context: Context, call: ToolUse, path: str, before: str, after: str, p
     lines, edit = state.edit(PERSONS_LINES, workspace, path), KeyedDiff(diff, diff.hunks, placed=False)
     # An agent has seen the lines that it quotes.
     dropped = [] if call.old_string else _dropped(lines, edit, is_rewrite=call.tool == "Write")
-    if dropped:
+    if dropped and not requests.asks_for(requests.latest(context), path, [diff.old[x] for x in dropped], []):
         verb, remedy = ("would drop", "keep them") if proposed else ("dropped", "put them back")
         shown = quote_lines(_with_gaps(lines_of(mask_secrets(before)), dropped), _MAX_QUOTED_CHARS)
         message = (
@@ -74,7 +75,11 @@ def check(context: Context, call: ToolUse, path: str, before: str, after: str, p
 
 
 def _dropped(lines: PersonsLines, edit: KeyedDiff, is_rewrite: bool) -> list[int]:
-    gone = [key for key in lines.added if key in edit.lost]
+    gone = [
+        key
+        for key, is_read in lines.added.items()
+        if key in edit.lost and not (is_read and _answers_note(edit.diff, edit.lost[key][0]))
+    ]
     if not gone:
         return []
     replaced = set(lines.replaced)
@@ -87,6 +92,12 @@ def _dropped(lines: PersonsLines, edit: KeyedDiff, is_rewrite: bool) -> list[int
     if 2 * len(dropped) <= len(gone) or not (is_stale or (is_rewrite and is_much_the_same)):
         return []
     return sorted(index for key in gone for index in edit.lost[key])
+
+
+def _answers_note(diff: Diff, index: int) -> bool:
+    """Whether the old line is part of a note, such as a TODO, and new lines take its place."""
+    hunk = next(hunk for hunk in diff.hunks if index < hunk.old_end)
+    return hunk.new_start < hunk.new_end and is_note(diff.old[hunk.old_start : index + 1])
 
 
 def _with_gaps(lines: list[str], indexes: list[int]) -> str:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from loopwatch.analysis.lines import Hunk
 from loopwatch.analysis.quoting import excerpt, quote, quote_lines
 from loopwatch.detectors.context import Context, stable_id
-from loopwatch.detectors.corrections.explanations import is_fresh_start
+from loopwatch.detectors.corrections import requests
 from loopwatch.detectors.corrections.fingerprints import (
     MAX_FINGERPRINTS,
     Fingerprint,
@@ -119,17 +119,27 @@ def check(context: Context, path: str, before: str | None, after: str, proposed:
     locate = missing_at if before is None else undone_at
     turn = stable_id(context.header.session_id, context.turn)
     warnings = 0
-    for divergence_id, protected in _protected_in(context.state, path):
+    for divergence_id, protected in list(_protected_in(context.state, path)):
         if protected.pinned:
             # Editing a value renews it.
             context.state.edit(PROTECTED, divergence_id), context.state.edit(BY_FILE, stable_id(path))
-        if protected.is_revert and is_fresh_start(context):
-            continue
         if turn in protected.warned and not proposed:
             redo = _keyed(after, before or "")
-            if protected.heeded < protected.told and _lines(protected, undone_at, redo):
+            is_redone = (undone_at(each, redo(each.placed)) for each in protected.fingerprints)
+            if protected.heeded < protected.told and any(is_redone):
                 context.state.edit(PROTECTED, divergence_id).heeded += 1
-        elif warnings < _MAX_WARNINGS_PER_EVENT and (lines := _lines(protected, locate, edit)):
+            continue
+        lines, kept = [], []
+        for each in protected.fingerprints:
+            found = locate(each, edit(each.placed))
+            if not (
+                found and _is_asked_for(context, divergence_id, protected, edit(each.placed).diff, found)
+            ):
+                lines += [index + 1 for index in found]
+                kept.append(each)
+        if not (proposed or protected.pinned):
+            _keep(context.state, divergence_id, kept)
+        if lines and warnings < _MAX_WARNINGS_PER_EVENT:
             warnings += 1
             context.emit(
                 Overwrite(
@@ -197,12 +207,18 @@ def _keyed(before: str, after: str) -> Callable[[bool], KeyedDiff]:
     return cache(lambda placed: KeyedDiff(diff := diff_of(before, after), diff.hunks, placed))
 
 
-def _lines(
-    protected: Protected,
-    locate: Callable[[Fingerprint, KeyedDiff], list[int]],
-    edit: Callable[[bool], KeyedDiff],
-) -> list[int]:
-    return [index + 1 for each in protected.fingerprints for index in locate(each, edit(each.placed))]
+def _is_asked_for(
+    context: Context, divergence_id: str, protected: Protected, diff: Diff, indexes: list[int]
+) -> bool:
+    request = requests.latest(context)
+    if divergence_id in request.latest_edits or (protected.is_revert and request.repeats):
+        return True
+    first, last = min(indexes), max(indexes)
+    hunks = [hunk for hunk in diff.hunks if hunk.new_start - 1 <= last and first <= hunk.new_end]
+    old = [line for hunk in hunks for line in diff.old[hunk.old_start : hunk.old_end]]
+    # Not what else the edit adds there, which any prompt will name.
+    new = [diff.new[at] for at in indexes if any(hunk.new_start <= at < hunk.new_end for hunk in hunks)]
+    return requests.asks_for(request, protected.path, old, new)
 
 
 def _count_warning(protected: Protected, turn: str, proposed: bool) -> None:

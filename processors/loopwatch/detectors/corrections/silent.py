@@ -44,7 +44,11 @@ _VARIABLE = re.compile(r"\b[A-Za-z_]\w*")
 _TEST_WORDS = frozenset({"not", "is", "in", "and", "or", "return", "None", "null", "nil", "self", "this"})
 # A decorator, an attribute or a comment.
 _HEADING = re.compile(r"\s*(?:@|#[ \[]|//|/\*|\*[ /]|\*$)")
-_NOTE_TO_SELF = re.compile(r"\W{0,80}(?:TODO|FIXME|XXX|HACK|TEMP)\b")
+_COMMENT = re.compile(r"\s*+(?:#(?![a-z\[!])|//|\{?/\*|\*[ /]|\*$|-- |<!--)")
+_NOTE = re.compile(
+    r"\W{0,80}(?:TODO|FIXME|XXX|HACK|TEMP)\b"
+    r"|\s*+(?:#|//|\{?/\*|--|<!--)\W{0,4}(?i:todo|fixme|review|ai|claude|codex|gemini|copilot)[:,!?]"
+)
 _IMPORT = re.compile(r"\s*(?:import|from|use|using|#\s*include)\b|.{0,200}\brequire\(")
 # A line of Go's `import ( … )`.
 _GROUPED_IMPORT = re.compile(r'(?:\w{1,40} )?(?<!return )"[\w./-]++"')
@@ -225,7 +229,7 @@ def correction(
                 replaced_call=list(rule.replaced_call or ()),
             )
             for rule in change.rules
-            if rule.before or not (is_probe_edit([], added := rule.after.splitlines()) or _is_note(added))
+            if rule.before or not (is_probe_edit([], added := rule.after.splitlines()) or is_note(added))
         ],
     )
 
@@ -245,12 +249,17 @@ def adds_probe(diff: Diff, hunk: Hunk) -> bool:
 
 
 def adds_note(diff: Diff, hunk: Hunk) -> bool:
-    """Whether the hunk only adds a note to self, such as a TODO."""
-    return hunk.old_start == hunk.old_end and _is_note(diff.new[hunk.new_start : hunk.new_end])
+    """Whether the hunk only adds a note that is meant to go again: a TODO, or a word to the agent."""
+    return hunk.old_start == hunk.old_end and is_note(diff.new[hunk.new_start : hunk.new_end])
 
 
-def _is_note(lines: list[str]) -> bool:
-    return len(lines) == 1 and bool(_NOTE_TO_SELF.match(lines[0]))
+def is_note(lines: list[str]) -> bool:
+    first, *rest = [line for line in lines if line.strip()] or [""]
+    return bool(_NOTE.match(first)) and all(map(is_comment, rest))
+
+
+def is_comment(line: str) -> bool:
+    return bool(_COMMENT.match(line))
 
 
 def joined(earlier: Correction, later: Correction) -> Correction:

@@ -10,7 +10,7 @@ from loopwatch.analysis.quoting import cut, excerpt
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.analysis.secrets.spoken import spoken_secrets
 from loopwatch.detectors.context import Context, stable_id
-from loopwatch.detectors.corrections import explanations, overwrites
+from loopwatch.detectors.corrections import explanations, overwrites, requests
 from loopwatch.detectors.corrections.explanations import subject_words
 from loopwatch.detectors.corrections.silent import MAX_CONTENT_CHARS, MAX_RESPONSE_CHARS
 from loopwatch.detectors.memory import lessons
@@ -106,17 +106,19 @@ def _hear(event: ToolUse, text: str, context: Context) -> None:
     conversation = context.state.edit(CONVERSATIONS, context.header.session_id)
     situation = conversation.note_prompt(event, context.turn)
     conversation.pending = _request_checksum(text.strip())
-    if regretted := explanations.regretted_edits(context, text[:MAX_CONTENT_CHARS]):
+    request = requests.note(context, text[:MAX_CONTENT_CHARS])
+    if regretted := requests.regretted_edits(context, text[:MAX_CONTENT_CHARS]):
         for divergence_id in regretted:
             overwrites.release(context.state, divergence_id)
         return
     is_repeat = situation.has_edited and conversation.pending in conversation.requests
-    objects = explanations.note_fresh_start(context, text) or is_objection(text.strip(), situation)
+    objects = request.took_back or is_objection(text.strip(), situation)
     explained = explanations.explained_edits(context, text[:MAX_CONTENT_CHARS], objects or is_repeat)
     if not (objects or is_repeat or explained):
         return
     prompt = cut(mask_secrets(text, spoken_secrets(text)).strip(), MAX_CONTENT_CHARS)
-    for divergence_id in explained:
+    # To ask for something back gives no reason for having changed it.
+    for divergence_id in [] if request.restores else explained:
         overwrites.explain(context.state, divergence_id, cut(prompt, _MAX_ADVICE_CHARS))
     if not explained:
         correction = _correction(prompt, is_repeat, conversation, context)

@@ -45,7 +45,7 @@ def shell_writes(command: str | None, root: str | None) -> list[ShellWrite]:
 def _writes(command: str, root: str | None) -> Iterator[ShellWrite]:
     folder, every = "", steps(command)
     for step in every:
-        if step.program == "cd":
+        if step.program in ("cd", "pushd"):
             folder = posixpath.join(folder, *step.arguments[:1])
         for write in _writes_of(step):
             if step.edits_in_place and sum(each.edits_in_place for each in every) == 1:
