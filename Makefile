@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: bench chaos demo install lint real-agents test tools
+.PHONY: bench chaos demo install lint real-agents test tools trial
 
 install: .venv/.installed
 
@@ -43,3 +43,6 @@ bench: .venv/.installed-bench
 # Needs Linux and npm. It installs six agent programs, about 1.5 GB, into .tools/agents.
 real-agents: install
 	@$(BIN)/python -m benchmarks.real_agents $(ARGS)
+
+trial: install
+	@$(BIN)/python -m benchmarks.trial $(ARGS)
