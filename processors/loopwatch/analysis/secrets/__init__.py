@@ -20,7 +20,7 @@ __all__ = ["MASK", "MAX_KNOWN", "mask_secrets", "secret_values", "secrets_quoted
 _MAX_PASSES = 4
 _LONG_CHARS = 5000
 # Judging a place takes some microseconds. Past this many, each is masked unjudged, to the end of its line.
-MAX_JUDGED_PLACES = 5_000
+MAX_JUDGED_PLACES = 10_000
 # A secret takes longer, so the same holds once this many have been found.
 _MAX_NAMED_SECRETS = 1_000
 _SIGNS = (*assignments.STEMS, *places.MARKERS)
