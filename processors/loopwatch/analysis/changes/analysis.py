@@ -71,7 +71,7 @@ def analyse_change(
     if undone:
         pattern, extent = "revert", "" if undone == 1 else "most of "
         summary = summary_of(told, f"undid {extent}the agent's change: ")
-        advice = advice_of(told, f"{extent}your change was undone; do not make it again", reason)
+        advice = advice_of(told, f"{extent}your change was undone; do not make it again unless asked", reason)
     # An import that a correction needed is not a second correction.
     rules = rules_of([each for each in findings if each.weight > INCIDENTAL] or findings)
     return Change(pattern, _measure(change, renames), summary, advice, rules)
