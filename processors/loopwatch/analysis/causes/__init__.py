@@ -39,7 +39,7 @@ def causes_among(
     of the edits between the check's last pass and its first failure.
     """
     clue, changes = clue._replace(frames=tuple(clue.frames)), tuple(Change(*lines) for lines in changed)
-    seen = SeenFiles(clue, files, language, changes)
+    seen = SeenFiles(clue, files, language, [(change.path, change.start_line) for change in changes])
     is_small = seen.chars + len(output) + len(clue.message) <= _MAX_REMEMBERED_CHARS
     return list(
         (_remembered_ranking if is_small else rank_causes)((clue,), seen, output, changes, is_whole=False)

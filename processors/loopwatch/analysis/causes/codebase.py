@@ -65,7 +65,7 @@ class SeenFiles:
         clue: Clue,
         files: Iterable[tuple[str, str]],
         stated_language: str | None,
-        changed: Sequence[tuple[str, int, int]] = (),
+        changed: Sequence[tuple[str, int]] = (),
     ) -> None:
         sources: dict[str, tuple[str, Language]] = {}
         budget = _MAX_SEARCHED_CHARS
@@ -81,14 +81,14 @@ class SeenFiles:
             if f"/{path}".endswith(f"/{printed}") or printed.endswith(f"/{path}")
         ]
         paths = list(dict.fromkeys(path for path, _ in on_stack))[:_MAX_FRAME_FILES]
-        edited = dict.fromkeys(path for path, *_ in changed if path in sources and path not in paths)
+        edited = dict.fromkeys(path for path, _ in changed if path in sources and path not in paths)
         paths += list(edited)[:_MAX_CHANGED_FILES]
         symptoms = read_symptoms(clue.message, "")
         wanted = [*symptoms.mentioned, *names_under_test(clue.test or "")]
 
         def read(path: str) -> SourceFile:
             text, language = sources.pop(path)
-            lines = [line for own, line, *_ in (*on_stack, *changed) if own == path]
+            lines = [line for own, line in (*on_stack, *changed) if own == path]
             return _read(path, focused(text, language, lines[:_MAX_FOCUSED_LINES], wanted), language)
 
         self._files = {path: read(path) for path in paths}
