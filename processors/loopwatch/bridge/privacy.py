@@ -38,6 +38,9 @@ _PRINTERS = re.compile(
     r"|done|git (?:show|diff|blame|grep)"
 )
 _LOADS_VARIABLES = re.compile(r"\b(export|env|eval) +\"?\$\([^()]*\)")
+_SUBSTITUTION = re.compile(r"\$\(([^()]*+)|`([^`]*+)`")
+_BRACES = re.compile(r"\{[^{},]*+,[^{}]*+\}")
+_GIVES_PATTERN = re.compile(r"-e.|--(?:regexp|expression)=")
 _SEARCHES_FOLDERS = frozenset({"rg", "ag", "ack"})
 _TAKE_PATTERN = _SEARCHES_FOLDERS | {"grep", "egrep", "fgrep", "zgrep", "sed", "awk", "gawk", "jq", "yq"}
 # By program, the options with which it reads files that the command does not name.
@@ -45,6 +48,7 @@ _READS_UNNAMED = {
     **dict.fromkeys(("grep", "egrep", "fgrep", "diff"), re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive")),
     **dict.fromkeys(_SEARCHES_FOLDERS, re.compile(r"-u+|--hidden|--no-ignore.*|--unrestricted")),
     "git grep": re.compile("--no-index|--no-exclude-standard"),
+    "git diff": re.compile("--no-index"),
     "find": re.compile("-exec(?:dir)?"),
 }
 _INLINE_SCRIPT = re.compile(r"-[a-z]{0,2}[cepr]|--eval")
@@ -174,17 +178,21 @@ def _prints_private_file(
 ) -> bool:
     printed: list[str] = []
     in_scripts: list[str] = []
-    for previous, step in pairwise([shell.Step(), *steps]):
+    echoed = " ".join(word for step in steps if step.program in ("echo", "printf") for word in step.arguments)
+    substituted = shell.steps("\n".join(map("".join, _SUBSTITUTION.findall(echoed))))
+    for previous, step in pairwise([shell.Step(), *steps, *substituted]):
         program, arguments = _program_of(step)
         if program in _READS_UNNAMED and any(map(_READS_UNNAMED[program].fullmatch, arguments)):
             return True
         if _PRINTERS.fullmatch(program) and _written(step) == step.redirects:
             # The first word of these is a pattern or a script.
-            names = [word for word in arguments if not word.startswith("-")][program in _TAKE_PATTERN :]
+            has_pattern = program in _TAKE_PATTERN and not any(map(_GIVES_PATTERN.match, arguments))
+            names = [word for word in arguments if not word.startswith("-")][has_pattern:]
             # A log that the command writes and then shows is its own output.
             names = [name.removeprefix("if=") for name in names if name not in written or _has_env_name(name)]
             # Only the shell knows which files these stand for.
-            if "xargs" in step.words or any(_expanded(name).startswith(("$", "`")) for name in names):
+            is_computed = any(_expanded(name).startswith(("$", "`")) for name in names)
+            if is_computed or "xargs" in step.words or step.ending == "{":
                 return True
             searches = program in _SEARCHES_FOLDERS and (names or previous.ending != "|")
             if searches and _any_is_private_folder(names or ["."], workspace, folders):
@@ -241,8 +249,9 @@ def named_files(names: list[str], folders: list[Path]) -> Iterator[str]:
     seen = set()
     for name in list(dict.fromkeys(names))[:_MAX_WORDS]:
         expanded = _expanded(name)
+        pattern = _BRACES.sub("*", expanded)
         for folder in dict.fromkeys(folders):
-            for match in (expanded, *islice(glob.iglob(expanded, root_dir=folder), _MAX_WORDS)):
+            for match in (expanded, *islice(glob.iglob(pattern, root_dir=folder), _MAX_WORDS)):
                 file = str(folder / match)
                 if file not in seen and os.path.isfile(file):
                     seen.add(file)
