@@ -98,7 +98,8 @@ _FORMS: dict[Form, re.Pattern[str]] = {
 _REFUSED = re.compile(
     r"\b(?:don'?t|do not|never|stop|avoid|instead of|rather than|(?<=, )not|no(?: more)?) "
     r"(?:(?:ever|us|add|writ|put|putt|call|creat|mak|touch|edit|chang|leav|import)(?:e|ing)? )*+"
-    r"(?:(?:an?|the|any|my|our|your|new|more|extra|so|many|all|these|those|such) )*+`?(\w[\w.-]*\w)"
+    r"(?:(?:an?|the|any(?! (?:in|for|as|types?)\b)|my|our|your|new|more|extra|so|many|all"
+    r"|these|those|such) )*+(?P<as_code>`|(?=any\b))?(?P<thing>\w[\w.-]*\w)"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s++|\n\s*+")
 _CLAUSE = re.compile(r"(?:^|[,;:] | but | - )(?:(?:please|just|also|and|actually,?|(?:can|could) you) )*+")
@@ -208,7 +209,9 @@ def form_of(prompt: str) -> tuple[Form | None, str]:
 def refused_thing(rule: str) -> str | None:
     """What a typed rule forbids, in a word: `print` in "Don't use print" and in "No more prints, please"."""
     found = _REFUSED.search(rule.lower().replace("\u2019", "'"))
-    return found[1].removesuffix("s") if found and found[1] not in CLASS_OF else None
+    # A common word may be a keyword or a type, as `any` is.
+    is_thing = found and (found["as_code"] is not None or found["thing"] not in CLASS_OF)
+    return found["thing"].removesuffix("s") if found and is_thing else None
 
 
 def prose_of(prompt: str) -> str:

@@ -88,6 +88,7 @@ def test_spoken_corrections_become_lessons_whatever_their_wording(driver):
             1,
         ),
         (["Don't add a new file.", "Don't add a new dependency.", "Never add new tables."], 0),
+        (["Never use `any` in this codebase.", "Don't use any, it hides bugs", "Stop using any"], 1),
     ],
 )
 def test_one_thing_forbidden_in_three_wordings_is_one_lesson(driver, said, count):

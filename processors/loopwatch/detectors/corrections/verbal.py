@@ -5,7 +5,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from loopwatch.analysis.objections import Form, Situation, form_of, is_objection
+from loopwatch.analysis.objections import Form, Situation, form_of, is_objection, refused_thing
 from loopwatch.analysis.quoting import cut, excerpt
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.analysis.secrets.spoken import spoken_secrets
@@ -142,6 +142,7 @@ def _correction(prompt: str, is_repeat: bool, conversation: Conversation, contex
     )
     correction_type, confidence = _CANDIDATES[kind]
     wanted, refused = _sides(advice)
+    refused = refused or list(filter(None, [refused_thing(advice)]))
     rule = CorrectionRule(
         id=stable_id(wanted, refused)[:16],
         opposite_id=stable_id(refused, wanted)[:16],
