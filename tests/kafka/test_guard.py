@@ -300,6 +300,7 @@ def test_some_commits_are_no_corrections(agent, repo, tmp_path, options, new):
     commit(repo)
     git(tmp_path, "clone", "shop", "review")
     save(tmp_path / "review/pay.py", AGENTS_LINE, new)
+    save(tmp_path / "review/pay.py", '"paid"', "'paid';")
     git(tmp_path / "review", "commit", "-a", *options)
     git(repo, "pull", "../review", "main")
     assert agent.prompt() == {}

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from loopwatch.analysis.changes import without_layout
 from loopwatch.analysis.lines import Hunk
 from loopwatch.detectors.context import Context, stable_id
 from loopwatch.detectors.corrections import explanations, lost_work, overwrites, silent
@@ -147,12 +148,18 @@ def judge_commit(event: ToolUse, path: str, context: Context) -> None:
     owned = agent_lines.recalled(state, path, Version(before, Ownership())).ownership
     owned = owned.since(header.timestamp_s - context.settings.corrections.ownership_s)
     corrected = list(silent.corrected_hunks(path, diff, owned)) if owned.spans else []
+    corrected = without_layout(path, _unformatted(before), _unformatted(after), corrected)
     if hunks := agent_lines.unseen_hunks(state, path, diff, corrected):
         correction = silent.correction(path, diff, hunks, owned, context.turn, inferred=False, late=True)
         correction.divergence_id = stable_id(header.project, event.commit, path)
         lessons.publish(context, correction)
         overwrites.protect(context, correction, diff, hunks, adds=False)
         agent_lines.note_judged(state, path, diff, hunks)
+
+
+def _unformatted(text: str) -> str:
+    """Beside the layout, formatters choose the kind of quotes and whether a semicolon ends a line."""
+    return text.replace("'", '"').replace(";\n", "\n").replace(";\r\n", "\r\n")
 
 
 def _revise(context: Context, draft: Draft, correction: Correction) -> None:
