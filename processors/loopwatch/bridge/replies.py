@@ -133,8 +133,7 @@ class Replies:
             reply = replace(reply, ask=compose(objections, _for_person)[0])
         elif mode != "warn" and "deny" in call.allows and is_new:
             said += [*refusals, repr(call.proposed)]
-            told = [f"{_PREFIX}Refused an edit that would undo {_whose_work(one)}." for one in objections]
-            for_person = _joined(reply.for_person, *dict.fromkeys(told))
+            for_person = _joined(reply.for_person, *dict.fromkeys(map(_refusal_for_person, objections)))
             deny = _joined(shortened(reasons, MAX_UNITS // 2), _REFUSED_EDIT, reply.deny)
             return replace(reply, deny=deny, for_person=for_person)
         elif is_new and "context" in call.allows:
@@ -167,6 +166,13 @@ def _for_person(advice: Advice) -> str:
         return words
     headline = _HEADLINES[advice.kind if isinstance(advice, Notice) else "handover"]
     return f"{headline} {words[:1].upper()}{words[1:]}"
+
+
+def _refusal_for_person(objection: Objection) -> str:
+    told = f"{_PREFIX}Refused an edit that would undo {_whose_work(objection)}. The agent may send it again."
+    if isinstance(objection, Overwrite):
+        return f"{told} To end this protection: loopwatch memory forget {_path(objection.divergence_id[:12])}"
+    return told
 
 
 def compose(ready: Iterable[Advice], words: Callable[[Advice], str] = _for_model) -> tuple[str, list[Advice]]:

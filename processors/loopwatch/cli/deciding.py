@@ -5,6 +5,7 @@ import contextlib
 import tempfile
 import uuid
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import msgspec
@@ -14,6 +15,9 @@ from loopwatch.events.outputs import Memory
 from loopwatch.events.wire import Decision
 from loopwatch.kafka.settings import KafkaSettings, TopicSettings
 
+if TYPE_CHECKING:
+    from loopwatch.bridge.workspace import Workspace
+
 _TIMEOUT_S = 20.0
 
 own_project_option = click.option(
@@ -22,17 +26,17 @@ own_project_option = click.option(
 
 
 def decide(decision: Decision, project: str | None, kafka: KafkaSettings) -> Memory:
-    memory = asyncio.run(_ask(decision, project or _own_project(), kafka))
+    memory = asyncio.run(_ask(decision, project or own_workspace().project, kafka))
     if memory.error:
         raise LoopwatchError(f"In project {memory.project}, {memory.error}.")
     return memory
 
 
-def _own_project() -> str:
+def own_workspace() -> "Workspace":
     from loopwatch.bridge.workspace import locate
 
     with tempfile.TemporaryDirectory() as scratch:
-        return locate(Path.cwd().resolve(), Path(scratch, "empty.git")).project
+        return locate(Path.cwd().resolve(), Path(scratch, "empty.git"))
 
 
 async def _ask(decision: Decision, project: str, kafka: KafkaSettings) -> Memory:

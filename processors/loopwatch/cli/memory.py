@@ -7,7 +7,7 @@ import click
 import msgspec
 import orjson
 
-from loopwatch.cli.deciding import decide, own_project_option
+from loopwatch.cli.deciding import decide, own_project_option, own_workspace
 from loopwatch.cli.display.markdown import memory_markdown
 from loopwatch.cli.display.screen import json_option, print_json_line
 from loopwatch.cli.display.text import one_line
@@ -79,9 +79,11 @@ def pin(item: str, text: str | None, project: str | None, kafka: KafkaSettings) 
 def export(file: Path | None, project: str | None, kafka: KafkaSettings) -> None:
     """Keep the known fixes and lessons in a marked block of FILE. The rest of it stays as it is.
 
-    FILE is AGENTS.md, or CLAUDE.md where only that exists.
+    FILE is AGENTS.md in the repository's root, or CLAUDE.md where only that exists.
     """
-    file = file or next(filter(Path.exists, map(Path, ("AGENTS.md", "CLAUDE.md"))), Path("AGENTS.md"))
+    if file is None:
+        root = own_workspace().root
+        file = next(filter(Path.exists, (root / "AGENTS.md", root / "CLAUDE.md")), root / "AGENTS.md")
     memory = decide(Decision(action="list"), project, kafka)
     items = [item for item in memory.items if item.kind != "correction"]
     old = file.read_bytes() if file.exists() else b""
@@ -89,7 +91,7 @@ def export(file: Path | None, project: str | None, kafka: KafkaSettings) -> None
         click.echo(f"{file} is up to date.")
     else:
         file.write_bytes(new)
-        click.echo(f"Wrote {len(items)} to {file}.")
+        click.echo(f"Wrote {len(items)} item{'s' * (len(items) != 1)} to {file}.")
 
 
 def with_block(content: bytes, markdown: str, file: Path) -> bytes:
