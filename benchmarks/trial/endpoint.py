@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from typing import Any
 
 import requests
 
@@ -24,7 +25,7 @@ class Endpoint:
     max_tokens: int
 
     def ask(self, messages: list[dict[str, str]], seed: int) -> Reply:
-        request = {
+        request: dict[str, Any] = {
             "model": self.model,
             "messages": messages,
             "seed": seed,
