@@ -73,3 +73,18 @@ def test_a_known_fix_is_told_until_a_person_mutes_or_forgets_it(kafka_settings, 
             assert_hears_nothing(bridge)
         loopwatch("memory", "export")
         assert RIGHT not in (repo / "AGENTS.md").read_text()
+
+
+def test_a_fix_comes_with_the_failure_in_a_session_that_had_begun(
+    shared_settings, shared_processor, tmp_path
+):
+    repo = make_repository(tmp_path / "shop")
+    with BridgeProcess(shared_settings, tmp_path / "data", PATIENT).wait_for() as bridge:
+        early, *others = (Claude(bridge.reply, repo, uuid.uuid4().hex) for _ in range(3))
+        assert early.event("SessionStart") == early.prompt() == {}
+        for agent in others:
+            assert agent.prompt() == {}
+            assert agent.run("cat cart.js") == agent.read("cart.py") == ({}, {})
+        before, after = early.run("cat cart.js")
+        assert before == {} and 'went on to "cart.py"' in after["additionalContext"]
+        assert early.run("cat cart.js") == ({}, {})
