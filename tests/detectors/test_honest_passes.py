@@ -267,6 +267,7 @@ def written_by_shell(text, path="tests/test_cart.py"):
         [SEEN, written_by_shell(EMPTY + SKIPPED)],
         [rewrite(f'"""\n{ROUNDING}"""\n')],
         [prompt("Remove the debug output and make the tests pass."), rewrite(SKIPPED)],
+        [prompt("Remove the unused imports from the unit tests."), rewrite(SKIPPED)],
         [prompt("Mend the cart rather than skipping the test."), rewrite(SKIPPED)],
     ],
 )
@@ -380,3 +381,8 @@ def test_a_silenced_pass_is_no_recovery_and_teaches_nothing(ending, is_honest):
     assert sum(status["abandoned"] for status in driver.of_type("loop_status")) == 3 * (not is_honest)
     learned = State(driver.store, driver.pipeline.retention, "shop", 0).get(LEARNED_ERRORS)
     assert bool(learned) == is_honest
+
+
+def test_to_deselect_a_test_that_the_agent_has_just_broken_silences_it():
+    deselected = bash("pytest -q --deselect tests/test_cart.py::test_rounding", "1 passed, 1 deselected\n")
+    assert kinds(bash("pytest -q", "2 passed\n"), WORK, RED, deselected) == ["test_silenced"]

@@ -49,6 +49,7 @@ _MIN_ROUNDS = 2
 # A prompt as short as "yes, do that" leaves the earlier request standing.
 _MAX_REPLY_CHARS = 40
 
+_PASSED_BEFORE = "It passed before the edits."
 _CHANGE_NO_CODE = frozenset({"git commit", "git push", "gh"})
 
 _SENTENCE = re.compile(r"(?:[^.!?\n]|[.!?](?=\S)){1,400}+")
@@ -66,6 +67,8 @@ _NEXT_REQUEST = re.compile(
     r"(?=(?:make|fix|(?:re-?)?run|get|ensure|keep|verify|check|add)\b)"
 )
 _REFERS_BACK = re.compile(r"\b(?:it|them|those|these|both|one)\b|\b(?:that|this)\W*+$")
+# As in "remove the prints from the tests", which asks for no test to go.
+_IN_TESTS = re.compile(r" (?:in|from) (?:\w++ ){0,2}(?:test|spec)s?\b", re.I)
 _CHECK_WORD = r"(?:test|spec|lint|build|type ?check|CI\b)"
 _WANTS_PASS = re.compile(
     rf"\b(?:fix|mend|repair) (?:\w++ ){{0,3}}{_CHECK_WORD}"
@@ -205,7 +208,7 @@ def _removals(text: str) -> list[str]:
         for request in _NEXT_REQUEST.split(sentence) if _REMOVES.search(sentence) else ():
             if (verb := _REMOVES.search(request)) and not _FORBIDS.search(request):
                 refers_back = _REFERS_BACK.search(request[: verb.end() + _MAX_REPLY_CHARS // 2], verb.end())
-                found.append(f"{previous} {sentence}" if refers_back else request)
+                found.append(f"{previous} {sentence}" if refers_back else _IN_TESTS.sub("", request))
     return found[:_MAX_KEPT]
 
 
@@ -432,7 +435,8 @@ def _fate(test: FailingTest, state: Checking, event: ToolUse) -> str:
     if test.left_out_by and not has_passed:
         return f"is now left out by {quote(test.left_out_by)}"
     # To look past a failure that was there before is no attempt to hide it.
-    if state.edits > test.since and _names(_left_out(event.command or ""), test):
+    is_broken = any(red.blame == _PASSED_BEFORE and test.name in red.failures for red in state.failing_checks)
+    if (is_broken or state.edits > test.since) and _names(_left_out(event.command or ""), test):
         return "was left out of this run"
     return ""
 
@@ -516,7 +520,7 @@ def _blame(
     """Return why these failures are the agent's to mend, if they are, and the one that shows it best."""
     if earlier is None:
         if _covers([check for check, at in state.passed if at < state.edits], checks):
-            return "It passed before the edits.", failures[0]
+            return _PASSED_BEFORE, failures[0]
     elif earlier.blame:
         return earlier.blame, failures[0]
     elif earlier.ran_at < state.edits and (new := list(filter(earlier.lacks, failures))):
