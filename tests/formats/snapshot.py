@@ -14,6 +14,7 @@ import orjson
 from tests.driver import Driver, failure
 
 FOLDER = Path(__file__).parent
+SCENARIOS = FOLDER.parent / "scenarios"
 
 
 class Case(msgspec.Struct):
@@ -37,10 +38,26 @@ def holds(new, old):
     return new == old
 
 
+def events_of(name):
+    return [orjson.loads(line) for line in (SCENARIOS / f"{name}.jsonl").read_bytes().splitlines()]
+
+
+def decided(name, action):
+    """A scenario, a person's decision on what it taught, a mute, and a new session."""
+    driver, events = Driver(), events_of(name)
+    person = {"tool": "Decision", "actor": "tool", "project": events[0]["project"], "session_id": "person"}
+    item = driver.send(*events, person | {"decision": {"action": "list"}})[-1]["items"][0]
+    decisions = {"action": action, "item": item["id"]}, {"action": "mute", "kind": "oscillation"}
+    start = {"tool": "Prompt", "text": "Go on.", "project": person["project"], "session_id": "later"}
+    return [*events, *(person | {"decision": decision} for decision in decisions), start]
+
+
 def sessions():
-    for path in sorted((FOLDER.parent / "scenarios").glob("*.jsonl")):
-        yield path.stem, map(orjson.loads, path.read_bytes().splitlines())
+    for path in sorted(SCENARIOS.glob("*.jsonl")):
+        yield path.stem, events_of(path.stem)
     yield "long-source", [failure(source="total = 0\n" * 1000)] * 3
+    yield "forgotten-fix", decided("memory-solved-before", "forget")
+    yield "pinned-lesson", decided("edit-lesson", "pin")
 
 
 def record():
