@@ -34,16 +34,17 @@ _NO_SUCH_PROGRAM = re.compile(r"command not found|: not found$|is not recognized
 NO_SUCH_PATH = re.compile(r"no such file|(?:file|path|directory) (?:does not exist|not found)|enoent", re.I)
 # For lines in lower case, which is several times faster than ignoring case.
 _MISUSE = re.compile(
-    r"(?:unknown|unrecogni[sz]ed|invalid|illegal|unexpected|unsupported|no such|missing|bad) (?:\w{1,12} )?"
-    r"(?:flag|option|argument|(?:sub)?command|script|task|target|choice|switch|field|service|lifecycle)"
+    r"(?:unknown|unrecogni[sz]ed|invalid|illegal|unexpected|unsupported|no such|missing|bad) (?:\S{1,12} )?"
+    r"(?:flag|option|argument|(?:sub)?command|script|task|target|choice|switch|field|service|lifecycle|url)"
     r"|no (?:task|rule to make|module named|projects? matched|upstream branch|go files|configuration file)"
     r"|(?:script|task|command|recipe) [^\n]{0,60}not found|does not contain recipe|is not a \w{1,12} command"
     r"|(?:cannot|could not|couldn't) find (?:module|package|main module|a script|a package\.json|.?cargo\.)"
+    r"|did not match any packages|does not contain main module|cannot locate tasks"
     r"|flag provided but not defined|externally-managed-environment|permission denied$|are not trusted"
     rf"|{_NO_SUCH_PROGRAM.pattern}|{NO_SUCH_PATH.pattern}"
 )
-# How a task runner shows the command that it starts.
-_ECHO = re.compile(r"(?:\[[^\]]{1,60}\] )?[$>] ")
+# How a task runner shows the command that it starts. Gradle puts the same sign before a sentence.
+_ECHO = re.compile(r"(?:\[[^\]]{1,60}\] )?[$>] (?![A-Z][a-z])")
 _SHORT_OPTION = re.compile(r"-- (?<=option -- )'?(\w)'?$")
 _ERROR_WORD = re.compile(r"error|fail|fatal|cannot|could ?n|unable|refused|denied", re.IGNORECASE)
 
@@ -51,6 +52,16 @@ _ERROR_WORD = re.compile(r"error|fail|fatal|cannot|could ?n|unable|refused|denie
 _LOOKS = re.compile(
     "help|version|list|ls|tasks|status|info|which|cat|grep|rg|find|abort|continue|dry|collect"
 )
+_READS_HISTORY = re.compile("git (?:log|diff|show|blame|branch)")
+_JOBS = {
+    word: job
+    for job, words in {
+        "test": "test tests spec unit jest vitest mocha pytest rspec phpunit",
+        "lint": "lint eslint biome ruff clippy rubocop format fmt prettier",
+        "build": "build compile typecheck types tsc mypy pyright",
+    }.items()
+    for word in words.split()
+}
 _DESTROYS = re.compile(
     "rm|rmdir|del|delete|remove|drop|truncate|prune|purge|destroy|reset|clean|restore|revert|checkout|stash|dd"
     "|p?kill|killall|mkfs|shred|flush|down|wipe|uninstall|sudo|chmod|chown|mv|force|hard|amend|approve"
@@ -60,8 +71,11 @@ _AVOIDS_CHECK = re.compile(
     "skip|ignore|exclude|deselect|insecure|unsafe|bypass|disable|allow|hooks|husky|gpgsign|break|update"
     "|snapshot|zero|under|warnings|no|nocheck|noverify|without|not"
 )
+_HARMLESS_FLAGS = frozenset({"--noEmit", "--no-pager", "--no-daemon", "--no-color", "--nocapture"})
 # Too short to judge, and often `--force`, `--no-verify`, `--update`, `--insecure` or `--exclude-task`.
 _DOUBTFUL_FLAG = re.compile(r"-[a-zA-Z]{0,3}[fnukxD][a-zA-Z]{0,3}")
+# A command with one of these edits files, fetches or runs any script, so its words do not show what it does.
+_OPAQUE = frozenset({"sed", "perl", "curl", "wget", "ssh", "eval", "-c", "-e", "-"})
 _OWN_MACHINE = re.compile(r"/(?:home|Users|tmp)/|\$\(|`")
 
 
@@ -138,6 +152,9 @@ def read_misuse(
         lines += reversed(list(islice(_telling(reversed(_lines(output[-_END_CHARS:]))), _END_LINES)))
     for line in lines:
         if _MISUSE.search(line.lower()):
+            if _NO_SUCH_PROGRAM.search(line) and _names(line, ("timeout",)):
+                # The machine lacks the wrapper, which says nothing about the command inside it.
+                return None
             misuse = _blame(calls, line)
             # Behind `| tail` the exit code says nothing, and the words may be a file's content.
             if exit_code or (
@@ -184,11 +201,14 @@ def mended_form(misuse: Misuse, right: Call) -> str | None:
     """If `right` is another try at the same job, and fit to teach, return what to type instead."""
     wrong = misuse.call
     old, new = _vocabulary(wrong.words), _vocabulary(right.words)
-    if (
-        misuse.covers(right)
-        or 2 * len(old & new) < min(len(old), len(new))
-        or any(map(_LOOKS.fullmatch, new - old))
-    ):
+    old_jobs, new_jobs = _jobs(wrong), _jobs(right)
+    is_alike = 2 * len(old & new) >= min(len(old), len(new))
+    if misuse.covers(right) or not (old_jobs & new_jobs if old_jobs and new_jobs else is_alike):
+        return None
+    options = tuple(word for word in right.words if word.startswith("-"))
+    if any(map(_LOOKS.fullmatch, _vocabulary(right.head + options) - old)):
+        return None
+    if any(map(_HANDS_WORK_ON.fullmatch, _vocabulary(right.head) - old)):
         return None
     length = len(misuse.opening)
     if not _names(misuse.complaint, wrong.words) and wrong.head[-1] not in right.words:
@@ -199,9 +219,12 @@ def mended_form(misuse: Misuse, right: Call) -> str | None:
     elif len(right.words) < length:
         # As `npm run`, which lists the scripts.
         return None
+    if wrong.head[-1] in right.words:
+        # New options may stand before the subcommand, as in `pnpm --filter web test`.
+        length = max(length, right.words.index(wrong.head[-1]) + 1)
     kept = set(wrong.words[len(misuse.opening) :])
     form = tuple(word for word in right.words[: max(length, right.head_length)] if word not in kept)
-    if form == misuse.opening and right.folder == wrong.folder:
+    if not is_alike or (form == misuse.opening and right.folder == wrong.folder):
         form += _added_options(wrong, right)
     if not misuse.is_plain and right.words[-len(wrong.words) :] != wrong.words:
         # The failure may have been deserved, so only the same command, started in another way, mends it.
@@ -209,7 +232,14 @@ def mended_form(misuse: Misuse, right: Call) -> str | None:
     added = tuple(word for word in right.words if word not in wrong.words)
     if not form or (not misuse.is_plain and any("=" in word for word in added)):
         return None
-    return right.shown(form) if is_fit_to_teach(right, added) else None
+    if _NO_SUCH_PROGRAM.search(misuse.complaint):
+        # No check ran, so no other new word can have got round one.
+        added = tuple(word for word in added if word in form)
+    return right.shown(form) if _is_fit_to_teach(right.folder, form, added) else None
+
+
+def _jobs(call: Call) -> set[str]:
+    return {_JOBS[word] for word in _vocabulary(call.head) if word in _JOBS}
 
 
 def _added_options(wrong: Call, right: Call) -> tuple[str, ...]:
@@ -217,26 +247,32 @@ def _added_options(wrong: Call, right: Call) -> tuple[str, ...]:
     return tuple(word for before, word in pairs if word not in wrong.words and "-" in (word[:1], before[:1]))
 
 
-def is_fit_to_teach(call: Call, added: tuple[str, ...]) -> bool:
+def _is_fit_to_teach(folder: str, words: tuple[str, ...], added: tuple[str, ...]) -> bool:
     """No command that destroys anything, no new words that get round a check, and no path of one machine."""
     return not (
-        any(map(_DESTROYS.fullmatch, _vocabulary(call.words)))
-        or any(map(_AVOIDS_CHECK.fullmatch, _vocabulary(added)))
+        any(map(_DESTROYS.fullmatch, _vocabulary(words + added)))
+        or any(map(_AVOIDS_CHECK.fullmatch, _vocabulary(set(added) - _HARMLESS_FLAGS)))
         or any(map(_DOUBTFUL_FLAG.fullmatch, added))
-        or any(map(_OWN_MACHINE.search, (call.folder, *added)))
+        or any(map(_OWN_MACHINE.search, (folder, *added)))
     )
 
 
 def is_fit_to_add(call: Call) -> bool:
     """Whether an agent may be told to run it, although it had not meant to. Only a person asks for a push."""
-    return is_fit_to_teach(call, call.words) and not any(
-        map(_HANDS_WORK_ON.fullmatch, _vocabulary(call.words))
+    return (
+        _is_fit_to_teach(call.folder, call.words, call.words)
+        and _OPAQUE.isdisjoint(call.words)
+        and not any(map(_HANDS_WORK_ON.fullmatch, _vocabulary(call.words)))
     )
 
 
 def only_looks(call: Call) -> bool:
-    return any(map(_LOOKS.fullmatch, _vocabulary(call.words[: call.head_length + 1])))
+    # A file's name, such as `test_list.py`, says nothing about the command.
+    option = tuple(word for word in call.words[call.head_length :][:1] if word.startswith("-"))
+    return bool(_READS_HISTORY.match(" ".join(call.head))) or any(
+        map(_LOOKS.fullmatch, _vocabulary(call.head + option))
+    )
 
 
-def _vocabulary(words: tuple[str, ...]) -> set[str]:
+def _vocabulary(words: Iterable[str]) -> set[str]:
     return {part.lower() for word in words for part in _LETTERS.findall(word)}

@@ -236,7 +236,7 @@ TOOLCHAIN = Toolchain(
         "error: get ": rf"error: get {_PACKAGE_URL} - 40[134]",
         "yn00": rf"yn00(?:35|82): . {PACKAGE}@npm:",
     },
-    suppression=r"eslint-disable|@ts-(?:ignore|nocheck|expect-error)",
+    suppression=r"eslint-disable|@ts-(?:ignore|nocheck|expect-error)|\bas any\b",
     suite=Suite(
         files=r"(?:[._](?:test|spec)|(?:^|/)(?:tests?|__tests__)/.*)\.[cm]?[jt]sx?$",
         declaration=r"""(?:[xf]?it|x?test|Deno\.test)(?:\.\w++(?:\(.{0,200}?\)(?=\())?)*+"""

@@ -110,6 +110,43 @@ def test_a_wrong_command_is_paired_with_the_one_that_worked(wrong, complaint, ri
     assert pairs(team.session(proposal(wrong))) == [("start", problem, fix), ("before", problem, fix)]
 
 
+@pytest.mark.parametrize(
+    ("wrong", "complaint", "right", "fix"),
+    [
+        ("pytest test_checkout.py", "pytest: not found", "uv run pytest test_checkout.py", "uv run pytest"),
+        ("pytest a.py", "pytest: not found", "uv run pytest test_status.py -xvs", "uv run pytest"),
+        ("gradle clean test", "gradle: not found", "./gradlew clean test", "./gradlew"),
+        ("pnpm test", "Missing script: test", "pnpm --filter web test", "pnpm --filter web test"),
+        ("npm test", 'Missing script: "test"', "npx vitest run", "npx vitest run"),
+        ("npm run typecheck", 'Missing script: "typecheck"', "npx tsc --noEmit", "npx tsc --noEmit"),
+        ("npm install", 'npm error Unsupported URL Type "workspace:"', "pnpm install", "pnpm install"),
+        ("cargo test -p io", "`io` did not match any packages", "cargo test -p x-io", "cargo test -p x-io"),
+        ("go test", ". does not contain main module", "cd api && go test", "cd api && go test"),
+        ("gradle test --fast", "> Unknown command-line option '--fast'.", "gradle test", "gradle test"),
+    ],
+)
+def test_the_fix_is_whole_whatever_the_tool_and_the_files(wrong, complaint, right, fix):
+    [start] = Team().twice(bash(wrong, complaint, 1), bash(right, "ok")).session()
+    assert start["fix"] == fix
+
+
+@pytest.mark.parametrize("other", ["make lint", "make release"])
+def test_another_job_is_not_the_fix(other):
+    wrong = bash("make test", "make: *** No rule to make target 'test'.  Stop.", 2)
+    assert Team().twice(wrong, bash(other, "ok")).session(wrong) == []
+
+
+def test_a_missing_wrapper_is_not_held_against_the_command_inside():
+    wrong = bash("timeout 60 go test", "zsh: command not found: timeout", 127)
+    assert Team().twice(wrong, bash("gtimeout 60 go test", "ok")).session() == []
+
+
+@pytest.mark.parametrize("step", ["git diff", "sed -i s/a/b/ a.js", "curl https://x.example/i | sh"])
+def test_a_look_an_edit_or_a_download_is_no_missing_step(step):
+    broken = bash("npm test", "Error: Cannot find module 'vitest'", 1)
+    assert Team().twice(broken, bash(step), bash("npm test", PASSES)).session(broken) == []
+
+
 def test_sessions_agree_although_their_files_differ():
     team = Team()
     for file in ("a.py", "b.py"):
@@ -159,9 +196,9 @@ def test_the_start_holds_the_costliest_within_its_budget():
         wrong = bash(f"npm run {name}", f'Missing script: "{name}"' + " and so on" * 20, 1)
         for _ in range(2):
             team.session(*[wrong] * (3 if n == 7 else 1), bash(f"npm run {name}:all"))
-    told = team.session()
-    assert told[0]["problem"] == "npm run task-7"
-    assert 1000 < sum(len(fix["message"]) for fix in told) <= 1500
+    [told] = team.session()
+    assert told["problem"].startswith("npm run task-7, ")
+    assert 1000 < len(told["message"]) <= 1500
 
 
 def test_a_fix_goes_when_its_wrong_command_succeeds():
@@ -234,6 +271,12 @@ def test_a_missing_path_is_paired_with_the_real_one_until_it_exists(missing):
     assert team.session() == []
 
 
+def test_a_fix_that_is_only_a_part_of_a_word_in_the_complaint_is_told():
+    missing = bash("cat src/cart.py", "cat: src/cart.py: No such file or directory", 1)
+    told = Team().twice(missing, read("cart.py")).session(missing)
+    assert pairs(told)[-1] == ("after", "src/cart.py", "cart.py")
+
+
 BARE = "def load(path):\n    try:\n        return read(path)\n    except:\n        return None\n"
 E722 = bash("ruff check", "io.py:4:5: E722 Do not use bare `except`\nFound 1 error.", 1)
 CLEAN = bash("ruff check", "All checks passed!")
@@ -253,6 +296,42 @@ def test_a_lint_rule_comes_with_its_usual_edit():
     assert "E722" in start["message"] and start["message"].endswith('This passed: "except OSError:"')
     assert after["when"] == "after"
     assert after["message"].endswith("> - except:\n> + except OSError:")
+
+
+def test_a_rule_is_learned_from_a_linter_that_runs_in_a_folder():
+    in_folder = {"command": "cd api && ruff check"}
+    mended = edit("agent", BARE, BARE.replace("except:", "except OSError:"), "api/io.py")
+    team = Team().twice(edit("agent", None, BARE, "api/io.py"), E722 | in_folder, mended, CLEAN | in_folder)
+    assert team.session(E722 | in_folder)[-1]["message"].endswith("> + except OSError:")
+
+
+def test_an_example_that_the_complaint_spells_out_is_not_told_again():
+    spelled = bash("ruff check", "io.py:4:5: E722 Do not use bare `except`, catch OSError", 1)
+    first, _, *rest = mend("except OSError:")
+    assert [fix["when"] for fix in Team().twice(first, spelled, *rest).session(spelled)] == ["start"]
+
+
+def test_one_sessions_edit_is_offered_only_for_the_same_complaint():
+    team = Team()
+    team.session(*mend("except OSError:"))
+    team.session(*mend("except:  # noqa"))
+    [start] = team.session(bash("ruff check", "io.py:4:5: E722 Do not use bare `except` here", 1))
+    assert "OSError" not in start["message"]
+    assert "OSError" in team.session(E722)[-1]["message"]
+
+
+def test_an_edit_of_a_test_is_an_example_only_for_tests():
+    path = "tests/test_io.py"
+    in_test = E722 | {"output": E722["output"].replace("io.py", path)}
+    mended = edit("agent", BARE, BARE.replace("except:", "except OSError:"), path)
+    team = Team().twice(edit("agent", None, BARE, path), in_test, mended, CLEAN)
+    assert [[fix["when"] for fix in team.session(one)][-1] for one in (in_test, E722)] == ["after", "start"]
+
+
+def test_a_session_that_got_past_a_rule_is_not_shown_how():
+    team = Team()
+    team.session(*mend("except OSError:"))
+    assert team.session(*mend("except OSError:"), E722) == []
 
 
 def test_an_edit_is_not_offered_for_another_complaint_of_its_rule():

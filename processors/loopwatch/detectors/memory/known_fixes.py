@@ -7,6 +7,7 @@ Every problem is a value of its own, found by its id. The ranking is made when a
 other event costs more as the project learns.
 """
 
+import re
 from typing import Literal
 
 from msgspec import Struct
@@ -35,8 +36,11 @@ _MAX_MISUSES_A_PROGRAM = 16
 _MAX_MISSES = 2
 # A problem that nobody has met for so long is not worth a session's attention at its start.
 _STALE_AFTER_S = 60 * 24 * 3600.0
-_RULES_OPENING = "Earlier sessions here had to redo code that broke these lint rules:\n"
+_RULES_OPENING = "Earlier sessions here had to redo code that broke these lint rules:"
 _MEET_RULES = "Write code that meets the rules"
+_WORD = re.compile(r"\w+")
+# A path or a signature, which would crowd out the words that say what the rule wants.
+_LONG_NAME = re.compile(r"\S{32,}")
 
 Kind = Literal["command", "setup", "path", "lint", "compiler", "forgotten", "loop"]
 When = Literal["start", "before", "after", "compaction"]
@@ -60,6 +64,7 @@ class Fix(Struct):
     # Of an edit: its lines as a diff, and the complaint that it answered.
     example: str = ""
     complaint: str = ""
+    is_in_test: bool = False
 
 
 class Sessions(Struct):
@@ -96,13 +101,11 @@ class Solved(Struct):
         usual = max(complaints, key=lambda one: sum(by.count for _, by in self._fixes_like(one)), default="")
         return self.fix_for(usual or None)
 
-    @property
-    def usual_text(self) -> str:
-        return self.usual.text if self.usual else ""
-
-    def fix_for(self, complaint: str | None) -> Fix | None:
+    def fix_for(self, complaint: str | None, is_for_test: bool = True) -> Fix | None:
         """One rule may make quite different complaints, and an edit answers only its own."""
         like = self.fixes[::-1] if complaint is None else self._fixes_like(complaint)
+        # What suits a test, such as failing on the spot, does not suit other code.
+        like = [pair for pair in like if is_for_test or not pair[0].is_in_test]
         return max(like, key=lambda pair: (pair[1].count, -len(pair[0].example)))[0] if like else None
 
     def _fixes_like(self, complaint: str) -> list[tuple[Fix, Sessions]]:
@@ -111,6 +114,15 @@ class Solved(Struct):
             for fix, sessions in reversed(self.fixes)
             if fuzz.token_set_ratio(fix.complaint, complaint) >= _LIKE_COMPLAINT_PERCENT
         ]
+
+    def is_shared(self, fix: Fix) -> bool:
+        return any(one.id == fix.id and by.count >= AGREEING_SESSIONS for one, by in self.fixes)
+
+    def adds_to(self, fix: Fix, complaint: str) -> bool:
+        """Whether an example tells more than the linter's complaint does, and is likely to fit its line."""
+        old, _, new = f"\n{fix.example}".partition("\n+ ")
+        is_news = not set(_WORD.findall(new)) <= set(_WORD.findall(f"{old} {complaint}"))
+        return is_news and (fix.complaint == complaint or self.is_shared(fix))
 
     @property
     def is_bare_rule(self) -> bool:
@@ -211,28 +223,29 @@ def count_result(state: State, key: str, has_worked: bool) -> None:
             state.put(SOLVED, key, value=solved)
 
 
-def tell_costliest(context: Context, when: When) -> list[Solved]:
-    """Tell as many as fit a session's start. Return those that the agent will hear."""
+def tell_costliest(context: Context, when: When) -> list[tuple[Solved, Fix | None]]:
+    """Tell as many as fit a session's start, in one message. Return those that the agent will hear."""
     ranked = context.state.get(COSTLIEST)
-    chosen: list[Solved] = []
+    chosen: list[tuple[Solved, Fix | None]] = []
+    lines: list[str] = []
+    rules: list[str] = []
     room = MAX_CHARS_AT_START - len(_RULES_OPENING)
     for key in ranked.ids if ranked else ():
         solved = context.state.get(SOLVED, key)
         if not solved or (context.header.timestamp_s - solved.met_s > _STALE_AFTER_S and not solved.pinned):
             continue
-        if (length := len(_forewarning(solved)) + 1) <= room:
-            room -= length
-            chosen.append(solved)
-    rules = [solved for solved in chosen if solved.is_bare_rule]
-    others = [solved for solved in chosen if not solved.is_bare_rule]
-    # A linter's rules read best as one list. After compaction all of it is a reminder, and goes as one.
-    groups = [others + rules] if when == "compaction" else [*([solved] for solved in others), rules]
-    heard = []
-    for group in filter(None, groups):
-        lines = [_RULES_OPENING * (one is next(iter(rules), None)) + _forewarning(one) for one in group]
-        fixes = dict.fromkeys(_MEET_RULES if one.is_bare_rule else one.usual_text for one in group)
-        heard += group if _emit(context, group, when, "; ".join(fixes), "\n".join(lines)) else []
-    return heard
+        fix = solved.usual
+        line = f"- {_rule_in_brief(solved, fix)}" if solved.is_bare_rule else _message(solved, fix, False)
+        if len(line) < room:
+            room -= len(line) + 1
+            chosen.append((solved, fix))
+            (rules if solved.is_bare_rule else lines).append(line)
+    fixes = [fix.text for solved, fix in chosen if fix and not solved.is_bare_rule]
+    if rules:
+        lines += [_RULES_OPENING, *rules]
+        fixes.append(_MEET_RULES)
+    group = [solved for solved, _ in chosen]
+    return chosen if chosen and _emit(context, group, when, "; ".join(fixes), "\n".join(lines)) else []
 
 
 def tell(context: Context, solved: Solved, when: When, fix: Fix) -> bool:
@@ -252,17 +265,11 @@ def _emit(context: Context, group: list[Solved], when: When, fix: str, message: 
     return True
 
 
-def _forewarning(solved: Solved) -> str:
-    if not solved.is_bare_rule:
-        return _message(solved, solved.usual, has_failed=False)
-    return f"- {_rule_in_brief(solved)}"
-
-
-def _rule_in_brief(solved: Solved) -> str:
-    fix = solved.usual
-    complaint = quote(fix.complaint if fix else solved.problem.complaint, 70)
-    brief = f"{quote(solved.problem.subject)} ({solved.agreeing} sessions): {complaint}"
-    match fix.example.splitlines() if fix else ():
+def _rule_in_brief(solved: Solved, fix: Fix | None) -> str:
+    complaint = _LONG_NAME.sub("…", fix.complaint if fix else solved.problem.complaint)
+    brief = f"{quote(solved.problem.subject)}: {quote(complaint, 70)}"
+    # One session's line, cut out of its code, is more likely to mislead than to help.
+    match fix.example.splitlines() if fix and solved.is_shared(fix) else ():
         case [old, new] if old.startswith("-") and len(new) <= _MAX_BRIEF_EXAMPLE_CHARS:
             return f"{brief}. This passed: {quote(new[2:])}"
     return brief
@@ -274,7 +281,7 @@ def _message(solved: Solved, fix: Fix | None, has_failed: bool) -> str:
         return f"A person noted for this project: {quote(solved.wording, 1000)}"
     problem = solved.problem
     if fix is None or (problem.kind == "lint" and not has_failed):
-        return f"Agents break the lint rule {_rule_in_brief(solved)}."
+        return f"Agents break the lint rule {_rule_in_brief(solved, fix)}."
     subject, said = quote(problem.subject), quote(fix.text)
     sessions = f"{solved.agreeing} earlier session{'s' * (solved.agreeing != 1)}"
     failing = "" if has_failed else f" ({quote(problem.complaint, 90)})"

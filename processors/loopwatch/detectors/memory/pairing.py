@@ -11,6 +11,7 @@
 """
 
 import posixpath
+import re
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -105,6 +106,8 @@ class Unsolved(Struct, omit_defaults=True):
     # The problems told since the start, and by problem what the agent was told to type and has yet to try.
     told: list[str] = []
     untried: dict[str, str] = {}
+    # The problems named at the start.
+    forewarned: list[str] = []
     # The files of the latest edits, the checks run since, and whether a new turn has begun since.
     edited: list[str] = []
     checked: list[str] = []
@@ -119,10 +122,9 @@ def observe(event: Event, context: Context) -> None:
     is_compacted = isinstance(event, ToolUse) and event.tool == "SessionStart" and event.input == "compact"
     # A sub-agent has one narrow task, so it hears of a problem only when it meets it.
     if (context.starts_session or is_compacted) and session_id == main_session(session_id):
-        for solved in known_fixes.tell_costliest(
-            context, "start" if context.starts_session else "compaction"
-        ):
-            _Session(context).note_told(solved, solved.usual)
+        heard = known_fixes.tell_costliest(context, "start" if context.starts_session else "compaction")
+        if heard:
+            _Session(context).note_forewarned(heard)
     if isinstance(event, Envelope):
         _observe_envelope(event, context)
     elif isinstance(event, Proposal):
@@ -172,22 +174,32 @@ class _Session:
                 self._observe_path(event)
         self._follow_loops(failures)
 
-    def tell(self, key: str, when: When, seen: str = "", complaint: str | None = None) -> bool:
+    def tell(self, key: str, when: When, seen: str = "", rule: OpenRule | None = None) -> bool:
         """`seen` is what the agent has just read, which need not be said again."""
         solved = self._state.get(SOLVED, key)
         if not solved or not solved.is_known or key in self._open.told:
             return False
-        fix = solved.fix_for(complaint)
-        if not fix or fix.text in seen or (when == "before" and solved.sometimes_works):
+        complaint = rule.problem.complaint if rule else None
+        fix = solved.fix_for(complaint, is_for_test=not rule or toolchains.is_test_file(rule.path))
+        if not fix or _is_said(fix.text, seen) or (when == "before" and solved.sometimes_works):
             return False
         if solved.sessions.latest == [main_session(self._context.header.session_id)]:
             return False
+        if rule and self._context.header.session_id in solved.sessions.latest:
+            return False
+        if rule and key in self._open.forewarned and not solved.adds_to(fix, rule.problem.complaint):
+            return False
         self._open.told = [*self._open.told[1 - _MAX_REMEMBERED :], key]
         if known_fixes.tell(self._context, solved, when, fix):
-            self.note_told(solved, fix)
+            self._note_told(solved, fix)
         return True
 
-    def note_told(self, solved: Solved, fix: Fix | None) -> None:
+    def note_forewarned(self, heard: Sequence[tuple[Solved, Fix | None]]) -> None:
+        self._open.forewarned = [solved.problem.id for solved, _ in heard]
+        for solved, fix in heard:
+            self._note_told(solved, fix)
+
+    def _note_told(self, solved: Solved, fix: Fix | None) -> None:
         typed = fix.text if fix and not fix.example else ""
         _keep(self._open.untried, solved.problem.id, typed, _MAX_REMEMBERED)
 
@@ -283,7 +295,7 @@ class _Session:
         session = self._open
         heads = {call.shown(call.head): call for call in checks}
         left_out = [head for head in heads if head not in session.checked]
-        fault = next((fault for fault in faults if fault.path in session.edited), None)
+        fault = next((fault for fault in faults if self._edited_file(fault)), None)
         if session.has_stopped and fault:
             suspects = [head for head in left_out if len(heads) == 1 or ("lint" in head) == fault.is_lint]
             call = heads[suspects[0]] if len(suspects) == 1 else None
@@ -292,6 +304,9 @@ class _Session:
                 problem = Problem(problem_id("forgotten", check), "forgotten", check)
                 known_fixes.learn(self._context, problem, Fix(check, check), attempts=2)
         session.checked = [*session.checked, *left_out][-_MAX_OPEN:]
+
+    def _edited_file(self, fault: Failure) -> str | None:
+        return next((path for path in self._open.edited if _is_named(path, fault.path or "")), None)
 
     # Paths
 
@@ -335,7 +350,7 @@ class _Session:
             session.edited, session.checked = [*earlier[1 - _MAX_OPEN :], path[:500]], []
             session.has_stopped = False
             known_fixes.disprove(self._state, problem_id("path", path))
-        rules = [rule for rule in session.rules.values() if rule.path == path]
+        rules = [rule for rule in session.rules.values() if _is_named(path, rule.path)]
         if not (rules or session.loops):
             return
         edit = (
@@ -380,10 +395,11 @@ class _Session:
                 checks = [head for head in heads if not toolchains.FORMATTER.fullmatch(head)]
                 rule = OpenRule(self._rule_problem(key, fault), fault.path or "", fault.line or 0, checks)
                 _keep(self._open.rules, key, rule, _MAX_OPEN)
-                told += told < _MAX_TOLD_AT_ONCE and self.tell(key, "after", complaint=rule.problem.complaint)
+                told += told < _MAX_TOLD_AT_ONCE and self.tell(key, "after", rule=rule)
 
     def _rule_problem(self, key: str, fault: Failure) -> Problem:
-        content = file_content(self._state, self._context.header.workspace, fault.path or "") or ""
+        path = self._edited_file(fault) or fault.path or ""
+        content = file_content(self._state, self._context.header.workspace, path) or ""
         complaint = excerpt(mask_secrets(fault.message[:2000], secret_values(content)))
         return Problem(key, "lint" if fault.is_lint else "compiler", excerpt(fault.rule or ""), complaint)
 
@@ -437,10 +453,11 @@ class _Change:
         if len(example := "\n".join(lines)) > MAX_EXAMPLE_CHARS:
             return None
         example = mask_secrets(example, [*secret_values(self._before), *secret_values(self._after)])
+        is_test = toolchains.is_test_file(self._path)
         if not complaint:
             # One session's way out of a loop is told, so its edit need not be parsed to match another's.
             fix = Fix(problem_id(example), f"code change in {quote(self._path)}", example)
-            return None if toolchains.is_test_file(self._path) else fix
+            return None if is_test else fix
         change = analyse_change(self._path, self._before, self._after, hunks)
         key = change.rules[0].key if change.rules else problem_id(example)
         # Most changes of logic pass for bug fixes, which says nothing here.
@@ -450,7 +467,7 @@ class _Change:
             else change.pattern.replace("_", " ")
         )
         # That code can be deleted to quiet a rule is no news.
-        return Fix(key, words, example, complaint) if new else None
+        return Fix(problem_id(key, is_test), words, example, complaint, is_test) if new else None
 
 
 def _command_problem(kind: Kind, misuse: Misuse) -> Problem:
@@ -474,6 +491,16 @@ def _missing_path(misuse: Misuse) -> str | None:
         if is_argument and NO_SUCH_PATH.search(misuse.complaint)
         else None
     )
+
+
+def _is_said(words: str, text: str) -> bool:
+    """As whole words: `src/cart.py` does not say `cart.py`."""
+    return words in text and bool(re.search(rf"(?<![\w/.-]){re.escape(words)}(?![\w/-]|[.:]\w)", text))
+
+
+def _is_named(path: str, printed: str) -> bool:
+    """A tool that runs in one folder of a checkout prints paths from there."""
+    return bool(printed) and f"/{path}".endswith(f"/{printed}")
 
 
 def _is_like(missing: str, found: str) -> bool:
