@@ -334,6 +334,12 @@ def test_a_session_that_got_past_a_rule_is_not_shown_how():
     assert team.session(*mend("except OSError:"), E722) == []
 
 
+def test_a_fix_keeps_its_first_example():
+    team = Team().twice(*mend("except OSError:"))
+    team.session(*mend("except  OSError:"))
+    assert team.items()[0]["example"] == "- except:\n+ except OSError:"
+
+
 def test_an_edit_is_not_offered_for_another_complaint_of_its_rule():
     other = bash("ruff check", "io.py:4:5: E722 Files must be opened with an encoding", 1)
     assert [fix["when"] for fix in Team().twice(*mend("except OSError:")).session(other)] == ["start"]

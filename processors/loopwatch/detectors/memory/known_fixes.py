@@ -185,7 +185,8 @@ def learn(
     solved.cost += attempts
     solved.sessions.add(session_id)
     if fix:
-        sessions = next((sessions for known, sessions in solved.fixes if known.id == fix.id), Sessions())
+        # A fix keeps its first example, so that what a person saw in the list is what agents are told.
+        fix, sessions = next((pair for pair in solved.fixes if pair[0].id == fix.id), (fix, Sessions()))
         sessions.add(session_id)
         others = [pair for pair in solved.fixes if pair[0].id != fix.id]
         others = sorted(others, key=lambda pair: pair[1].count)[1 - _MAX_FIXES :]
