@@ -169,12 +169,16 @@ def send(events: list[dict[str, Any]]) -> None:
 def pattern_cases(rng: random.Random) -> Iterator[Case]:
     from benchmarks.hard_events import changed_once, corrected, costs_s, failed, ran, said
     from loopwatch import __path__ as package
+    from loopwatch.analysis.failures.reading import FALLBACKS
     from loopwatch.analysis.tokens import scanner
     from loopwatch.languages import LANGUAGES, formats
+    from loopwatch.toolchains import READERS
 
     for module in pkgutil.walk_packages(package, "loopwatch."):
         record_named_uses(importlib.import_module(module.name))
     # Some patterns are compiled when they are first used.
+    for reader in (*READERS, *FALLBACKS):
+        USES[reader.opening].add("finditer")
     sys.setprofile(record_use)
     for path in sorted(TESTS.rglob("outputs/*.txt")):
         list(costs_s(ran("make test", path.read_text(errors="replace"))))

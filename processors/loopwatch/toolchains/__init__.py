@@ -47,15 +47,19 @@ TOOLCHAINS = (
 )
 
 
+def _joined(patterns: Iterable[str]) -> str:
+    return "|".join(dict.fromkeys(filter(None, patterns)))
+
+
 def _any_of(patterns: Iterable[str]) -> re.Pattern[str]:
-    return re.compile("|".join(dict.fromkeys(filter(None, patterns))))
+    return re.compile(_joined(patterns))
 
 
 READERS = tuple(reader for each in TOOLCHAINS for reader in each.readers)
 FALLBACK_READERS = tuple(reader for each in TOOLCHAINS for reader in each.fallback_readers)
-PASSING_VERDICT = re.compile(rf"\n(?:{_any_of(each.passing_verdict for each in TOOLCHAINS).pattern})")
+PASSING_VERDICT = re.compile(rf"\n(?:{_joined(each.passing_verdict for each in TOOLCHAINS)})")
 LINE_PREFIX = re.compile(
-    rf"\n({_any_of(p for each in TOOLCHAINS for p in each.line_prefixes).pattern})(?: |(?=\n))(.*+)"
+    rf"\n({_joined(p for each in TOOLCHAINS for p in each.line_prefixes)})(?: |(?=\n))(.*+)"
 )
 BROKEN_SETUP = tuple(phrase for each in TOOLCHAINS for phrase in each.broken_setup)
 UNFETCHABLE = tuple(

@@ -8,6 +8,7 @@ pattern is: use possessive or bounded repeats, and let no repeat cross a line's 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 MAX_LINE_CHARS = 2000
@@ -202,10 +203,14 @@ class Reader:
         self.name = name
         self.cues = cues
         """`opening` is looked for only in output that holds one of these."""
-        self.opening = re.compile(rf"\n(?:{opening})", re.MULTILINE)
+        self._opening = opening
         self.read = read
         self.codes = codes
         """What the codes of its errors name: a class of exception, or a compiler's or linter's rule."""
+
+    @cached_property
+    def opening(self) -> re.Pattern[str]:
+        return re.compile(rf"\n(?:{self._opening})", re.MULTILINE)
 
 
 def headline(lines: Iterable[str]) -> str:

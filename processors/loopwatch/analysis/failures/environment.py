@@ -6,6 +6,7 @@ from string import ascii_lowercase, ascii_uppercase
 from urllib.parse import unquote
 
 from loopwatch import toolchains
+from loopwatch.analysis.cues import Cues
 from loopwatch.analysis.failures.identity import without_colour
 from loopwatch.toolchains.toolchain import MESSAGE, Error, Lines, Printed, Reader
 
@@ -95,6 +96,9 @@ _ONLY_MENTIONS = re.compile(
     r"|^(?:[✓✔#+>]|//|--- pass|=== run|ok |raise |throw |except |if |return |with |class |def |\d++[:\t]"
     r"|[\w./-]++[:-]\d++[:-](?:  |\t|\w))"
 )
+_PHRASE_CUES = Cues(_PHRASES)
+_PATTERN_CUES = Cues(_PATTERNS)
+_UNFETCHABLE_CUES = Cues(cue for cue, _ in toolchains.UNFETCHABLE)
 _QUOTES_AN_ERROR = re.compile(
     r"""(?i:assert|\bexpect|^\W*+warn)|^\s*+(?:[✓✔#+]|//|raise |throw |if |return |\d++[:\t])"""
 )
@@ -107,8 +111,8 @@ def is_environmental(text: str) -> bool:
     text = f"{without_colour(_ends(text)).lower().rstrip()}\n".replace("\r", "")
     if unfetched(text):
         return True
-    phrases = [phrase for phrase in _PHRASES if phrase in text]
-    patterns = [(cue, pattern) for cue, pattern in _PATTERNS.items() if cue in text]
+    phrases = _PHRASE_CUES.found_in(text)
+    patterns = [(cue, _PATTERNS[cue]) for cue in _PATTERN_CUES.found_in(text)]
     if not phrases and not patterns:
         return False
     for whole_line in text.splitlines():
@@ -129,10 +133,9 @@ def _ends(text: str) -> str:
 def unfetched(output: str) -> tuple[str, str] | None:
     """The first package that a package manager could not fetch, and the words in which it says so."""
     text = _ends(output)
-    lower = text.lower()
-    patterns = [pattern for cue, pattern in toolchains.UNFETCHABLE if cue in lower]
-    if not patterns:
+    if not (cues := _UNFETCHABLE_CUES.found_in(text.lower())):
         return None
+    patterns = [pattern for cue, pattern in toolchains.UNFETCHABLE if cue in cues]
     lines = (line for line in text.splitlines() if not _QUOTES_AN_ERROR.search(line[:_MAX_LINE_CHARS]))
     text = "\n".join(" ".join(line.split()) for line in lines)
     joined = text.translate(_JOINED_AND_LOWER)

@@ -14,6 +14,7 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from loopwatch import toolchains
+from loopwatch.analysis.cues import Cues
 from loopwatch.analysis.failures.environment import OUTAGE_READER, is_environmental, unfetched
 from loopwatch.analysis.failures.identity import error_identity, without_colour
 from loopwatch.events.paths import normalise_path
@@ -32,8 +33,9 @@ _MAX_END_LINES = 20_000
 
 FALLBACKS = (*toolchains.FALLBACK_READERS, OUTAGE_READER)
 CUES = tuple(dict.fromkeys(cue for each in (*toolchains.READERS, *FALLBACKS) for cue in each.cues))
+_READER_CUES = Cues(CUES)
 # Spares most outputs the search for a package that cannot be fetched.
-_SIGNS_OF_TROUBLE = ("rror", "ERR", "ould not", "E: ", "go: ", "@v", "** (", "ailed", "No ", "YN00")
+_SIGNS_OF_TROUBLE = Cues(("rror", "ERR", "ould not", "E: ", "go: ", "@v", "** (", "ailed", "No ", "YN00"))
 _QUOTED_SOURCE = re.compile(r"\n[ >]*+(?P<line>[0-9]{1,9}+) ?[|│](?P<source>.*+)")
 _ASSERTION = re.compile(r"assert|expect|fail|^Error ", re.IGNORECASE)
 _ASSERTION_HELPER = re.compile(r"_*+(?:assert|raises$|fail$)")
@@ -151,7 +153,7 @@ def read_failures(output: str, root: str | None = None) -> list[Failure]:
 @lru_cache(maxsize=2)
 def _read_failures(output: str, root: str | None) -> list[Failure]:
     text = _plain(output)
-    cues = {cue for cue in CUES if cue in text}
+    cues = _READER_CUES.found_in(text)
     found = _read_with(toolchains.READERS, cues, text) if cues else []
     if not any(item.printed.test for item in found) and (missing := _unfetched_package(text)):
         return [missing]
@@ -170,7 +172,7 @@ def _read_failures(output: str, root: str | None) -> list[Failure]:
 
 def _unfetched_package(text: str) -> Failure | None:
     """It stands for all that then fails, such as the script of the build that asked for the package."""
-    found = unfetched(text) if any(sign in text for sign in _SIGNS_OF_TROUBLE) else None
+    found = unfetched(text) if _SIGNS_OF_TROUBLE.found_in(text) else None
     if not found or toolchains.PASSING_VERDICT.search(text):
         return None
     package, words = found

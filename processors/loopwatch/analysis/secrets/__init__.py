@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from itertools import islice
 
+from loopwatch.analysis.cues import Cues
 from loopwatch.analysis.secrets import assignments, key_blocks, known_values, places, tokens
 from loopwatch.analysis.secrets.known_values import MAX_KNOWN
 from loopwatch.analysis.secrets.spoken import spoken_secrets
@@ -24,6 +25,7 @@ MAX_JUDGED_PLACES = 10_000
 # A secret takes longer, so the same holds once this many have been found.
 _MAX_NAMED_SECRETS = 1_000
 _SIGNS = (*assignments.STEMS, *places.MARKERS)
+_SIGN_CUES = Cues(_SIGNS)
 # Bounds on the search for what a message quotes.
 _MAX_MESSAGE_CHARS = 4000
 _MAX_WORDS = 12
@@ -123,7 +125,9 @@ def _search(text: str) -> list[Span]:
     if len(text) > _LONG_CHARS:
         # A test run prints this on every line, which must not use up the places that are judged.
         lower = lower.replace(" passed", " " * 7)
-    signs = [sign for sign in _SIGNS if sign in lower]
+    if not (present := _SIGN_CUES.found_in(lower)):
+        return _merged(text, found) if found else found
+    signs = [sign for sign in _SIGNS if sign in present]
     has_too_many = len(text) > 2 * MAX_JUDGED_PLACES and sum(map(lower.count, signs)) > MAX_JUDGED_PLACES
     rest = islice(re.finditer(_any_of(signs), lower), MAX_JUDGED_PLACES, None) if has_too_many else None
     if rest and (unjudged := next(rest, None)):
