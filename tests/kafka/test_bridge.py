@@ -4,6 +4,7 @@ import asyncio
 import json
 import os
 import random
+import re
 import shlex
 import signal
 import subprocess
@@ -12,6 +13,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 from aiokafka import AIOKafkaConsumer
@@ -237,3 +239,12 @@ def test_mini_swe_agent_hands_the_advice_to_its_model(bridge, claude, tmp_path, 
     ]
     assert all("<returncode>1</returncode>" in text and "NameError" in text for text in observed)
     assert ["Loopwatch: " in text for text in observed] == [False, False, True]
+
+
+def test_the_tutorial_gets_the_advice_that_it_promises(bridge, tmp_path):
+    section = (Path(__file__).parents[2] / "docs/tutorial.md").read_text().split("\n## ")[3]
+    script = "".join(re.findall(r"```sh\n(.*?)```", section, re.DOTALL))
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    environment = os.environ | {"PATH": path, "LOOPWATCH_DATA_DIR": str(bridge.data_dir)}
+    done = subprocess.run(["sh", "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert '"vat" at lines 1-2 of "tax.py"' in done.stdout and "no `return`" in done.stdout
