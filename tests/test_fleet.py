@@ -1,6 +1,8 @@
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from loopwatch.client.decoding import decode_output
 from loopwatch.events.outputs import LoopStatus, Recovered, Stuck
 from loopwatch.fleet import SILENCE_S, OpenLoops
@@ -78,3 +80,20 @@ def test_an_alert_of_the_first_release_is_listed():
 def test_only_the_latest_loops_are_kept(monkeypatch):
     monkeypatch.setattr("loopwatch.fleet.MAX_LOOPS", 2)
     assert listed(loops_of(stuck("a"), stuck("b"), stuck("a", 4), stuck("c"))) == [("a", 4), ("c", 3)]
+
+
+def test_a_missing_package_is_one_incident_in_any_wording():
+    fetches = [
+        replace(stuck(name, cause=f"The package {name} cannot be fetched"), kind="environment")
+        for name in ("acme-auth", "Acme.Auth")
+    ]
+    imports = [stuck(name, cause="ModuleNotFoundError: No module named 'acme_auth'") for name in "abc"]
+    others = ["Error: Cannot find module './acme-auth'", "No module named 'acme_auth.jwt'"]
+    loops = loops_of(
+        *imports,
+        *fetches,
+        stuck("d", cause="Error: Cannot find module 'acme-auth'"),
+        *(stuck(cause, cause=cause) for cause in others),
+    )
+    [incident] = loops.incidents(0, 1)
+    assert (incident.cause, incident.kind, incident.sessions) == (fetches[0].cause, "environment", 6)

@@ -1,8 +1,11 @@
 """What the outputs say of all agents together: the loops that are open, and the causes that they share."""
 
+import re
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from loopwatch.events.inputs import main_session
 from loopwatch.events.outputs import LoopStatus, Output, Recovered, RetryHint, Stuck
@@ -10,6 +13,11 @@ from loopwatch.events.outputs import LoopStatus, Output, Recovered, RetryHint, S
 MAX_LOOPS = 50_000
 # An agent that dies says nothing, so a loop that has been silent this long counts as given up.
 SILENCE_S = 1800.0
+# A package that cannot be fetched cannot be imported either. A relative path is no package.
+_MISSING_PACKAGE = re.compile(
+    r"^The package (\S+) cannot be fetched$"
+    r"|No module named '(\w+)'|Cannot find (?:module|package) '((?:@[\w.-]+/)?\w[\w.-]*)'"
+)
 
 
 @dataclass(slots=True)
@@ -31,6 +39,10 @@ class ReportedLoop:
     # It passed, or its agent gave up.
     ended: bool = False
 
+    @property
+    def subject(self) -> str:
+        return _subject(self.cause)
+
 
 @dataclass(frozen=True)
 class Incident:
@@ -45,6 +57,10 @@ class Incident:
     first: datetime
     last: datetime
     heard_s: float
+
+    @property
+    def subject(self) -> str:
+        return _subject(self.cause)
 
 
 class OpenLoops:
@@ -83,22 +99,22 @@ class OpenLoops:
         return loop
 
     def at(self, now_s: float) -> list[ReportedLoop]:
-        """Each stuck session's costliest open loop, the costliest first."""
+        """Each stuck session's costliest open loop, the costliest first, then the oldest."""
         by_session: dict[tuple[str, str], ReportedLoop] = {}
-        for loop in sorted(self._open(now_s), key=lambda loop: -loop.attempts):
+        for loop in sorted(self._open(now_s), key=lambda loop: (-loop.attempts, loop.since)):
             by_session.setdefault((loop.project, loop.session_id), loop)
         return list(by_session.values())
 
     def incidents(self, now_s: float, within_s: float) -> list[Incident]:
         """Those with a loop in the last `within_s`, the one that wasted most attempts first."""
-        by_cause: dict[str, list[ReportedLoop]] = defaultdict(list)
+        by_subject: dict[str, list[ReportedLoop]] = defaultdict(list)
         for loop in self._loops.values():
             if loop.cause and now_s - loop.heard_s <= within_s:
-                by_cause[loop.cause].append(loop)
+                by_subject[loop.subject].append(loop)
         found = (
             Incident(
-                cause=cause,
-                kind=Counter(loop.kind for loop in loops).most_common(1)[0][0],
+                cause=_commonest(loop.cause for loop in _most_telling(loops)),
+                kind=_commonest(loop.kind for loop in _most_telling(loops)),
                 sessions=_count_sessions(loops),
                 projects=sorted({loop.project for loop in loops}),
                 attempts=sum(loop.attempts for loop in loops),
@@ -107,7 +123,7 @@ class OpenLoops:
                 last=max(loop.last for loop in loops),
                 heard_s=max(loop.heard_s for loop in loops),
             )
-            for cause, loops in by_cause.items()
+            for loops in by_subject.values()
             if _count_sessions(loops) > 1
         )
         return sorted(found, key=lambda incident: -incident.attempts)
@@ -137,6 +153,22 @@ class OpenLoops:
     def _count(loop: ReportedLoop, attempts: int, when: datetime) -> None:
         if attempts > loop.attempts and when >= loop.last:
             loop.attempts, loop.ended = attempts, False
+
+
+@lru_cache(maxsize=4096)
+def _subject(cause: str) -> str:
+    """Equal for the causes of one incident, such as every spelling of a missing package."""
+    found = _MISSING_PACKAGE.search(cause)
+    return f"package {re.sub(r'[-_.]+', '-', found[found.lastindex or 0]).lower()}" if found else cause
+
+
+def _most_telling(loops: list[ReportedLoop]) -> list[ReportedLoop]:
+    """An outside reason explains the other failures."""
+    return [loop for loop in loops if loop.kind == "environment"] or loops
+
+
+def _commonest(words: Iterable[str]) -> str:
+    return Counter(words).most_common(1)[0][0]
 
 
 def _is_open(loop: ReportedLoop, now_s: float) -> bool:

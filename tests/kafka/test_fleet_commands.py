@@ -11,6 +11,7 @@ from loopwatch import Client, Stuck
 from tests.driver import bash
 from tests.kafka.commands import flags, run
 
+HOOK = "/hook?sig=a%2Bb%3D&format=card"
 NO_PACKAGE = (
     "ERROR: Could not find a version that satisfies the requirement leftpad==9.9 (from versions: none)\n"
     "ERROR: No matching distribution found for leftpad==9.9\n"
@@ -24,13 +25,14 @@ def webhook():
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            bodies.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            bodies.append(body | {"path": self.path})
             self.send_response(200 if len(bodies) > 1 else 503)
             self.end_headers()
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/hook", bodies
+        yield f"http://127.0.0.1:{server.server_port}{HOOK}", bodies
         server.shutdown()
 
 
@@ -79,4 +81,5 @@ async def test_one_broken_dependency_in_eight_projects_is_one_incident_and_one_n
     assert "1 processor" in table and "7 sessions stuck" in table and "leftpad" in table
     assert (incident["kind"], incident["sessions"], incident["attempts"]) == ("environment", 8, 48)
     refused, delivered = bodies
+    assert delivered["path"] == HOOK
     assert "leftpad" in refused["message"] and "8 sessions" in delivered["message"]

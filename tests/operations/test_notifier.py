@@ -87,3 +87,10 @@ def test_an_address_is_never_shown():
     assert "t0ken" not in str(list(destinations(["http://127.0.0.1:9/t0ken"])))
     with pytest.raises(LoopwatchError, match=r"^Address 1 is neither"):
         destinations(["nothing://t0ken"])
+
+
+async def test_an_incident_is_not_sent_again_when_its_wording_changes(watch):
+    chat, fetch = Chat(), "The package yaml cannot be fetched"
+    await watch([chat], stuck("a"), stuck("b"))
+    await watch([chat], stuck("a"), *(handed_over(name, cause=fetch) for name in "cde"), from_s=1000)
+    assert len(chat.bodies) == 1

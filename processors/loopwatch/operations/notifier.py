@@ -108,11 +108,20 @@ def destinations(urls: Sequence[str]) -> dict[str, Send]:
     found: dict[str, Send] = {}
     for number, url in enumerate(urls, 1):
         service = apprise.Apprise()
-        if not (service.add(url) or service.add(re.sub(r"^http(s?)://", r"json\1://", url))):
+        if not (service.add(url) or service.add(_as_json_address(url))):
             raise LoopwatchError(f"Address {number} is neither a web address nor one that Apprise knows.")
         name = f"{url.partition(':')[0]}-{blake2b(url.encode(), digest_size=4).hexdigest()}"
         found[name] = partial(_send, service)
     return found
+
+
+def _as_json_address(url: str) -> str:
+    """Apprise takes a query for its own options, and passes on only the keys that start with a dash."""
+    if not url.startswith(("http://", "https://")):
+        return url
+    place, mark, query = url.partition("?")
+    pairs = "&".join(f"-{pair}" for pair in query.split("&") if pair)
+    return f"json{place.removeprefix('http')}{mark}{pairs}"
 
 
 async def _send(service: apprise.Apprise, title: str, body: str) -> bool:
@@ -123,9 +132,9 @@ async def _send(service: apprise.Apprise, title: str, body: str) -> bool:
 def _messages(loops: OpenLoops, now_s: float) -> Iterator[Message]:
     incidents = loops.incidents(now_s, WITHIN_S)
     yield from map(_of_incident, incidents)
-    shared = {incident.cause for incident in incidents}
+    shared = {incident.subject for incident in incidents}
     for loop in loops.handed_over():
-        if loop.cause not in shared and now_s - loop.heard_s <= WITHIN_S:
+        if loop.subject not in shared and now_s - loop.heard_s <= WITHIN_S:
             yield _of_hand_over(loop)
 
 
@@ -137,7 +146,9 @@ def _of_incident(incident: Incident) -> Message:
         f"{incident.sessions} sessions have spent {incident.attempts} attempts on {quote(incident.cause)} "
         f"since {incident.first:%Y-%m-%d %H:%M} UTC. Projects: {projects}."
     )
-    return Message(incident.cause, "Loopwatch: several agents are stuck on one cause", body, incident.heard_s)
+    return Message(
+        incident.subject, "Loopwatch: several agents are stuck on one cause", body, incident.heard_s
+    )
 
 
 def _of_hand_over(loop: ReportedLoop) -> Message:
