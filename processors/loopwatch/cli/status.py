@@ -63,12 +63,15 @@ async def _show(
 
 async def _parts(kafka: KafkaSettings, data_dir: Path) -> str:
     from loopwatch.bridge.channel import is_running
+    from loopwatch.kafka.probe import KafkaUnavailableError
     from loopwatch.operations.doctor import processor_count
 
     bridge = "the bridge is up" if is_running(data_dir) else "no bridge on this machine"
     try:
         count = await processor_count(kafka)
-    except LoopwatchError:
+    except KafkaUnavailableError:
         return f"Kafka at {kafka.broker} does not answer, so this list is old; {bridge}."
+    except LoopwatchError as refusal:
+        return f"The processors cannot be counted; {bridge}. {refusal}"
     processors = counted(count, "processor") if count else "NO processor, so this list is old"
     return f"Kafka at {kafka.broker}: {processors}; {bridge}."

@@ -55,3 +55,9 @@ async def test_topics_that_may_not_be_created_are_named(cluster):
     async with Client.from_settings(KafkaSettings(**cluster.login("agent", "unmade"))) as client:
         with pytest.raises(LoopwatchError, match=r"may not create topics.*unmade.envelopes"):
             await client.publish(failure("s"))
+
+
+async def test_status_names_a_missing_right_and_still_lists_sessions(cluster):
+    prefix = await cluster.install(agent=documented_rights("subscriber"))
+    shown = (await run(KafkaSettings(**cluster.login("agent", prefix)), "status")).stdout
+    assert "GroupAuthorization" in shown and "No session is stuck" in shown and "not answer" not in shown
