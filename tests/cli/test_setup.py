@@ -9,6 +9,7 @@ from loopwatch.operations.user_service import Launchd, Systemd
 from tests.cli.commands import json_lines, run
 
 AWKWARD = [sys.executable, "up", "--data-dir", '/srv/a b/100% "$HOME"\\x']
+PREPARING = ["show-environment", "daemon-reload", "enable"]
 
 
 @pytest.fixture
@@ -43,7 +44,7 @@ def test_it_can_be_run_twice_and_undone(home):
     assert files(home) == after
     assert run("setup", "--undo").exit_code == run("setup", "--undo").exit_code == 0
     assert files(home) == before
-    calls = ["daemon-reload", "enable", "restart", "daemon-reload", "enable", "start", "disable"]
+    calls = [*PREPARING, "restart", *PREPARING, "start", "disable"]
     assert (home / "calls").read_text().split() == calls
 
 
@@ -60,7 +61,31 @@ def test_without_a_service_manager_the_hooks_are_still_added(home):
     (home / "systemctl").unlink()
     result = run("setup")
     assert result.exit_code == 1
-    assert "added the hooks" in result.stdout and "while `loopwatch up` runs" in result.stdout
+    assert "added the hooks" in result.stdout and "Start `loopwatch up` yourself" in result.stdout
+    assert not Systemd().file.exists() and run("setup", "--undo").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("comment", "mode", "cause"), [("// mine\n", 0o644, "comments"), ("", 0o444, "read-only")]
+)
+def test_a_file_that_is_not_ours_to_rewrite_can_get_its_hooks_by_hand(home, comment, mode, cause):
+    file = home / ".claude/settings.json"
+
+    def save(text):
+        file.unlink()
+        file.write_text(comment + text)
+        file.chmod(mode)
+
+    save(text := '{"docs": "https://example.com/*"}')
+    refused = run("setup", "--no-service")
+    assert refused.exit_code == 1 and cause in refused.stdout and file.read_text() == comment + text
+    assert "`loopwatch hook install claude-code --print`" in refused.stdout
+    assert run("setup", "--undo").exit_code == 0
+
+    save(run("hook", "install", "claude-code", "--print").stdout)
+    assert run("setup", "--no-service").exit_code == 0
+    assert "Claude Code has them" in run("doctor", "--broker=127.0.0.1:9").stdout
+    assert "Take out the hooks" in run("setup", "--undo").stdout
 
 
 def test_a_service_that_never_answers_is_a_failure_that_names_its_log(home, monkeypatch):

@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 import shutil
+import stat
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +19,7 @@ from loopwatch.locations import default_data_dir
 from loopwatch.settings import read_text
 
 _PLUGIN_COMMAND = re.compile(r'^const COMMAND = (".*");$', re.MULTILINE)
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*+"?)|//[^\n]*|/\*.*?(?:\*/|\Z)', re.DOTALL)
 
 
 def is_present(agent: Agent) -> bool:
@@ -78,6 +80,28 @@ def set_hooks(file: Path, agent: Agent, command: str | None) -> bool:
     if agent.plugin:
         return _set_plugin(file, agent, command)
     text, settings = _read(file)
+    if (updated := _with_hooks(settings, file, agent, command)) is None:
+        return False
+    if cause := _why_not_writable(file, text):
+        if command is None:
+            raise _left_alone(file, f"{cause}. Take out the hooks that run `loopwatch hook` yourself")
+        raise _left_alone(file, f"{cause}. Add what `loopwatch hook install {agent.name} --print` shows")
+    if updated == agent.file_fields and not file.is_symlink():
+        file.unlink()
+    else:
+        _write(file, _in_style_of(text, updated))
+    return True
+
+
+def is_current(file: Path, agent: Agent, command: str) -> bool:
+    """Whether installing again would leave the file as it is."""
+    if agent.plugin:
+        return read_text(file) == shown(agent, command)
+    return _with_hooks(_read(file)[1], file, agent, command) is None
+
+
+def _with_hooks(settings: Json, file: Path, agent: Agent, command: str | None) -> Json | None:
+    """None if the settings are already so."""
     updated = {**({} if settings else agent.file_fields), **copy.deepcopy(settings)}
     hooks = updated.setdefault("hooks", {})
     wanted = hook_settings(agent, command) if command else {}
@@ -94,14 +118,22 @@ def set_hooks(file: Path, agent: Agent, command: str | None) -> bool:
             if not hooks[event]:
                 del hooks[event]
     if hooks == settings.get("hooks", {}):
-        return False
+        return None
     if not hooks:
         del updated["hooks"]
-    if updated == agent.file_fields and not file.is_symlink():
-        file.unlink()
-    else:
-        _write(file, _in_style_of(text, updated))
-    return True
+    return updated
+
+
+def _why_not_writable(file: Path, text: str) -> str | None:
+    if _without_comments(text) != text:
+        return "its comments would be lost"
+    # A file is replaced, not written to, so the system would not stop us.
+    return "it is read-only" if file.exists() and not file.stat().st_mode & stat.S_IWUSR else None
+
+
+def _without_comments(text: str) -> str:
+    """Some agents allow them. Spaces take their place, so that an error's position stays right."""
+    return _STRING_OR_COMMENT.sub(lambda found: found[1] or re.sub(r".", " ", found[0]), text)
 
 
 def _set_plugin(file: Path, agent: Agent, command: str | None) -> bool:
@@ -112,7 +144,7 @@ def _set_plugin(file: Path, agent: Agent, command: str | None) -> bool:
         return is_ours
     if file.exists() and not is_ours:
         raise _left_alone(file, "it is not Loopwatch's plugin")
-    if is_ours and read_text(file) == shown(agent, command):
+    if is_ours and is_current(file, agent, command):
         return False
     _write(file, shown(agent, command).encode())
     return True
@@ -139,11 +171,12 @@ def _without_loopwatch(entry: object, agent: Agent) -> list[object]:
 def _read(file: Path) -> tuple[str, Json]:
     try:
         text = read_text(file) if file.exists() else ""
-        settings = json.loads(text, object_pairs_hook=_without_repeats) if text.strip() else {}
+        plain = _without_comments(text)
+        settings = json.loads(plain, object_pairs_hook=_without_repeats) if plain.strip() else {}
         # A number that is too large would be written back as `Infinity`.
         json.dumps(settings, allow_nan=False)
     except (ValueError, RecursionError) as error:
-        raise _left_alone(file, f"it is not plain JSON ({error})") from None
+        raise _left_alone(file, f"it is not valid JSON ({error})") from None
     if not isinstance(settings, dict) or not isinstance(settings.get("hooks", {}), dict):
         raise _left_alone(file, "it, or its `hooks`, is not a JSON object")
     return text, settings
@@ -157,7 +190,7 @@ def _without_repeats(pairs: list[tuple[str, object]]) -> Json:
 
 
 def _left_alone(file: Path, cause: str) -> LoopwatchError:
-    return LoopwatchError(f"{file} was left as it is: {cause}. `hook install --print` shows the hooks.")
+    return LoopwatchError(f"{file} was left as it is: {cause}.")
 
 
 def _in_style_of(original: str, settings: Json) -> bytes:

@@ -64,7 +64,9 @@ def command(undo: bool, broker: str | None, service: bool, wait_s: float, data_d
         if is_started:
             steps.run("Round trip", lambda: _wait_for_round_trip(data_dir, wait_s, manager.logs))
         else:
-            click.echo(f"The hooks work while `loopwatch {'bridge' if broker else 'up'}` runs.")
+            click.echo(
+                f"Start `loopwatch {'bridge' if broker else 'up'}` yourself: the hooks work while it runs."
+            )
         click.echo(
             "`loopwatch status` shows who is stuck. `loopwatch setup --undo` takes all this out again."
         )

@@ -2,7 +2,6 @@
 
 import shlex
 import shutil
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -40,7 +39,7 @@ def _hooks(agent: Agent, data_dir: Path) -> Diagnosis:
                 return Diagnosis("hooks", "failed", f"{agent.title} calls {program}, which is gone. {mend}")
             if scope == "user" and command != install.hook_command(agent, data_dir):
                 return Diagnosis("hooks", "warning", f"{agent.title} calls another Loopwatch: {command}")
-            if _is_outdated(file, agent, command):
+            if not install.is_current(file, agent, command):
                 return Diagnosis(
                     "hooks", "warning", f"{agent.title} has an older set of hooks in {file}. {mend}"
                 )
@@ -48,9 +47,3 @@ def _hooks(agent: Agent, data_dir: Path) -> Diagnosis:
     except (LoopwatchError, OSError, ValueError) as error:
         return Diagnosis("hooks", "warning", f"{agent.title}: {error}")
     return Diagnosis("hooks", "warning", f"{agent.title} is installed, and has none. {mend}")
-
-
-def _is_outdated(file: Path, agent: Agent, command: str) -> bool:
-    """Whether installing again would change the file. It is tried on a copy."""
-    with tempfile.TemporaryDirectory() as scratch:
-        return install.set_hooks(Path(shutil.copy(file, scratch)), agent, command)

@@ -23,6 +23,9 @@ class Manager(Protocol):
 
     def render(self, command: Sequence[str], environment: Mapping[str, str]) -> bytes: ...
 
+    def require_running(self) -> None:
+        """Raise if it takes no services here, as in a container."""
+
     def start(self, *, again: bool) -> None:
         """Run it now and at each login. With `again`, restart one that runs."""
 
@@ -58,6 +61,9 @@ class Systemd(Manager):
         ]
         return os.fsencode("\n".join(lines) + "\n")
 
+    def require_running(self) -> None:
+        _run("systemctl", "--user", "show-environment")
+
     def start(self, *, again: bool) -> None:
         _run("systemctl", "--user", "daemon-reload")
         _run("systemctl", "--user", "enable", self.file.name)
@@ -90,6 +96,9 @@ class Launchd(Manager):
             }
         )
 
+    def require_running(self) -> None:
+        _run("launchctl", "print", self._domain)
+
     def start(self, *, again: bool) -> None:
         if again:
             self.stop()
@@ -114,6 +123,12 @@ def local_manager() -> Manager:
 
 def install(manager: Manager, command: Sequence[str], environment: Mapping[str, str]) -> bool:
     """Write the service's file and start it. Return whether the file changed."""
+    try:
+        manager.require_running()
+    except LoopwatchError as error:
+        raise LoopwatchError(
+            f"no service manager runs for this user, so --no-service fits here. {error}"
+        ) from None
     content = manager.render(command, environment)
     changed = not manager.file.exists() or manager.file.read_bytes() != content
     if changed:
