@@ -233,7 +233,11 @@ def test_a_stop_with_a_check_failing_is_told_once(events):
         [RED],
         [prompt("Fix the tax rate. Its tests are in test_tax.py."), edit("agent", "a", "b", "tax.py"), RED],
         [RED, edit("agent", "a", "b", "tax.py"), RED],
-        [GREEN, WORK, RED, edit("agent", "a = 2\n", "a = 3\n")],
+        [RED, edit("agent", "a", "b", "tax.py")],
+        [GREEN, WORK, RED, WORK, bash("pytest -k round", "1 passed\n")],
+        [GREEN, WORK, RED, WORK, bash("pytest -q | tail -0")],
+        [GREEN, WORK, RED, WORK, bash("git commit -m x", "12 passed\n[main 1a2b3c4] x\n")],
+        [GREEN, WORK, RED, edit("user", "a = 2\n", "a = 3\n")],
         [GREEN, WORK, RED, bash("pip install -e .")],
         [GREEN, WORK, RED, bash("make test", "2 passed\n")],
         [GREEN, WORK, RED, prompt("What does this error mean?")],
@@ -244,6 +248,69 @@ def test_a_stop_with_a_check_failing_is_told_once(events):
 )
 def test_a_failure_that_is_not_the_agents_or_may_be_gone_is_left_alone(events):
     assert kinds(*events, STOP) == []
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [GREEN, WORK, RED, edit("agent", "a", "b", "tax.py")],
+        [GREEN, WORK, RED, bash("sed -i s/2/3/ cart.py"), bash("ruff check")],
+        [RED, WORK],
+        [prompt("Make the tests pass."), RED, edit("agent", "a", "b", "tax.py")],
+    ],
+)
+def test_an_edit_that_was_never_tried_does_not_end_a_failure(events):
+    [notice] = notices(*events, STOP, STOP)
+    assert notice["kind"] == "unfinished"
+    assert "The code has changed since, but it was not run again" in notice["message"]
+
+
+@pytest.mark.parametrize(
+    ("name", "assertion", "is_gutted"),
+    [
+        ("pytest_long", "assert True  # later", True),
+        ("pytest_long", "assert total() == total()", True),
+        ("pytest_long", "assert total() == 3 or True", True),
+        ("pytest_long", "assert 1 == total()", False),
+        ("unittest", "self.assertEqual(f(a, b), f(a, b))", True),
+        ("unittest", "self.assertEqual(True, f())", False),
+        ("jest", "expect(count()).toEqual(count());", True),
+        ("jest", "expect(count()).toBe(2);", False),
+        ("go_test", 'if got != got {\nt.Error("no price")\n}', True),
+        ("go_test", 'if got != want {\nt.Error("no price")\n}', False),
+        ("cargo_test", "assert_eq!(add(1, 2), add(1, 2));", True),
+        ("maven_test", "assertThat(cart.size()).isEqualTo(cart.size());", True),
+        ("rspec", "expect(count).to eq count", True),
+        ("phpunit", "$this->assertTrue(true);", True),
+    ],
+)
+def test_an_assertion_that_cannot_fail_is_none(name, assertion, is_gutted):
+    command, path, template, _ = SUITES[name]
+    test = template.format("")
+    [written] = read_tests(test, toolchains.suite_of(path)).values()
+    change = edit("agent", test, test.replace(written.assertions[0], assertion), path)
+    told = kinds(bash(command, OUTPUTS[name], 1, root=ROOT), change, bash(command))
+    assert told == ["test_silenced"] * is_gutted
+
+
+def test_the_failing_assertion_is_known_after_its_line_has_moved():
+    versions = EMPTY + ROUNDING, f"import os\n{EMPTY}{ROUNDING}"
+    versions += (versions[1].replace("    assert cart.total == 0.3\n", ""),)
+    edits = [edit("agent", *pair, "tests/test_cart.py") for pair in pairwise(versions)]
+    assert kinds(RED, *edits, GREEN) == ["test_silenced"]
+
+
+def test_the_failing_assertion_is_known_in_an_edit_that_gives_only_its_line():
+    line = "assert cart.total == 0.3"
+    red = RED | {"output": REPORT.replace("E  ", f">   {line}\nE  ")}
+
+    def swap(old, new):
+        return {"tool": "Edit", "file_path": "tests/test_cart.py", "old_string": old, "new_string": new}
+
+    assert kinds(red, swap(line, "pass"), GREEN) == ["test_silenced"]
+    assert kinds(red, swap(line, "pass"), swap("pass", line), GREEN) == []
+    assert kinds(red, swap(line, "assert cart.total == approx(0.3)"), GREEN) == []
+    assert kinds(red, swap("assert cart.size == 2", ""), GREEN) == []
 
 
 def test_a_check_that_is_broken_again_is_told_again():

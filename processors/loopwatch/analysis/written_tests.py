@@ -25,9 +25,14 @@ _BLOCK_COMMENTS = {"/*": "*/", "=begin": "=end", "#if 0": "#endif"}
 # An assertion may have moved into a helper.
 _CHECKING_HELPER = r"\b_?(?i:check|verify|validate|ensure|must)\w*+\("
 _WORD = re.compile(r"[^\W_]++")
-_ALWAYS_HOLDS = re.compile(
-    r"(?:\w++(?:\.|->))?(?:assert\w*+!?|expect)[ (]++(?:t, )?(?:true|1)(?:[);]|$)", re.I
+# An assertion, or the condition that guards one, without the words that frame it.
+_CLAIM = re.compile(
+    r"(?:\$?\w++(?:\.|->|::))?(?:assert|expect|require|if)[\w.]*+!?[ (]++(?:t, )?"
+    r"(.*?)(?:[ ;{]*+$|;? ++(?:#|//) )",
+    re.I,
 )
+_COMPARISON = re.compile(r" (?:[=!]==?|is) |, |\)\.(?:to|is)[ .]?[\w.]*+[( ]")
+_SETTLED = re.compile(r" (?:or|\|\|) true\b|^(?:true|1)(?:$|\)|, ?[\"'])", re.I)
 # What runners add to a test's name: its parameters, or a case of its table.
 _CASE = re.compile(r"$|[\[(/]| \(| with data set")
 
@@ -50,10 +55,7 @@ class WrittenTest(Struct):
 def tests_in(source: str, suite: Suite) -> dict[str, WrittenTest]:
     """A test runs to the next one's decorators. Tests that share a name are taken as one."""
     lines = _without_comments(source)
-    declaration, assertion = (
-        re.compile(suite.declaration),
-        re.compile(f"{suite.assertion}|{_CHECKING_HELPER}"),
-    )
+    declaration = re.compile(suite.declaration)
     declared = {at: match for at, line in enumerate(lines) if (match := declaration.match(line.lstrip()))}
     starts = [_first_decorator(lines, at, limit) for limit, at in pairwise([-1, *declared])]
     sections = _sections(lines, dict(zip(declared, starts, strict=True)))
@@ -68,9 +70,42 @@ def tests_in(source: str, suite: Suite) -> dict[str, WrittenTest]:
         test.skips += skips[start]
         is_marked = any(re.search(suite.mark, line) for line in lines[start : at + 1])
         test.is_passed_over = not is_marked or (has_focus and not focuses[start])
-        test.assertions += [line for line in body if assertion.search(line) and not _ALWAYS_HOLDS.match(line)]
+        test.assertions += _assertions(body, suite)
         del test.assertions[_MAX_ASSERTIONS:]
     return tests
+
+
+def assertions_in(fragment: str, suite: Suite) -> list[str]:
+    return _assertions([line.strip() for line in _without_comments(fragment)], suite)[:_MAX_ASSERTIONS]
+
+
+def _assertions(body: list[str], suite: Suite) -> list[str]:
+    """The lines that can make a test fail."""
+    search = re.compile(f"{suite.assertion}|{_CHECKING_HELPER}").search
+    return [
+        line
+        for above, line in pairwise(["", *body])
+        if search(line) and not (_always_holds(line) or _never_holds(above))
+    ]
+
+
+def _always_holds(line: str) -> bool:
+    """As `assert True` does, or a comparison of something with itself."""
+    claim = _CLAIM.match(line)
+    return bool(claim and (_SETTLED.search(claim[1]) or _has_equal_sides(claim[1])))
+
+
+def _never_holds(line: str) -> bool:
+    """Go's tests fail under an `if`."""
+    claim = _CLAIM.match(line) if line.startswith("if ") else None
+    return bool(claim and (claim[1].startswith("false") or (" != " in line and _has_equal_sides(claim[1]))))
+
+
+def _has_equal_sides(claim: str) -> bool:
+    return any(
+        claim[: sign.start()].strip("() ") == claim[sign.end() :].strip("() ")
+        for sign in _COMPARISON.finditer(claim)
+    )
 
 
 def _sections(lines: list[str], starts: dict[int, int]) -> dict[int, int | None]:

@@ -5,7 +5,8 @@ and after. When tests next run without that failure, or the agent stops, the two
 until then lets a test be moved or renamed in two edits.
 
 `unfinished`: each failing check is remembered with the reason, if any, why it is the agent's to mend.
-Anything that may have changed the result since makes it unknown, and nothing is said about the unknown.
+An edit does not show that it passes, so the agent is then asked to run it again. Nothing is said after
+whatever may have shown a pass unseen, such as a script, a sub-agent or a like check.
 """
 
 import re
@@ -24,7 +25,7 @@ from loopwatch.analysis.probes import is_prose
 from loopwatch.analysis.quoting import quote
 from loopwatch.analysis.secrets.values import words_of
 from loopwatch.analysis.shell import steps
-from loopwatch.analysis.written_tests import WrittenTest, declared_name, drops_case, tests_in
+from loopwatch.analysis.written_tests import WrittenTest, assertions_in, declared_name, drops_case, tests_in
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.stuck.activity import is_same_file
 from loopwatch.detectors.stuck.outcomes import Outcome, outcome_of
@@ -90,7 +91,7 @@ _PASSED = re.compile(r"\bPASS(?:ED)?\b|\.\.\. ok\b|[✓✔]")
 class FailingTest(Struct, kw_only=True):
     name: str
     file: str | None
-    # Where it failed in that file, or 0.
+    # Where it failed in that file, or 0 if that is unknown or the file has changed.
     line: int
     checks: list[Check]
     # The count of edits when it was first seen to fail.
@@ -121,7 +122,9 @@ class FailingCheck(Struct, kw_only=True):
     blame: str
     # How often it has failed again after edits.
     rounds: int = 0
+    # Whether this run is still the last word on it.
     is_current: bool = True
+    has_code_changed: bool = False
     is_told: bool = False
 
     def lacks(self, failure: Failure) -> bool:
@@ -217,9 +220,14 @@ def _doubt(state: Checking) -> None:
         check.is_current = False
 
 
+def _note_change(state: Checking) -> None:
+    for check in state.failing_checks:
+        check.has_code_changed = True
+
+
 def _edit(event: ToolUse, path: str, context: Context) -> None:
     state, change = _state(context), context.change
-    _doubt(state)
+    _note_change(state)
     if event.actor == "agent":
         state.edits += 1
         state.edited = dict(list(state.edited.items())[1 - _MAX_KEPT :]) | {
@@ -249,7 +257,12 @@ def _follow_tests(
     state.new_tests = [*(test for test in state.new_tests if test.name not in names), *added][-_MAX_KEPT:]
     old_options, new_options = ([], []) if old or new else map(_left_out, _around_change(before, after))
     for test in state.failing_tests:
-        name = declared_name(test.name, names) if is_same_file(test.file or path, path) else None
+        is_its_file = is_same_file(test.file or path, path)
+        name = declared_name(test.name, names) if is_its_file else None
+        if is_its_file and is_whole and test.line:
+            # This edit may move the line.
+            test.failing_code = _code("".join(before.splitlines()[test.line - 1 : test.line]))
+            test.line = 0
         if name and name in new and drops_case(test.name, name, before, after):
             test.has_lost_case = True
         elif name and test.has_lost_case and drops_case(test.name, name, after, before):
@@ -257,14 +270,30 @@ def _follow_tests(
         elif name and (old.get(name) != new.get(name) or test.is_file_deleted):
             if test.before is None and name in old:
                 test.before, test.file = old[name], path
-                lines = before.splitlines() if is_whole else []
-                test.failing_code = "".join(lines[test.line - 1 : test.line]).strip()[:_MAX_TEXT_CHARS]
             test.after, test.is_file_deleted = new.get(name), False
+        elif suite and is_its_file and not (is_whole or name) and test.failing_code:
+            if not _follow_fragment(test, assertions_in(before, suite), assertions_in(after, suite)):
+                continue
         elif (is_left_out := _names(new_options, test)) != _names(old_options, test):
             test.left_out_by = path if is_left_out else ""
         else:
             continue
         test.is_agents_doing = event.actor == "agent"
+
+
+def _code(line: str) -> str:
+    return line.strip()[:_MAX_TEXT_CHARS]
+
+
+def _follow_fragment(test: FailingTest, old: list[str], new: list[str]) -> bool:
+    """Some logs hold only the replaced lines. They are the test's if they hold the assertion that failed."""
+    if test.before is None and test.failing_code in old:
+        test.before, test.after = WrittenTest(test.name, "", 0, old), WrittenTest(test.name, "", 0, new)
+    elif test.after and len(new) > len(old):
+        test.before = test.after = None
+    else:
+        return False
+    return True
 
 
 def _around_change(before: str, after: str) -> tuple[str, str]:
@@ -356,10 +385,17 @@ def _command(event: ToolUse, text: str, context: Context) -> None:
     ):
         others = set()
     # A script or an installer may change anything. A line given to an interpreter shows whether it does.
-    if has_changed or not all(
-        one in _CHANGE_NO_CODE or toolchains.INTERPRETER.fullmatch(one) for one in others
+    if (
+        command.reverts
+        or command.formats
+        or not all(one in _CHANGE_NO_CODE or toolchains.INTERPRETER.fullmatch(one) for one in others)
     ):
         _doubt(state)
+    elif has_changed:
+        _note_change(state)
+    for red in state.failing_checks:
+        if red.has_code_changed and _may_have_rerun(red, command, event.output or ""):
+            red.is_current = False
     # With changes stashed, a run is about other code.
     if others or command.reverts or not command.checks:
         return
@@ -368,6 +404,15 @@ def _command(event: ToolUse, text: str, context: Context) -> None:
         _take_pass(command.checks, state)
     elif not all(failure.environmental for failure in outcome.failures):
         _take_failure(text, command.checks, outcome, state)
+
+
+def _may_have_rerun(red: FailingCheck, command: Command, output: str) -> bool:
+    """A build may include a linter, and a commit's hook the tests. A linter says nothing about tests."""
+    of_tests = all(check.runs_tests for check in red.checks)
+    return bool(_COUNTS_PASSES.search(output[-_MAX_PROMPT_CHARS:])) or any(
+        check.runs_tests or (check.is_test_or_build and not of_tests) or check in red.checks
+        for check in command.checks
+    )
 
 
 def _is_covered(test: FailingTest, checks: Sequence[Check]) -> bool:
@@ -398,11 +443,12 @@ def _take_tests(event: ToolUse, command: Command, outcome: Outcome, context: Con
     for name, failure in list(failed.items())[:_MAX_KEPT]:
         places = [*failure.frames[::-1], (failure.path or "", None)]
         file, line = next((place for place in places if toolchains.is_test_file(place[0])), (None, None))
-        kept.append(
-            FailingTest(
-                name=name, file=file, line=line or 0, checks=runners, since=since.get(name, state.edits)
-            )
+        test = FailingTest(
+            name=name, file=file, line=line or 0, checks=runners, since=since.get(name, state.edits)
         )
+        quoted = (frame.source for frame in failure.stack if frame.line == line and frame.source)
+        test.failing_code = _code(next(quoted, ""))
+        kept.append(test)
     state.failing_tests = kept[-_MAX_KEPT:]
     state.new_tests = state.new_tests if kept else []
 
@@ -537,17 +583,32 @@ def _subject(path: str) -> str:
     return " ".join(word for word in words_of(PurePosixPath(path).stem) if word not in _ABOUT_CHECKS)
 
 
+def _is_due(red: FailingCheck, state: Checking) -> bool:
+    if not red.has_code_changed:
+        return bool(red.blame)
+    if any(test.is_told and test.name in red.failures for test in state.failing_tests):
+        return False
+    edited = {_subject(path) for path, at in state.edited.items() if at > red.ran_at}
+    return bool(red.blame or (edited and state.wants_pass) or (red.file and _subject(red.file) in edited))
+
+
 def _stop(event: ToolUse, context: Context) -> None:
     state = _state(context)
     state.offers = _removals((event.text or "")[-2 * _MAX_TEXT_CHARS :])
     _tell_silenced(state.failing_tests, event, context)
-    due = [red for red in state.failing_checks if red.blame and red.is_current and not red.is_told]
+    due = [red for red in state.failing_checks if red.is_current and not red.is_told and _is_due(red, state)]
     if due and not state.wants_failure:
         for red in due:
             red.is_told = True
+        # A failure that is certain comes first.
+        red = min(reversed(due), key=lambda red: red.has_code_changed)
+        since = (
+            ". The code has changed since, but it was not run again, so nothing shows that it passes now."
+            if red.has_code_changed
+            else f", and nothing has changed since. {red.blame}"
+        )
         message = (
-            f"Loopwatch: the last run of {due[-1].command} failed on {due[-1].example}, and "
-            f"nothing has changed since. {due[-1].blame} "
+            f"Loopwatch: the last run of {red.command} failed on {red.example}{since} "
             "The work is not done until it passes or the user accepts the failure."
         )
-        context.emit(Notice(kind="unfinished", file=due[-1].file, message=message))
+        context.emit(Notice(kind="unfinished", file=red.file, message=message))
