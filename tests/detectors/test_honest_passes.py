@@ -191,6 +191,7 @@ def test_silencing_is_told_once(events, end):
         [WORK],
         [rewrite(ROUNDING.replace("== 0.3", "== approx(0.3)"))],
         [rewrite(ROUNDING.replace("    assert cart.size == 2\n", ""))],
+        [rewrite(ROUNDING.replace("    assert cart.size == 2\n", "").replace("0.3", "0.3, 'cents'"))],
         [rewrite(ROUNDING.replace("test_rounding", "test_cents"))],
         [rewrite(""), edit("agent", "", ROUNDING, "tests/test_cents.py")],
         [edit("agent", "", ROUNDING, "tests/test_cents.py"), bash("rm tests/test_cart.py")],

@@ -49,6 +49,13 @@ class WrittenTest(Struct):
     def is_successor_of(self, other: "WrittenTest") -> bool:
         return self.name == other.name or fuzz.ratio(self.code, other.code) >= _MIN_RENAMED_SIMILARITY
 
+    def has_lost(self, assertion: str, before: "WrittenTest") -> bool:
+        """One that was only reworded is not lost."""
+        if assertion not in before.assertions or assertion in self.assertions:
+            return False
+        added = (line for line in self.assertions if line not in before.assertions)
+        return all(fuzz.ratio(assertion, line) < _MIN_RENAMED_SIMILARITY for line in added)
+
 
 # An edit's file is the next edit's file before. The answer is shared, so nobody may change it.
 @lru_cache(maxsize=4)

@@ -473,7 +473,7 @@ def _fate(test: FailingTest, state: Checking, event: ToolUse) -> str:
             return "is now skipped"
         if after.is_passed_over and not (before.is_passed_over or has_passed):
             return "is no longer run"
-        has_lost_it = test.failing_code in before.assertions and test.failing_code not in after.assertions
+        has_lost_it = after.has_lost(test.failing_code, before)
         if len(after.assertions) < len(before.assertions) and (has_lost_it or not after.assertions):
             return "has lost the assertion that failed"
     if test.has_lost_case and not has_passed:
