@@ -46,7 +46,8 @@ TOOLCHAIN = Toolchain(
         Reader(
             "unknown",
             (": ",),
-            rf"{_PLACE}: (?=\w|\[){_NO_WARNING}(?(column)|(?=.{{0,200}}?\b{_ERROR})){MESSAGE}",
+            rf"(?:\[error\] )?{_PLACE}: (?=[\w\['\"]){_NO_WARNING}"
+            rf"(?(column)|(?=.{{0,200}}?\b{_ERROR})){MESSAGE}",
             _unknown,
         ),
         # An error, and below it an arrow to its place.

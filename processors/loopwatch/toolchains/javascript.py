@@ -214,8 +214,8 @@ TOOLCHAIN = Toolchain(
         Reader("node", ("  at ", "\u276f"), r"(?P<frame>(?: {2,40}+at| \u276f) .{1,600}+)$", _printed_stack),
     ),
     line_prefixes=(
-        # turbo: the package and the task.
-        r"(?:@[\w.-]++/)?[a-z][\w-]*+(?::[a-z][\w-]*+)++:",
+        # turbo: the package, or `//` for the root, and the task.
+        r"(?:(?:@[\w.-]++/)?[a-z][\w-]*+|//)(?::[a-z][\w-]*+)++:",
         # pnpm: the package's folder and the script.
         r"[\w.-]++(?:(?:/[\w.-]++)++ [a-z]| (?:test|build|lint|typecheck|check))[\w-]*+(?::[\w-]++)*+:",
     ),

@@ -102,7 +102,9 @@ def test_the_stack_holds_paths_as_printed_and_the_quoted_line(name):
     assert frame.source in OUTPUTS[name]
 
 
-@pytest.mark.parametrize("prefix", ["@shop/web:test:unit: ", "apps/web test: ", "api-1  | ", "[test] "])
+@pytest.mark.parametrize(
+    "prefix", ["@shop/web:test:unit: ", "//:test: ", "apps/web test: ", "api-1  | ", "[test] "]
+)
 @pytest.mark.parametrize(
     "name", ["pytest_long", "jest", "go_test", "rspec", "tsc", "cargo_build", "healthy_jest"]
 )
@@ -115,6 +117,8 @@ def test_a_task_runners_prefix_changes_nothing(name, prefix):
     ("output", "place"),
     [
         ("lib/cart.zig:4:9: expected type 'u8'\n", "lib/cart.zig:4"),
+        ("[error] src/Cart.scala:4:11: not found: value x\n", "src/Cart.scala:4"),
+        ('api/cart.proto:12:3: "Item" is not defined.\n', "api/cart.proto:12"),
         ("cart.lua:12: syntax error near 'end'\n", "cart.lua:12"),
         ("src/cart.nim(7, 3): Error: undeclared identifier\n", "src/cart.nim:7"),
         ("error: Unknown variable\n  ┌─ src/cart.gleam:5:3\n", "src/cart.gleam:5"),
