@@ -170,7 +170,7 @@ def list_protected(state: State) -> list[MemoryItem]:
         MemoryItem(
             id=divergence_id,
             kind="correction",
-            text=f"{each.path}: {each.summary}" if each.path else each.summary,
+            text=f"{excerpt(each.path)}: {each.summary}" if each.path else each.summary,
             example=each.user_content.strip("\n"),
             evidence=[each.reason] if each.reason else [],
             told=each.told,

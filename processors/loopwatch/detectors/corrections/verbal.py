@@ -136,7 +136,7 @@ def _request_checksum(prompt: str) -> int | None:
 def _correction(prompt: str, is_repeat: bool, conversation: Conversation, context: Context) -> Correction:
     """Only a rule, a ban or a preference teaches anything: a complaint is about one task."""
     form, advice = form_of(prompt)
-    header, advice = context.header, cut(advice, _MAX_ADVICE_CHARS)
+    header, advice = context.header, excerpt(advice, _MAX_ADVICE_CHARS)
     kind: Form | None = (
         "ban" if _DIRECT_NO.match(prompt) and form != "rule" else "repeat" if is_repeat else form
     )
