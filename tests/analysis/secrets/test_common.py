@@ -123,6 +123,15 @@ PLACES = [
     ("a.py", 'hmac.new(b"@@", body, sha256)', PASSWORD),
     ("a.go", 'smtp.PlainAuth("", "ann", "@@", host)', PASSWORD),
     ("A.java", 'store.load(in, "@@".toCharArray());', PASSWORD),
+    ("a.sh", "curl -b 'sid=@@' localhost/me", f"s%3A{generated(24)}"),
+    ("a.sh", "vercel deploy --prod -t @@", generated(24)),
+    ("a.sh", "cast block --rpc-url https://eth-mainnet.g.alchemy.com/v2/@@", generated(32)),
+    ("a.log", "token @@ has expired", generated(40, HEX)),
+    (".env", "SMTP_PASS=@@", " ".join(generated(4, string.ascii_lowercase, seed) for seed in range(4))),
+    ("a.ts", "await page.fill('#password', '@@');", PASSWORD),
+    ("a.ts", "await page.getByLabel('Password').fill('@@');", PASSWORD),
+    ("a.js", """cy.get('[name="password"]').type('@@');""", PASSWORD),
+    ("a.js", 'accounts: ["0x@@"],', generated(64, HEX)),
     ("credentials", "aws_session_token = @@", f"{generated(20)}+/{generated(40)}/{generated(200, seed=1)}="),
 ]
 CASES = [*PLACES, *(("a.sh", "deploy @@ now", "".join(parts)) for parts in ISSUERS.values())]
@@ -141,6 +150,24 @@ def test_a_secret_reaches_no_output(path, template, secret):
     assert outputs[0] and outputs[1]
     for text in (mask_secrets(filled), orjson.dumps(outputs).decode()):
         assert not any(secret[at : at + 12] in text for at in range(len(secret) - 11))
+
+
+@pytest.mark.parametrize(
+    ("sentence", "word", "is_secret"),
+    [
+        ("log in with admin / @@", "Maple-tree73", True),
+        ("use @@ as the password", "Maple-tree73", True),
+        ("the hosting key is @@.", UUID, True),
+        ("the login of request @@ failed", UUID, False),
+        ("the key is @@", "user_id_v2", False),
+        ("the login broke in commit @@", generated(40, HEX), False),
+        ("the integrity is @@", f"sha512-{generated(86)}==", False),
+    ],
+)
+def test_a_prompt_hands_over_a_secret(sentence, word, is_secret):
+    prompt = {"tool": "Prompt", "text": f"No, that is wrong, {sentence.replace('@@', word)}"}
+    [correction] = Driver().send(edit("agent", None, "a = 1\n"), prompt)
+    assert (word not in orjson.dumps(correction).decode()) == is_secret
 
 
 def test_nearly_every_generated_string_is_told_by_its_look():

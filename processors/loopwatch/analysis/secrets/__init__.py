@@ -13,7 +13,7 @@ from loopwatch.analysis.cues import Cues
 from loopwatch.analysis.secrets import assignments, key_blocks, known_values, places, tokens
 from loopwatch.analysis.secrets.known_values import MAX_KNOWN
 from loopwatch.analysis.secrets.spoken import spoken_secrets
-from loopwatch.analysis.secrets.values import MASK, Span, occurrences
+from loopwatch.analysis.secrets.values import APP_PASSWORD, MASK, Span, occurrences
 
 __all__ = ["MASK", "MAX_KNOWN", "mask_secrets", "secret_values", "secrets_quoted_in", "spoken_secrets"]
 
@@ -32,7 +32,9 @@ _MAX_WORDS = 12
 _MAX_OCCURRENCES = 8
 _REACH_CHARS = 200
 _LIKE_A_PASSWORD = re.compile(r"\d[A-Za-z]|[a-z][A-Z]{2}|[!#$%&*+]")
-_WORD = re.compile(r"""(?P<quote>["'`\u2018\u201c])?(?P<word>\w[\w!#$%&*+/@^~-]{5,})""")
+_WORD = re.compile(
+    rf"""(?P<quote>["'`\u2018\u201c])?(?P<word>\w[\w!#$%&*+/@^~-]{{5,}}|(?<=["'`]){APP_PASSWORD})"""
+)
 
 
 def mask_secrets(text: str, known: Iterable[str] = ()) -> str:

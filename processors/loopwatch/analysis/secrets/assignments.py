@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from loopwatch.analysis.secrets.values import (
+    APP_PASSWORD,
     MASK,
     SECRET_WORDS,
     Span,
@@ -43,7 +44,8 @@ _WRAPPER = r"(?:(?:Secret(?:Str|Bytes)?|String::from|Some|new[ ]String|\[\]byte|
 _TO_QUOTED = re.compile(
     rf"""(?:\\{{0,3}}["'`]|\*\*)?[\])]?
     (?: {_TYPE}?[ \t]{{0,40}}(?P<assign>[:?]?=>?|:|[=!]==?|\|\||\?\?|or\b|<-)(?:\*\*)?\s{{0,40}}{_WRAPPER}?
-      | (?P<argument>,[ ]?(?:default=)?)
+      | ["'\])]{{0,3}}\.(?:fill|type|send_keys|sendKeys)\(
+      | (?P<argument>["']?,[ ]?(?:default=)?)
       | (?P<call>(?:\.equals)?\()
       | (?:[ ](?:for|of)(?:[ ][\w.@-]{{1,30}}){{1,3}}?)?[ ](?:is|was|to|be)(?:[ ]now)?:?[ ]
       | ,?\s{{1,40}}"?value"?[:=][ ]?
@@ -65,7 +67,12 @@ _NEXT_ITEM = re.compile(f",?{_STRING}")
 _NEXT_PART = re.compile(rf"(?:[ ]\+)?{_STRING}")
 _OBJECTS = (" to ", " `")
 _SETTING_VERB = re.compile(r"\b(?:(?:re)?set|chang|updat|rotat|switch)", re.IGNORECASE)
-_SETTER = re.compile(r"""(?:get|set|put|env|define|add|header|property|fetch|config)\w{0,12}\(["']$""", re.I)
+_SETTER = re.compile(
+    r"""(?:get|set|put|env|define|add|header|property|fetch|config)\w{0,12}\(["']$"""
+    # A browser test names a form's field by a selector.
+    r"""|\.(?:fill|type)\(["'][^,()]{0,40}$""",
+    re.IGNORECASE,
+)
 _SENTENCE = re.compile(
     r"\b(?:must|enter|required|invalid|please|missing|cannot|should|not|the|for|to)\b|[:?]\s*$", re.IGNORECASE
 )
@@ -82,7 +89,7 @@ def spans(text: str, lower: str) -> Iterator[Span]:
         if text[start - 1 : start] == "\\" and text[start] in "nrt":
             start += 1
         name = text[start:end]
-        if kind := _SPACED_KIND.search(text, max(start - 8, 0), start):
+        if text[start - 1 : start] == " " and (kind := _SPACED_KIND.search(text, max(start - 8, 0), start)):
             name = kind[0] + name
         if name.endswith(("s", "S")) and (opening := _TO_LIST.match(text, end)):
             if strength_of(name[:-1]) is Strength.CERTAIN:
@@ -198,6 +205,7 @@ _DESCRIPTION = re.compile(
     r"|insecure|secret|private|public|gone|lost|kept|read|sent|stale|ready|reset|below|above|plaintext|clear"
 )
 _STAND_BEFORE_VALUES = ("password", "storepass", "keypass", "requirepass", "authtoken")
+_APP_PASSWORD = re.compile(APP_PASSWORD)
 _LINE_END = re.compile(r"[ \t]{0,40}(?:\r?\n|$|#|\\n)")
 
 
@@ -217,7 +225,9 @@ def _bare_span(text: str, at: int, name: str, strength: Strength, before: str) -
         value
     ):
         return []
-    if len(value) > _JUDGED_CHARS // 2:
+    if groups := _APP_PASSWORD.match(text, start):
+        end = groups.end()
+    elif len(value) > _JUDGED_CHARS // 2:
         end = start + len(_value(text, start, start + _MAX_VALUE_CHARS, form))
     return [(start, end)]
 

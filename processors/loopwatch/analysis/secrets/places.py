@@ -24,6 +24,7 @@ _RULES = {
         | [\w.-]{1,80}\.webhook\.office\.com/[\w@/-]{1,200}/IncomingWebhook/(\w{32})
         | [^\s"'?]{1,400}+\?(?:[^\s"'&]{1,400}+&){0,20}?(?:sig|[\w-]{0,10}signature|code)=([\w%+/=-]{32,400}+)
         | hooks\.zapier\.com/hooks/catch/\d{1,20}/(\w{5,80})
+        | [\w.-]{1,80}\.(?:alchemy\.com/v2|alchemyapi\.io/v2|quiknode\.pro)/([\w-]{20,80})
         | discord(?:app)?\.com/api/webhooks/\d{1,30}/([\w-]{20,200}))""",
     "bearer ": rf"bearer[ ]{_WITH_DIGIT}{_CREDENTIAL}",
     "authorization": rf"""authorization\\?["']?\]?[ ]?(?:[:=,]|=>)[ ]?\\?["'`]?
@@ -45,13 +46,16 @@ _RULES = {
     "oracle:": r"oracle:\w{3,4}:\w{1,80}/([^\s@]{3,400}+)@",
     "jwt.": rf"jwt\.(?:sign|verify|encode|decode)\({_ARGUMENT}{_LAST_STRING}",
     " -": rf"""[ ](?:-u[ ]?|--user[ =])["']?[\w.@-]{{1,80}}[:%](?!\d{{1,5}}\b|//)([^\s"'`\\]{{3,400}}+)
+        | [ ](?:-b|--cookie)[ ]["']?[\w.-]{{1,80}}=([^\s"'`\\;]{{16,4000}}+)
         | [ ](?:-b[ ]\S{{1,200}}[ ]\S{{1,80}}[ ]|--(?:body|value)[ ]|--from-literal=\w{{1,80}}=
-          | -[pawnk](?:[ ]|(?=\S)))(?!-){_VALUE}""",
+          | -[pawnkt](?:[ ]|(?=\S)))(?!-){_VALUE}""",
 }
 _PATTERNS = {marker: re.compile(rule, re.VERBOSE | re.IGNORECASE) for marker, rule in _RULES.items()}
 # Short flags mean a password only to some programs.
 _PASSWORD_FLAGS = {
     "curl|wget|http": "-u|--user",
+    "curl": r"""(?:-b|--cookie) ["']?[\w.-]+=""",
+    "vercel|codecov": "-t",
     "smbclient|rpcclient": "-U",
     r"mysql\w*|mariadb": "-p(?! )",
     r"sshpass|(?:docker|podman|az|oc|registry) login|mongo\w*|twine": "-p",

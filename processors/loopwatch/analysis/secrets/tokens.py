@@ -61,7 +61,8 @@ _VARIABLE = re.compile(r"[A-Z][A-Z\d_]{2,60}+=")
 # Hexadecimal text, or text in one case, is a secret only where something is given credentials.
 _PLAIN_TOKEN = re.compile(r"(?:0x)?([0-9a-f]{32,128}+|[A-Z2-7]{16,64}+)")
 _TAKES_CREDENTIALS = re.compile(
-    r"(?:login|client|wallet|otp|credentials?|algoliasearch)\([^()\n]*$|[?&]app_?(?:id|key)=$|\binfura\.io/v3/$",
+    r"(?:login|client|wallet|otp|credentials?|algoliasearch)\([^()\n]*$|[?&]app_?(?:id|key)=$|\binfura\.io/v3/$"
+    r"""|\b(?:token|secret) ["']?$|\baccounts: ?\[["']$""",
     re.I,
 )
 _REACH_CHARS = 120

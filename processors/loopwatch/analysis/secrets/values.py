@@ -6,6 +6,8 @@ from enum import IntEnum
 from functools import lru_cache
 
 MASK = "REDACTED"
+# Google hands out passwords for apps as four groups of letters.
+APP_PASSWORD = r"""[a-z]{4}(?: [a-z]{4}){3}(?![^\r\n"'`])"""
 
 Span = tuple[int, int]
 
