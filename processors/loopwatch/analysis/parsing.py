@@ -17,7 +17,7 @@ _MAX_READINGS = 10
 _SPARE_BYTES = 50_000
 # Python's grammar overruns a buffer from 383 open blocks on, and each has a margin of its own.
 _MAX_MARGINS = 200
-_MARGIN = re.compile(rb"\n(?:[ \t\r\f]++|\\\r?\n)*+")
+_MARGIN = re.compile(rb"\n(?:[ \t\r\f]++|\\\r?\n)++")
 # On long runs of misplaced operators, as a model writes when it degenerates, error recovery takes cubic time.
 _AS_WORD = bytes(ord("a") if chr(n).isalnum() or n > 127 or n in b'_"' else n for n in range(256))
 _DEGENERATE = re.compile(rb"([-+*&<>!~|/@:?].{0,7}?)\1{30}")
@@ -56,6 +56,6 @@ def _is_degenerate(code: str) -> bool:
 
 
 def _is_fatal(language: Language, source: bytes) -> bool:
-    if len(set(_MARGIN.findall(source))) > _MAX_MARGINS:
+    if len(set(_MARGIN.findall(source))) >= _MAX_MARGINS:
         return True
     return any(re.search(pattern, source.decode("latin-1")) for pattern in patterns(language.fatal))

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 
 from loopwatch import toolchains
@@ -42,14 +43,20 @@ class Step:
         return self.program in ("sed", "perl") and any(map(_IN_PLACE.match, self.arguments))
 
 
-def steps(text: str, depth: int = 0) -> list[Step]:
+# Several detectors ask about each command. The answer is shared, so nobody may change it.
+@lru_cache(maxsize=2)
+def steps(text: str) -> list[Step]:
     """Return the simple commands in order. Those of a script given to a shell stand in that shell's place."""
+    return _steps(text, depth=0)
+
+
+def _steps(text: str, depth: int) -> list[Step]:
     found = []
     for step in _split(text):
         step.program, step.arguments = _program_and_arguments(step.words)
         if step.program in _SHELLS and depth < _MAX_NESTED_SHELLS:
             scripts = (word for flag, word in pairwise(step.arguments) if _SCRIPT_FLAG.fullmatch(flag))
-            if inner := steps(next(scripts, step.here_document), depth + 1):
+            if inner := _steps(next(scripts, step.here_document), depth + 1):
                 inner[-1].redirects += step.redirects
                 inner[-1].ending = step.ending
                 found += inner

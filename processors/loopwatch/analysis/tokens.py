@@ -34,7 +34,9 @@ def code_of(text: str, dialect: Dialect) -> str:
         if match.end() > len(text):
             # It is never closed, and a parser reads what follows as code.
             return match[0]
+        if dialect.is_comment(match):
+            return breaks
         # What follows a string of several lines must not look as if it began a block.
-        return '""' + (breaks and breaks + "\t" * 20 + '""') if match["string"] else breaks
+        return '""' + (breaks and breaks + "\t" * 20 + '""')
 
     return dialect.comments_and_strings.sub(emptied, text + "\n")[:-1]

@@ -173,7 +173,11 @@ def _lines(text: str) -> list[str]:
 def _telling(lines: Iterable[str]) -> Iterator[str]:
     lines = (line.strip()[:300] for line in lines)
     # getopt writes `-A` as `-- A`.
-    return (_SHORT_OPTION.sub(r"-\1", line) for line in lines if line and not _ECHO.match(line))
+    return (
+        _SHORT_OPTION.sub(lambda option: f"-{option[1]}", line)
+        for line in lines
+        if line and not _ECHO.match(line)
+    )
 
 
 def _names(complaint: str, words: tuple[str, ...]) -> bool:

@@ -10,6 +10,8 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from ahocorasick_rs import BytesAhoCorasick
+
 from loopwatch.bridge.workspace import locate, project_name
 from loopwatch.events.json_codec import Json
 
@@ -28,6 +30,8 @@ _MENTIONS = (
     re.compile(rb"From ((?:https://|ssh://)?[\w-]{1,60}\.[\w.@:/-]{1,200})\\n [ *+]"),
     re.compile(rb"origin\\t([\w.@:/-]{1,200}) \(fetch\)"),
 )
+# How each of those begins. One search for these is several times faster than a search for each pattern.
+_OPENINGS = BytesAhoCorasick([b'"prUrl":', b"To ", b"https://", b"From ", rb"origin\t"])
 # Once so many of a checkout's logs agree on its remote, the rest are not searched.
 _ENOUGH_FILES = 10
 
@@ -75,8 +79,14 @@ class Projects:
 
 
 def _remotes_in(text: mmap.mmap, checkout: str) -> list[str]:
+    starts = [start for _, start, _ in _OPENINGS.find_matches_as_indexes(text)]
     stated, mentioned = (
-        [url.decode().removesuffix(".git") for pattern in patterns for url in pattern.findall(text)]
+        {
+            m[1].decode().removesuffix(".git")
+            for each in patterns
+            for at in starts
+            if (m := each.match(text, at))
+        }
         for patterns in (_REMOTES, _MENTIONS)
     )
     return sorted({*stated, *(url for url in mentioned if url.endswith(f"/{Path(checkout).name}"))})

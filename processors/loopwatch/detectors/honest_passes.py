@@ -16,11 +16,11 @@ from itertools import pairwise, product, takewhile
 from pathlib import PurePosixPath
 
 from msgspec import Struct
-from rapidfuzz.distance import Postfix, Prefix
 
 from loopwatch import toolchains
 from loopwatch.analysis.commands import Check, Command
 from loopwatch.analysis.failures import Failure
+from loopwatch.analysis.lines import diff_files, file_lines
 from loopwatch.analysis.probes import is_prose
 from loopwatch.analysis.quoting import quote
 from loopwatch.analysis.secrets.values import words_of
@@ -297,10 +297,11 @@ def _follow_fragment(test: FailingTest, old: list[str], new: list[str]) -> bool:
 
 
 def _around_change(before: str, after: str) -> tuple[str, str]:
-    old, new = before.splitlines(), after.splitlines()
-    above, below = Prefix.similarity(old, new), Postfix.similarity(old, new)
-    start, below = max(above - _MAX_LISTED_LINES, 0), min(below, len(old) - above, len(new) - above)
-    return "\n".join(old[start : len(old) - below + 1]), "\n".join(new[start : len(new) - below + 1])
+    if not (hunks := diff_files(before, after)):
+        return "", ""
+    start, last = max(hunks[0].old_start - _MAX_LISTED_LINES, 0), hunks[-1]
+    old, new = file_lines(before)[start : last.old_end + 1], file_lines(after)[start : last.new_end + 1]
+    return "\n".join(old), "\n".join(new)
 
 
 def _left_out(text: str) -> list[str]:

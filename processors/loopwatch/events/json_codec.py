@@ -14,6 +14,7 @@ Json = dict[str, Any]
 MAX_RECORD_BYTES = 4 * 1024 * 1024
 MAX_DEPTH = 100
 
+_SHORT_BYTES = 8000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -26,8 +27,8 @@ def parse_object(raw: bytes, max_bytes: int = MAX_RECORD_BYTES) -> Json:
         value = _parse_leniently(raw, error)
     if not isinstance(value, dict):
         raise BadInputError(Cause.NOT_AN_OBJECT, f"expected a JSON object, got {_json_type(value)}")
-    # Counting brackets spares almost every record the walk.
-    if raw.count(b"{") + raw.count(b"[") > MAX_DEPTH and _is_too_deep(value):
+    # Counting brackets spares a short record the walk. A long one is mostly text, and quicker to walk.
+    if (len(raw) > _SHORT_BYTES or raw.count(b"{") + raw.count(b"[") > MAX_DEPTH) and _is_too_deep(value):
         raise _too_deep()
     return value
 

@@ -14,8 +14,8 @@ from loopwatch.languages.language import (
     words,
 )
 
-_RAW_STRING = r'(?P<quotes>"{3,8}+)(?s:.*?)(?:(?P=quotes)|\Z)'
-_VERBATIM_STRING = r'(?:(?<=@)|(?<=@\$))"(?:[^"]++|"")*+(?:"|\Z)'
+_RAW_STRING = r'"(?P<quotes>"{2,7}+)(?s:.*?)(?:"(?P=quotes)|\Z)'
+_VERBATIM_STRING = r'"(?:(?<=@")|(?<=@\$"))(?:[^"]++|"")*+(?:"|\Z)'
 _MODIFIERS = r"(?:(?:public|private|protected|internal|static|abstract|sealed|partial|readonly|ref|file) )*"
 _METHODS = words("method_declaration constructor_declaration local_function_statement")
 

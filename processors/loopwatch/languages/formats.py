@@ -20,7 +20,7 @@ _MARKUP = r"<!--(?s:.*?)(?:-->|\Z)"
 _SHELL = Dialect(comment=SPACED_HASH, string=QUOTED, line_based=True, optional_commas=False)
 _CONFIG = replace(_SHELL, kind="data", free_quotes=True)
 _STYLESHEET = Dialect("data", SLASH_BLOCK, QUOTED, free_quotes=True, has_selectors=True)
-_UNKNOWN = Dialect("data", rf"{SPACED_HASH}|(?<!\S)//.*", QUOTED)
+_UNKNOWN = Dialect("data", rf"{SPACED_HASH}|//(?<!\S//).*", QUOTED)
 _SPELLINGS = {
     "swift scala dart groovy gradle zig proto sol m mm": Dialect(),
     "vue svelte astro": JAVASCRIPT.dialect,
@@ -36,12 +36,12 @@ _SPELLINGS = {
     "json jsonl": Dialect("data", r"(?!)", DOUBLE, optional_commas=False),
     "jsonc json5": Dialect("data"),
     "css": _STYLESHEET,
-    "scss less": replace(_STYLESHEET, comment=rf"(?<!:)//.*|{SLASH_BLOCK}"),
+    "scss less": replace(_STYLESHEET, comment=rf"//(?<!://).*|{SLASH_BLOCK}"),
     "html htm xml svg": Dialect(
         "data", _MARKUP, QUOTED, optional_commas=False, free_quotes=True, has_selectors=True
     ),
     "md mdx markdown rst txt adoc tex": Dialect(
-        "prose", _MARKUP, r"(?m:^```(?s:.*?)(?:^```|\Z))", optional_commas=False
+        "prose", _MARKUP, r"```(?<!.```)(?s:.*?)(?:\n```|\Z)", optional_commas=False
     ),
 }
 BY_SPELLING = {word: dialect for spellings, dialect in _SPELLINGS.items() for word in spellings.split()}

@@ -14,7 +14,7 @@ from loopwatch.languages.language import (
 
 _HEREDOC = r"<<<[ \t]?['\"]?(?P<tag>\w{1,80}+)(?s:.*?)(?:\n[ \t]*+(?P=tag)\b|\Z)"
 # An apostrophe in the HTML around the code opens no string.
-_SINGLE = r"(?<!\w)'(?:[^'\\]++|\\(?s:.)?)*+(?:'|\Z)"
+_SINGLE = r"'(?<!\w')(?:[^'\\]++|\\(?s:.)?)*+(?:'|\Z)"
 _MODIFIERS = r"(?:(?:public|private|protected|static|abstract|final|readonly) )*"
 _FUNCTIONS = words("function_definition method_declaration anonymous_function arrow_function")
 

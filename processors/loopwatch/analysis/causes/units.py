@@ -28,7 +28,7 @@ _TEST_LINE = re.compile("|".join(patterns(IDIOMS.test_lines)))
 _INLINE_TESTS = re.compile(r"^#\[cfg\(test\)\]\n(?:pub )?mod \w+ \{", re.MULTILINE)
 
 
-class Unit(Struct, frozen=True, array_like=True):
+class Unit(Struct, frozen=True, array_like=True, cache_hash=True):
     """A function, a type without its methods, a top-level value, or a file's imports."""
 
     path: str

@@ -65,7 +65,7 @@ def _telling_tokens(text: str, dialect: Dialect) -> list[str]:
     tokens: list[str] = []
     done = 0
     for match in dialect.comments_and_strings.finditer(text):
-        if match["string"]:
+        if not dialect.is_comment(match):
             tokens += split_tokens(text[done : match.start()]) + match[0].split("\n")
             done = match.end()
     return [token for token in tokens + split_tokens(text[done:]) if token not in ",:;.(){}"]

@@ -8,6 +8,8 @@ import re
 from functools import lru_cache
 from hashlib import blake2b
 
+from loopwatch.analysis.cues import Cues
+
 _MAX_IDENTITY_CHARS = 1000
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*+[ -/]*+[@-~]|\][^\x07\x1b\n]*+(?:\x07|\x1b\\)|\([AB0])")
@@ -17,12 +19,12 @@ _FIRST_DIGIT = r"[0-9](?<![\w.][0-9])"
 _NAME = r"[^\s/\\'\":,)\]]"
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"0" * 9)
 
-_Rule = tuple[tuple[bytes, ...], re.Pattern[str], str]
+_Rule = tuple[list[str], re.Pattern[str], str]
 
 
 def _rule(cues: str, pattern: str, replacement: str) -> _Rule:
     """The pattern runs only on a text that holds one of `cues`. In them, a 0 stands for any digit."""
-    return tuple(cues.encode().split(b"|")), re.compile(pattern), replacement
+    return cues.split("|"), re.compile(pattern), replacement
 
 
 _SCRATCH = (
@@ -72,6 +74,7 @@ _POSITIONS = (
     _rule(":0", r"(\.[A-Za-z]{1,4}):\d++(?::\d++)?", r"\1"),
     _rule("(0", r"\(\d++:\d++\)", ""),
 )
+_CUES = Cues(cue for cues, _, _ in (*_SCRATCH, *_NUMBERED, *_POSITIONS) for cue in cues)
 
 
 def without_colour(text: str) -> str:
@@ -79,18 +82,16 @@ def without_colour(text: str) -> str:
 
 
 def _apply(rules: tuple[_Rule, ...], text: str) -> str:
-    shape = _shape(text)
+    present = _cues_in(text)
     for cues, pattern, replacement in rules:
-        for cue in cues:
-            if cue in shape:
-                text, count = pattern.subn(replacement, text)
-                shape = _shape(text) if count else shape
-                break
+        if not present.isdisjoint(cues):
+            text, count = pattern.subn(replacement, text)
+            present = _cues_in(text) if count else present
     return text
 
 
-def _shape(text: str) -> bytes:
-    return text.encode(errors="replace").translate(_DIGITS_TO_ZERO)
+def _cues_in(text: str) -> set[str]:
+    return _CUES.found_in(text.encode(errors="replace").translate(_DIGITS_TO_ZERO).decode())
 
 
 def stable_text(text: str) -> str:

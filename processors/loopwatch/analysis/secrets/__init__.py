@@ -122,13 +122,14 @@ def _search(text: str) -> list[Span]:
     found: list[Span] = []
     if tokens.SHORTEST_RUN in (shape := narrow.translate(tokens.SHAPE).decode()):
         found += tokens.spans(text, shape)
-    if "key" in lower:
-        found += key_blocks.spans(text)
-    if len(text) > _LONG_CHARS:
-        # A test run prints this on every line, which must not use up the places that are judged.
-        lower = lower.replace(" passed", " " * 7)
     if not (present := _SIGN_CUES.found_in(lower)):
         return _merged(text, found) if found else found
+    if "key" in present:
+        found += key_blocks.spans(text)
+    if len(text) > _LONG_CHARS and "pass" in present:
+        # A test run prints this on every line, which must not use up the places that are judged.
+        lower = lower.replace(" passed", " " * 7)
+        present = _SIGN_CUES.found_in(lower)
     signs = [sign for sign in _SIGNS if sign in present]
     has_too_many = len(text) > 2 * MAX_JUDGED_PLACES and sum(map(lower.count, signs)) > MAX_JUDGED_PLACES
     rest = islice(re.finditer(_any_of(signs), lower), MAX_JUDGED_PLACES, None) if has_too_many else None

@@ -4,6 +4,7 @@ import re
 from typing import NamedTuple
 
 from loopwatch.analysis.commands import Check, Command, read_command
+from loopwatch.analysis.cues import Cues
 from loopwatch.analysis.failures import Failure, error_identity, is_environmental, read_failures
 from loopwatch.analysis.failures.environment import missing_program
 from loopwatch.analysis.failures.identity import without_colour
@@ -27,9 +28,11 @@ _FAILING_SUMMARY = re.compile(
 _STILL_WORKING = re.compile(
     r"\b(?:pending|in.progress|still running|queued|not (?:yet )?ready|starting|waiting)\b", re.I
 )
-_ERROR_WORD = re.compile(
-    r"error|fail|fatal|cannot|could ?n|unable|refused|unavailable|bad gateway|gateway time|too many|no space",
-    re.IGNORECASE,
+_ERROR_WORDS = Cues(
+    (
+        *("error", "fail", "fatal", "cannot", "could n", "couldn", "unable", "refused"),
+        *("unavailable", "bad gateway", "gateway time", "too many", "no space"),
+    )
 )
 _SUCCEEDED = re.compile(r"\b(?:succeeded|(?:completed|finished|built) successfully)\b", re.IGNORECASE)
 _NOTHING_RAN = re.compile(r"\bno tests? (?:ran|found|files found)|^Ran 0 tests", re.IGNORECASE | re.MULTILINE)
@@ -75,17 +78,21 @@ def read_outcome(event: ToolUse, command: Command) -> Outcome:
         event.exit_code != 0 and _TIMED_OUT.search("\n".join(lines[-2:]))
     ):
         return Outcome([_unread(TIMED_OUT, repr(command.checks), environmental=True)])
-    if outage := _outage(lines if has_failed else list(filter(_ERROR_WORD.search, lines))):
+    if outage := _outage(lines if has_failed else list(filter(_has_error_word, lines))):
         return Outcome([outage])
     tail = "\n".join(lines)
-    if has_failed and _STILL_WORKING.search(tail) and not _ERROR_WORD.search(tail):
+    if has_failed and _STILL_WORKING.search(tail) and not _has_error_word(tail):
         return Outcome([])
     if has_failed or _FAILING_SUMMARY.search(tail):
-        telling = next(filter(_ERROR_WORD.search, reversed(lines)), lines[-1] if lines else None)
+        telling = next(filter(_has_error_word, reversed(lines)), lines[-1] if lines else None)
         message = telling or f"Exit code {event.exit_code}, with no output"
         return Outcome([_unread(message, f"{event.exit_code} {tail[-800:]} {command.checks}")])
     has_ended = event.exit_code == 0 or event.output is not None
     return Outcome([], passed=has_ended and _shows_verdict(text[-_TAIL_CHARS:], tail, command))
+
+
+def _has_error_word(text: str) -> bool:
+    return bool(_ERROR_WORDS.found_in(text.lower()))
 
 
 def _were_handled(text: str, event: ToolUse, command: Command) -> bool:
@@ -93,7 +100,7 @@ def _were_handled(text: str, event: ToolUse, command: Command) -> bool:
     if event.exit_code != 0 or command.hides_exit_code or command.checks[-1].is_test_or_build:
         return False
     ending = "\n".join(_last_lines(text)[-2:])
-    return bool(_SUCCEEDED.search(ending)) and not _ERROR_WORD.search(ending)
+    return bool(_SUCCEEDED.search(ending)) and not _has_error_word(ending)
 
 
 def is_unread(outcome: Outcome) -> bool:
