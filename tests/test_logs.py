@@ -88,3 +88,14 @@ def test_a_json_record_has_its_fields(logged):
 
 def test_messages_below_the_level_are_dropped(logged):
     assert logged(lambda: log.debug("detail")) == ""
+
+
+def test_an_outage_of_kafka_does_not_flood_the_log(logged):
+    def retry():
+        for _ in range(50):
+            logging.getLogger("aiokafka").error("no connection")
+            logging.getLogger("aiokafka.consumer").error("no fetch")
+            log.error("another's")
+
+    text = logged(retry)
+    assert [text.count(words) for words in ("no connection", "no fetch", "another's")] == [1, 1, 50]

@@ -10,6 +10,7 @@ from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.settings import setting
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_REPEAT_AFTER_S = 30
 
 
 @dataclass(frozen=True)
@@ -38,10 +39,30 @@ class JsonFormatter(logging.Formatter):
         return json.dumps(_fields(record))
 
 
+class _RareRetries(logging.Filter):
+    """While a broker is away, aiokafka logs the same few errors ten times a second."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        # By the line of aiokafka that logs it.
+        self._logged_s: dict[tuple[str, int], float] = {}
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.levelno != logging.ERROR or not record.name.startswith("aiokafka"):
+            return True
+        origin = record.pathname, record.lineno
+        if 0 <= record.created - self._logged_s.get(origin, 0) < _REPEAT_AFTER_S:
+            return False
+        self._logged_s[origin] = record.created
+        return True
+
+
 def configure_logging(settings: LogSettings) -> None:
     """Send all logging, that of libraries and warnings too, through one masking handler."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if settings.log_format == "json" else TextFormatter())
+    if settings.log_level != "debug":
+        handler.addFilter(_RareRetries())
     logging.basicConfig(level=settings.log_level.upper(), handlers=[handler], force=True)
     logging.captureWarnings(True)
 
