@@ -32,5 +32,7 @@ def launcher(package: str, program: str, command: str, source: str, *, is_in_roo
     if is_in_root and re.search(rf"-m\W{{1,4}}{stem}\b", f"{command[:_MAX_CHARS]} {source[:_MAX_CHARS]}"):
         return None
     starts = source[:_MAX_CHARS] if _STARTS_PROGRAMS.search(source) else ""
+    if re.search(rf"-m {stem}\b", command[:_MAX_CHARS]) and re.match(rf"{stem}\.", program):
+        return program
     found = re.search(rf"""["']({stem}(?:-\w++)?)["' ]""", f"'{program}' {starts}")
     return found[1] if found else None

@@ -50,8 +50,12 @@ def diagnose(tracked: OpenFailure, failure: Failure, call: Call) -> Diagnosis | 
         and (own_fault := _own_script(tracked, failure, call.own_script, call))
     ):
         return own_fault
-    # A stack that leaves the script shows for itself which copy ran.
-    is_blind = all(call.is_own(path) for path, _ in failure.frames)
+    # A stack that enters the edited package shows for itself which copy ran.
+    packages = {f"/{path.partition('/')[0]}/" for path in edited if "/" in path}
+    is_blind = all(
+        call.is_own(path) or (call.own_script and not any(package in f"/{path}" for package in packages))
+        for path, _ in failure.frames
+    )
     return (
         wrong_copy.diagnosis(call)
         or wrong_copy.stale_build(edited, call)
@@ -66,9 +70,9 @@ def without_effect(edited: list[str], since: int, call: Call, *, is_same_output:
     silent, suspected = _silent_debug_output(since, call, is_same_output), wrong_copy.suspicion(edited, call)
     if silent and suspected:
         return Diagnosis(silent.name, f"{silent.text} {suspected.text}")
-    if silent:
+    if silent and not wrong_copy.is_ruled_out(call):
         return silent._replace(text=f"{silent.text} Either they are not reached, or another copy is loaded.")
-    return suspected
+    return silent or suspected
 
 
 def no_program(program: str | None) -> Diagnosis | None:

@@ -122,8 +122,13 @@ def _reproductions(lead: OpenFailure, failure: Failure, call: Call) -> list[str]
     # With no other code in sight, even an assertion is part of the program that the agent is writing.
     since = 0 if lead.likeness == ASSERTION else lead.started_at
     at_fault = lead.path if is_innermost and not call.code_edited_since(since) else None
+    # What it wrote outside the checkout, while it edits the code inside, is input for those scripts.
+    has_inputs = bool(call.event.header.root and call.code_edited_since(0))
     return [
-        path for path, file in call.files().items() if file.is_script and not is_same_file(path, at_fault)
+        path
+        for path, file in call.files().items()
+        if (file.is_script or (has_inputs and file.is_own and path.startswith("/")))
+        and not is_same_file(path, at_fault)
     ]
 
 
@@ -145,6 +150,7 @@ def _situation(loop: Loop, lead: OpenFailure, failure: Failure, call: Call) -> S
     reproductions = _reproductions(lead, failure, call)
     # If the edits may not be running, a test that the agent wrote for them is not what is wrong.
     is_symptom = bool(diagnosis and diagnosis.name == "installed_copy" and path and call.is_own(path))
+    is_symptom |= any(is_same_file(script, path) for script in reproductions)
     is_script = call.own_script and basename(call.own_script) == basename(path or "")
     is_in_test = bool(
         path and (is_test_file(path) or is_script or (lead.test and lead.test_file == lead.path))

@@ -48,6 +48,7 @@ _MAX_RESULT_LINES = 300
 _MAX_SEEN_BYTES = 4 * 800
 _SHORT_CHARS = 300
 _WORD = re.compile(r"[^\W_]++")
+_DIGITS = b"0123456789"
 # Calls that only look. Any other that succeeds has done something, however often it answers "ok".
 _LOOKING_TOOL = re.compile(r"read|grep|glob|search|fetch|find|list|query|view|(?<![a-z])(?:get|ls)", re.I)
 _LOOKING_PROGRAM = re.compile(
@@ -85,6 +86,8 @@ class Run(Struct, array_like=True):
     command: str = ""
     count: int = 0
     diagnosis: Diagnosis | None = None
+    # A digest of the result less its digits, which may differ by chance.
+    wording: str = ""
 
 
 class Results(Struct):
@@ -135,12 +138,13 @@ def _observe_run(result: str, results: Results, call: Call) -> None:
     is_second = run.count == 1
     previous_at, run.result, run.at, run.is_due = run.at, forms[0], activity.calls, False
     run.known = [*(form for form in run.known if form not in forms), *forms][-_MAX_KNOWN:]
+    wording = run.wording if is_same else f"{crc32(result.encode().translate(None, _DIGITS)):x}"
     if not (is_same or is_known) and _has_only_code_changed(previous_at, call):
         run.has_responded = True
         # A tool's second run may differ from its first by its caches alone.
         if run.command == digest(call.event.command) and (call.own_script or not is_second):
-            wrong_copy.rule_out(call)
-    run.command, run.count = digest(call.event.command), run.count + 1
+            wrong_copy.rule_out(call, is_certain=wording != run.wording)
+    run.command, run.count, run.wording = digest(call.event.command), run.count + 1, wording
     if not (is_same or (is_known and edited)):
         # A new script prints new things, which says nothing of the edits to the code.
         run.misses = [miss for miss in run.misses if not ((is_code_edited and not is_known) or miss.error)]
@@ -205,7 +209,23 @@ def _diagnose(run: Run, call: Call) -> Diagnosis | None:
     # If only the script has changed of late, it may be failing to show the effect of earlier edits.
     edited = call.code_edited_since(run.started_at) or call.code_edited_since(0)
     hidden = diagnoses.without_effect(edited, run.started_at, call, is_same_output=True)
-    return wrong_copy.diagnosis(call) or hidden
+    return wrong_copy.diagnosis(call) or hidden or _reached(run, call)
+
+
+def _reached(run: Run, call: Call) -> Diagnosis | None:
+    """What is left once the run is known to load the edited code."""
+    if not wrong_copy.is_ruled_out(call) or run.misses[-1].error:
+        return None
+    if run.has_varied:
+        text = "The edits do reach it, but only switch between results that it has given before. "
+        text += "If none of those is right, another version of the same lines is unlikely to be."
+    elif run.has_responded:
+        text = "An earlier edit did change that output, so the checkout's code does run. If the output is "
+        text += "right by now, the edits since were not needed for it; if not, it is decided in other lines."
+    else:
+        text = "An earlier run showed that it loads the checkout's code and no other copy. So the edited "
+        text += "lines are not reached for this input, or do not decide that output."
+    return Diagnosis("reached", text)
 
 
 def _report(subject: str, run: Run, product: str, call: Call) -> None:

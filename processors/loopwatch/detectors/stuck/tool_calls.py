@@ -36,6 +36,8 @@ _PATCH_FAILED = re.compile(r"error: |FAILED|[Ff]ailed to|malformed|garbage|[Ii]n
 _ERROR_NAME = re.compile(r"\b[A-Z]\w{3,60}+(?:(?=: )|(?<=Error)|(?<=Exception))")
 _REFACTORING = re.compile(
     r"refactor|clean ?up|tidy|simplif|renam|restructur|reorgani|speed up|optimi[sz]|type (?:hint|annot)"
+    r"|\b(?:extract|inline|split|move)\b.{0,60}\b(?:function|method|helper|class|module|package|file)"
+    r"|de-?duplicat|moderni[sz]|reformat|dead code"
     r"|(?:stay|remain|keep)s? (?:\w++ ){0,2}(?:the same|unchanged|identical)|(?:without|no|not) chang"
 )
 # A report of a bug in `rename` or `simplify` asks for other behaviour.

@@ -11,6 +11,7 @@ A quoted line that only an edit has written proves the opposite.
 
 import posixpath
 import re
+import shlex
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -18,8 +19,9 @@ from msgspec import Struct
 from loopwatch.analysis import python_path
 from loopwatch.analysis.failures import is_library
 from loopwatch.analysis.lines import split_lines
+from loopwatch.analysis.quoting import listing
 from loopwatch.detectors.stuck.activity import Call, FileEdits, checksums, is_same_file, remember
-from loopwatch.detectors.stuck.advice import Diagnosis, name
+from loopwatch.detectors.stuck.advice import Diagnosis, name, quote_lines
 from loopwatch.detectors.workspace.files import file_content
 from loopwatch.events.outputs import Notice
 from loopwatch.events.paths import normalise_path
@@ -30,12 +32,15 @@ from loopwatch.toolchains.toolchain import Frame
 _MAX_PATHS = 24
 _MAX_FOLDERS = 8
 _END_CHARS = 10_000
+_MAX_COMMAND_CHARS = 300
+_MAX_NAMED_FILES = 4
 # A shorter line is likely to stand in a file more than once.
 _TELLING_LINE_CHARS = 20
 # A position in code, as tracebacks and warnings print it.
 _POSITION = re.compile(r"(?<![^\s\"'(])((?:/[\w.@+-]{1,80}+){2,24}+)(?:\", line |:)\d")
 _WORKTREE = re.compile(r"(.{1,400}?/)(?:\.\w++/|\.)?worktrees/[^/]++/")
 _NODE_PACKAGE = re.compile(r"((?:.*/)?node_modules/(?:@[^/]++/)?)(.++)")
+_VERSION = re.compile(r"[-@]v?\d.*")
 _BUILT = re.compile(r"(?<![^\s\"'])(?:\./)?((?:dist|build|out|target|bin)/[\w./-]{1,200}+)")
 _COMPILED = (".ts", ".tsx", ".go", ".rs", ".c", ".cc", ".cpp", ".java", ".kt", ".cs", ".swift")
 _SOURCE_FOLDER = re.compile(r"(?:src|lib)/")
@@ -60,8 +65,9 @@ class Copies(Struct):
     # Folders that have been told, or that turned out to hold the same files.
     told: list[str] = []
     same: list[str] = []
-    # Programs that are known to run the checkout's code, or that were pointed at it.
+    # Programs that may well run the checkout's code, and those that have been seen to.
     reached: list[str] = []
+    proven: list[str] = []
 
 
 COPIES = Table("copies", Copies)
@@ -91,7 +97,7 @@ def observe_run(call: Call) -> None:
     printed = dict.fromkeys(normalise_path(path) for path in [*positions, *(frame.path for frame in stack)])
     outside = [path for path in printed if _is_outside(path, root) and not call.is_own(path)][-_MAX_PATHS:]
     inside = [path for path in printed if not _is_outside(path, root)]
-    if call.own_script and not outside and any("/" in path and not call.is_own(path) for path in inside):
+    if call.own_script and not outside and any(_is_loaded_code(path, call) for path in inside):
         rule_out(call)
     if not printed:
         return
@@ -113,6 +119,13 @@ def observe_run(call: Call) -> None:
             _compare_source(frame, path, file, call)
         if outside and not file.is_own:
             _look_for(path, call)
+
+
+def _is_loaded_code(path: str, call: Call) -> bool:
+    """A relative path may be of a file that the script made as input, unless it is beside edited code."""
+    folder, is_nested, _ = path.partition("/")
+    is_beside_edits = any(edited.startswith(f"{folder}/") for edited in call.code_edited_since(0))
+    return bool(is_nested) and not call.is_own(path) and (_is_absolute(path) or is_beside_edits)
 
 
 def observe_edit(path: str, call: Call) -> None:
@@ -137,13 +150,21 @@ def shows_debug_output(call: Call) -> bool:
     return any(text in (call.event.output or call.event.error or "") for text in debug_words(call))
 
 
-def rule_out(call: Call) -> None:
-    """The run shows that its program gets the checkout's code."""
-    program = call.command.checks[-1].program
-    copies = _known(call)
-    if copies.loaded or copies.found or program not in copies.reached:
+def rule_out(call: Call, *, is_certain: bool = True) -> None:
+    """The run shows that its program gets the checkout's code. A mere sign of that outweighs no path."""
+    program, copies = call.command.checks[-1].program, _known(call)
+    if copies.found and not is_certain:
+        return
+    if copies.loaded or copies.found or program not in (copies.proven if is_certain else copies.reached):
         _forget(call)
-        _copies(call).reached = list(dict.fromkeys([*copies.reached, program]))[-_MAX_FOLDERS:]
+        copies = _copies(call)
+        copies.reached = list(dict.fromkeys([*copies.reached, program]))[-_MAX_FOLDERS:]
+        if is_certain:
+            copies.proven = list(dict.fromkeys([*copies.proven, program]))[-_MAX_FOLDERS:]
+
+
+def is_ruled_out(call: Call) -> bool:
+    return call.command.checks[-1].program in _known(call).proven
 
 
 def tell(call: Call) -> None:
@@ -151,7 +172,10 @@ def tell(call: Call) -> None:
         copies = _known(call)
         if copies.found and copies.found.folder not in copies.told:
             _copies(call).told = [*copies.told, copies.found.folder][-_MAX_FOLDERS:]
-            message = f"Loopwatch: {_words(copies.found, call)}"
+            message = (
+                f"Loopwatch: The code that ran is not the code being edited. {_paths(copies.found, call)} "
+                f"Edits have no effect on that run until it loads the edited copy.{_remedy(copies.found, call)}"
+            )
             call.context.emit(Notice(kind="wrong_copy", file=copies.found.edited, message=message))
 
 
@@ -159,10 +183,17 @@ def diagnosis(call: Call) -> Diagnosis | None:
     found = _known(call).found
     programs = [check.program for check in call.command.checks]
     output = call.event.output or call.event.error or ""
-    if found and (not programs or found.program in programs or found.folder in output):
-        untried = "So those runs have tried none of the edits, and an earlier version may have been right."
-        return Diagnosis("wrong_copy", f"{_words(found, call)} {untried}", "check_environment")
-    return None
+    if not (found and (not programs or found.program in programs or found.folder in output)):
+        return None
+    # The notice has said the rest. This adds the proof, the edits at stake and the command that tries them.
+    top = found.edited.partition("/")[0]
+    untried = [path for path in call.code_edited_since(0) if path.partition("/")[0] == top] or [found.edited]
+    text = (
+        f"{_paths(found, call)}{_old_line(found, call)} These results say nothing of the edits to "
+        f"{listing([name(path) for path in untried[-_MAX_NAMED_FILES:]])}: the first version may have been "
+        f"right, and the later ones needless.{_remedy(found, call, call.event.command or '')}"
+    )
+    return Diagnosis("wrong_copy", text, "check_environment")
 
 
 def suspicion(edited: list[str], call: Call) -> Diagnosis | None:
@@ -202,9 +233,10 @@ def _installed_package(edited: list[str], call: Call) -> Diagnosis | None:
     command, source = call.event.command or "", _source_of_script(call) if script else ""
     if package.endswith(".py") or python_path.points_at(home, package, command, source):
         return None
+    starts_at_home = not (folder or _is_absolute(call.command.checks[-1].folder))
     if script and posixpath.dirname(script) != folder[:-1] and (not source or package.lstrip("_") in source):
         text = f"The script {name(script)} is not in {name(home)}, so Python takes {name(package)}"
-    elif launcher := python_path.launcher(package, program, command, source, is_in_root=not folder):
+    elif launcher := python_path.launcher(package, program, command, source, is_in_root=starts_at_home):
         text = f"The program {name(launcher)} does not look in {name(home)}, but takes {name(package)}"
     else:
         return None
@@ -229,17 +261,32 @@ def _source_of_script(call: Call) -> str:
     return file_content(call.context.state, call.event.header.workspace, call.own_script or "") or ""
 
 
-def _words(copy: Copy, call: Call) -> str:
-    edited = _absolute(copy.edited, call.event.header.root)
-    remedy = ""
-    if copy.program.endswith(".py") and _is_module(copy.edited) and call.event.header.root:
-        remedy = f" PYTHONPATH={name(_absolute(_source_folder(copy.edited) or '.', call.event.header.root))}"
-        remedy += " would put that first."
+def _paths(copy: Copy, call: Call) -> str:
     return (
-        f"The code that ran is not the code being edited. The run of {name(copy.program)} loaded "
-        f"{name(copy.printed, 200)}, from another copy than the edited {name(edited, 200)}. "
-        f"Edits have no effect on that run until it loads the edited copy.{remedy}"
+        f"The run of {name(copy.program)} loaded {name(copy.printed, 200)}, from another copy than the "
+        f"edited {name(_absolute(copy.edited, call.event.header.root), 200)}."
     )
+
+
+def _old_line(copy: Copy, call: Call) -> str:
+    stack = (frame for failure in call.outcome.failures[:1] for frame in failure.stack)
+    for frame in (frame for frame in stack if frame.path.startswith(copy.folder)):
+        line = frame.source.strip()
+        files = (file for path, file in call.files().items() if is_same_file(path, frame.path))
+        if len(line) >= _TELLING_LINE_CHARS and any(set(checksums([line])) & set(f.removed) for f in files):
+            return f" The stack still shows {quote_lines(line)}, a line that the edits took out."
+    return ""
+
+
+def _remedy(copy: Copy, call: Call, command: str = "") -> str:
+    root = call.event.header.root
+    if not (copy.program.endswith(".py") and _is_module(copy.edited) and root):
+        return ""
+    home = _absolute(_source_folder(copy.edited) or ".", root)
+    mended = f"export PYTHONPATH={shlex.quote(home)} && {command}"
+    if command and len(mended) <= _MAX_COMMAND_CHARS and "PYTHONPATH" not in command and "\n" not in command:
+        return f" This would run the edited copy, quoted as data: {quote_lines(mended)}."
+    return f" PYTHONPATH={name(home)} would put the edited copy first."
 
 
 def _look_for(edited: str, call: Call) -> None:
@@ -269,12 +316,21 @@ def _folders(printed: str, edited: str, call: Call) -> Iterator[str]:
         yield installed[1]
     elif (twin := _twin_of(root, printed)) and printed == twin + edited:
         yield twin
+    elif is_library(printed) and (release := _release_of(root, printed, edited)):
+        yield release
     elif printed.endswith(marker + tail) and (is_nested or is_library(printed)):
         yield printed.removesuffix(tail)
     elif is_nested and f"{marker}{package}/" in printed and _is_the_projects(package, root, call):
         before = printed.rpartition(f"{marker}{package}/")[0]
         if not root.startswith(f"{before}{marker}{package}/"):
             yield before + marker
+
+
+def _release_of(root: str, printed: str, edited: str) -> str | None:
+    """Gems, crates and Go modules are installed whole, in a folder with the project's name."""
+    folder = printed.removesuffix(f"/{edited}")
+    is_namesake = _VERSION.sub("", posixpath.basename(folder)) == posixpath.basename(root)
+    return f"{folder}/" if folder != printed and is_namesake else None
 
 
 def _twin_of(root: str | None, path: str) -> str | None:
