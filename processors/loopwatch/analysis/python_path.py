@@ -9,6 +9,7 @@ _MAX_CHARS = 50_000
 _SETTING = re.compile(r"PYTHONPATH(.{0,400})")
 _ADDITION = re.compile(r"sys\.path(?:\.insert\(\d, ?|\.append\(| ?\+?= ?|\[)(.{0,400})")
 _WRITTEN_OUT = re.compile(r"""=?["']?(/[\w./@+-]*+)(?::\$PYTHONPATH)?["']?(?:[\s)]|$)""")
+_CHANGES_FOLDER = re.compile(r"\bcd (/[\w./@+-]*+)")
 _STARTS_PROGRAMS = re.compile(r"\bsubprocess\b|\bos\.system\(")
 
 
@@ -24,6 +25,11 @@ def points_at(folder: str, package: str, command: str, source: str) -> bool:
         source[: first_import(package, source)]
     )
     return any(not (path := _WRITTEN_OUT.match(value)) or path[1].rstrip("/") == folder for value in values)
+
+
+def leaves(folder: str, command: str) -> bool:
+    """Whether the command says that it runs in another folder."""
+    return any(path.rstrip("/") != folder for path in _CHANGES_FOLDER.findall(command[:_MAX_CHARS])[-1:])
 
 
 def launcher(package: str, program: str, command: str, source: str, *, is_in_root: bool) -> str | None:

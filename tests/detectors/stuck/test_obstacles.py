@@ -365,3 +365,79 @@ def test_a_slip_that_is_mended_at_once_is_no_attempt(slip):
 )
 def test_a_test_that_passed_under_another_command_has_passed(run, has_passed):
     assert [output["type"] for output in advice(*repairs(3), run)] == ["stuck", "recovered"][: 1 + has_passed]
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_copy"),
+    [
+        ("/home/dev/go/pkg/mod/example.com/shop@v1.2.0", True),
+        (f"{ROOT}/vendor/example.com/shop", True),
+        ("/home/dev/go/pkg/mod/example.com/money@v1.2.0", False),
+    ],
+)
+def test_an_installed_release_of_the_project_is_another_copy(folder, is_copy):
+    stack = f"goroutine 1 [running]:\nexample.com/shop/tax.Rate(...)\n\t{folder}/tax/tax.go:4 +0x1d\n"
+    run = bash("go run ./cmd/try", f"panic: runtime error: integer divide by zero\n\n{stack}", 1)
+    assert len(notices(run, mend(path="tax/tax.go"))) == is_copy
+
+
+def test_the_alert_adds_to_the_notice_the_old_line_and_the_command():
+    run = dividing("/testbed", command="cd /tmp && python try.py")
+    (alert,) = alerts(script(), run, mend(), run, mend(" + 0", " + 1"), run)
+    assert '"return sum(scores) / len(scores)", a line that the edits took out' in alert["message"]
+    assert f'"export PYTHONPATH={ROOT} && cd /tmp && python try.py"' in alert["message"]
+
+
+def printing(*outputs, command="python /tmp/try.py"):
+    rounds = ((mend(f"+{n}", f"+{n + 1}"), bash(command, text)) for n, text in enumerate(outputs))
+    return [event for pair in rounds for event in pair]
+
+
+def test_digits_that_vary_do_not_outweigh_a_path():
+    runs = printing(*(f"wrong at position {n}" for n in (38, 39, 40, 39, 38, 39)))
+    (alert,) = alerts(script(), bash("python /tmp/try.py", "/testbed/shop/x.py:4: UserWarning: odd"), *runs)
+    assert "/testbed/shop/x.py" in alert["diagnosis"]
+
+
+@pytest.mark.parametrize(
+    ("outputs", "words"),
+    [
+        ("aabbbbb", "An earlier edit did change that output"),
+        ("aababab", "only switch between results"),
+    ],
+)
+def test_edits_that_have_been_seen_to_run_are_not_doubted(outputs, words):
+    (alert,) = alerts(script(), *printing(*outputs))
+    assert words in alert["message"] and "whether they run" not in alert["message"]
+
+
+@pytest.mark.parametrize(("path", "is_proof"), [("shop/x.py", True), ("docs/index.rst", False)])
+def test_only_a_position_in_code_shows_that_the_checkout_is_loaded(path, is_proof):
+    warning = bash("python /tmp/try.py", f"{ROOT}/{path}:4: UserWarning: odd")
+    (alert,) = alerts(script(), warning, *stalling(bash("python /tmp/try.py", "mean: 0")))
+    assert ("loads the checkout's code" in alert["message"]) == is_proof
+    assert ("where it is installed" in alert["message"]) != is_proof
+
+
+def test_a_failure_in_the_scripts_input_does_not_show_which_copy_ran():
+    run = traceback(("sample/case.py", 1, "assert False"), error="AssertionError")
+    assert "where it is installed" in alerts(script(), *stalling(run))[0]["message"]
+
+
+@pytest.mark.parametrize(("folder", "is_suspect"), [("/tmp", True), (ROOT, False)])
+def test_python_m_finds_the_package_only_from_the_checkout(folder, is_suspect):
+    (alert,) = alerts(*stalling(bash(f"cd {folder} && python -m shop.stats", "mean: wrong")))
+    assert ("where it is installed" in alert["message"]) == is_suspect
+
+
+def test_the_ladder_does_not_widen_over_the_script_that_shows_the_fault():
+    stack = (
+        "/gems/money-1.0/lib/money.rb:3:in `rate': no rate (TypeError)\n\tfrom /tmp/try.rb:1:in `<main>'\n"
+    )
+    found = alerts(script("/tmp/try.rb", "rate\n"), *stalling(bash("ruby /tmp/try.rb", stack, 1), "lib/a.rb"))
+    assert found and not any("may lie in" in alert["message"] for alert in found)
+
+
+def test_moving_code_is_refactoring():
+    prompt = {"tool": "Prompt", "actor": "user", "text": "Move the tax code into its own package"}
+    assert alerts(prompt, script(), *printing(*"aaaaaa")) == []

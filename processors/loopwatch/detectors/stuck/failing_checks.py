@@ -122,13 +122,8 @@ def _reproductions(lead: OpenFailure, failure: Failure, call: Call) -> list[str]
     # With no other code in sight, even an assertion is part of the program that the agent is writing.
     since = 0 if lead.likeness == ASSERTION else lead.started_at
     at_fault = lead.path if is_innermost and not call.code_edited_since(since) else None
-    # What it wrote outside the checkout, while it edits the code inside, is input for those scripts.
-    has_inputs = bool(call.event.header.root and call.code_edited_since(0))
     return [
-        path
-        for path, file in call.files().items()
-        if (file.is_script or (has_inputs and file.is_own and path.startswith("/")))
-        and not is_same_file(path, at_fault)
+        path for path, file in call.files().items() if file.is_script and not is_same_file(path, at_fault)
     ]
 
 

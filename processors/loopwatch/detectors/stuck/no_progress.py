@@ -143,7 +143,7 @@ def _observe_run(result: str, results: Results, call: Call) -> None:
         run.has_responded = True
         # A tool's second run may differ from its first by its caches alone.
         if run.command == digest(call.event.command) and (call.own_script or not is_second):
-            wrong_copy.rule_out(call, is_certain=wording != run.wording)
+            wrong_copy.rule_out(call, is_certain=wording != run.wording and not is_second)
     run.command, run.count, run.wording = digest(call.event.command), run.count + 1, wording
     if not (is_same or (is_known and edited)):
         # A new script prints new things, which says nothing of the edits to the code.

@@ -25,6 +25,7 @@ from loopwatch.detectors.stuck.advice import Diagnosis, name, quote_lines
 from loopwatch.detectors.workspace.files import file_content
 from loopwatch.events.outputs import Notice
 from loopwatch.events.paths import normalise_path
+from loopwatch.languages import language_of
 from loopwatch.state.table import Table
 from loopwatch.toolchains import is_test_file
 from loopwatch.toolchains.toolchain import Frame
@@ -122,10 +123,11 @@ def observe_run(call: Call) -> None:
 
 
 def _is_loaded_code(path: str, call: Call) -> bool:
-    """A relative path may be of a file that the script made as input, unless it is beside edited code."""
+    """Not the script's input, as a document may be, or a relative path that is beside no edited code."""
     folder, is_nested, _ = path.partition("/")
     is_beside_edits = any(edited.startswith(f"{folder}/") for edited in call.code_edited_since(0))
-    return bool(is_nested) and not call.is_own(path) and (_is_absolute(path) or is_beside_edits)
+    is_code = bool(is_nested and language_of(path)) and not call.is_own(path)
+    return is_code and (_is_absolute(path) or is_beside_edits)
 
 
 def observe_edit(path: str, call: Call) -> None:
@@ -233,7 +235,7 @@ def _installed_package(edited: list[str], call: Call) -> Diagnosis | None:
     command, source = call.event.command or "", _source_of_script(call) if script else ""
     if package.endswith(".py") or python_path.points_at(home, package, command, source):
         return None
-    starts_at_home = not (folder or _is_absolute(call.command.checks[-1].folder))
+    starts_at_home = not (folder or python_path.leaves(home, command))
     if script and posixpath.dirname(script) != folder[:-1] and (not source or package.lstrip("_") in source):
         text = f"The script {name(script)} is not in {name(home)}, so Python takes {name(package)}"
     elif launcher := python_path.launcher(package, program, command, source, is_in_root=starts_at_home):
