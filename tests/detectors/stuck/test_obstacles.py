@@ -441,3 +441,10 @@ def test_the_ladder_does_not_widen_over_the_script_that_shows_the_fault():
 def test_moving_code_is_refactoring():
     prompt = {"tool": "Prompt", "actor": "user", "text": "Move the tax code into its own package"}
     assert alerts(prompt, script(), *printing(*"aaaaaa")) == []
+
+
+def test_what_a_moved_script_prints_is_no_proof_that_the_checkout_is_loaded():
+    prints = edit("agent", "x = 1\n", 'x = 1\nprint("the mean is", x)\n', "try.py")
+    run = bash("python try.py", "the mean is 0")
+    (alert,) = alerts(script(), bash(f"mv /tmp/try.py {ROOT}/"), prints, *stalling(run))
+    assert "loads the checkout's code" not in alert["message"]

@@ -217,8 +217,8 @@ def _reached(run: Run, call: Call) -> Diagnosis | None:
     if not wrong_copy.is_ruled_out(call) or run.misses[-1].error:
         return None
     if run.has_varied:
-        text = "The edits do reach it, but only switch between results that it has given before. "
-        text += "If none of those is right, another version of the same lines is unlikely to be."
+        text = "It does load the checkout's code and no other copy. The edits only switch between results, "
+        text += "so what is wrong in all of those has not been touched yet."
     elif run.has_responded:
         text = "An earlier edit did change that output, so the checkout's code does run. If the output is "
         text += "right by now, the edits since were not needed for it; if not, it is decided in other lines."

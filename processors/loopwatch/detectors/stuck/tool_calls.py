@@ -197,7 +197,8 @@ def _observe_edit(call: Call) -> None:
     file.changed = (above + 1, above + max(len(new_lines), 1)) if texts and texts.are_whole else None
     # Where a print is itself what fails, changing it is a repair.
     is_probe = not _follow_lines(call) and is_probe_edit(old_lines, new_lines)
-    if not file.is_own:
+    # A script that has been moved into the checkout is still the agent's own.
+    if not call.is_own(path):
         file.note_prints(old_lines, new_lines, activity.calls)
     if texts and event.actor != "user":
         wrong_copy.observe_edit(path, call)

@@ -176,8 +176,8 @@ def tell(call: Call) -> None:
             _copies(call).told = [*copies.told, copies.found.folder][-_MAX_FOLDERS:]
             message = (
                 f"Loopwatch: The code that ran is not the code being edited. {_paths(copies.found, call)} "
-                f"Edits have no effect on that run until it loads the edited copy.{_remedy(copies.found, call)}"
-            )
+                f"Edits have no effect on that run until it loads the edited copy."
+            ) + _remedy(copies.found, call)
             call.context.emit(Notice(kind="wrong_copy", file=copies.found.edited, message=message))
 
 
