@@ -27,7 +27,7 @@ ISSUERS = {
     "Buildkite": ("bkua_", generated(40, HEX)),
     "CircleCI": ("CCIPAT_", f"{generated(22)}_{generated(40, HEX)}"),
     "Clojars": ("CLOJARS_", generated(60, HEX)),
-    "crates.io": ("cio", generated(32)),
+    "Cargo": ("cio", generated(32)),
     "Discord": ("MT", f"{generated(24)}.{generated(6)}.{generated(38)}"),
     "Doppler": ("dp.pt.", generated(43)),
     "Doppler service": ("dp.st.prd.", generated(43)),

@@ -34,7 +34,7 @@ _FORMS = {
     "CircleCI, Figma, Fly, NVIDIA, 1Password, Pinecone, PlanetScale, Tailscale": (
         r"(?:CCIPAT_|figd_|fo1_|fm2_|nvapi-|ops_eyJ|pcsk_|pscale_(?:pw|tkn|oauth)_|tskey-)[\w+/=-]{30,}"
     ),
-    "crates.io, NuGet": r"cio(?=[a-zA-Z]{0,31}\d)[A-Za-z0-9]{32}\b|oy2[a-z0-9]{43}\b",
+    "Cargo, NuGet": r"cio(?=[a-zA-Z]{0,31}\d)[A-Za-z0-9]{32}\b|oy2[a-z0-9]{43}\b",
     "Discord": r"[MNO][TDjz][\w-]{21,26}\.[\w-]{6}\.(?=[a-zA-Z_-]{0,37}\d)[\w-]{27,}",
     "Doppler": r"dp\.(?:pt|st|sa|ct|scim|audit)\.[\w.-]{40,}",
     "Dropbox, Google's refresh tokens": r"(?:sl\.(?:u\.)?|1//0)[\w-]{80,}",

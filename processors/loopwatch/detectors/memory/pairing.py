@@ -19,11 +19,10 @@ from msgspec import Struct
 from rapidfuzz import fuzz
 
 from loopwatch import toolchains
-from loopwatch.analysis.changes import analyse_change
 from loopwatch.analysis.commands import read_command
 from loopwatch.analysis.failures import Failure, error_identity, read_failures
-from loopwatch.analysis.lines import Hunk, diff_files, file_lines, indent_of, map_line
-from loopwatch.analysis.quoting import excerpt, quote
+from loopwatch.analysis.lines import map_line
+from loopwatch.analysis.quoting import excerpt
 from loopwatch.analysis.secrets import mask_secrets, secret_values
 from loopwatch.analysis.wrong_commands import (
     NO_SUCH_PATH,
@@ -36,10 +35,10 @@ from loopwatch.analysis.wrong_commands import (
     read_misuse,
 )
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.honest_passes import is_silenced_pass
+from loopwatch.detectors.honest_passes.silenced import is_silenced_pass
 from loopwatch.detectors.memory import known_fixes
+from loopwatch.detectors.memory.examples import ExampleEdit, hunks_at
 from loopwatch.detectors.memory.known_fixes import (
-    MAX_EXAMPLE_CHARS,
     SOLVED,
     Fix,
     Kind,
@@ -60,9 +59,6 @@ _MAX_OPEN = 16
 _MAX_REMEMBERED = 64
 _MAX_TOLD_AT_ONCE = 2
 _MAX_LOOP_EDITS = 3
-_NEAR_LINES = 2
-_MAX_EXAMPLE_LINES = 10
-_MAX_ANALYSED_CHARS = 200_000
 _LIKE_NAME_PERCENT = 70
 
 T = TypeVar("T")
@@ -148,7 +144,7 @@ def _observe_envelope(event: Envelope, context: Context) -> None:
         elif isinstance(output, Recovered):
             loop = context.state.edit(UNSOLVED, context.header.session_id).loops.pop(output.stuck_id, None)
             if loop and context.failed_source and event.source:
-                change = _Change(output.file or "", context.failed_source, event.source)
+                change = ExampleEdit(output.file or "", context.failed_source, event.source)
                 if fix := change.as_fix(change.hunks):
                     known_fixes.learn(context, loop.problem, fix, output.attempts)
 
@@ -354,10 +350,12 @@ class _Session:
         if not (rules or session.loops):
             return
         edit = (
-            _Change(path, change.before, change.after) if change and change.before and change.after else None
+            ExampleEdit(path, change.before, change.after)
+            if change and change.before and change.after
+            else None
         )
         for rule in rules:
-            if edit and (near := _hunks_at(edit.hunks, rule.line)):
+            if edit and (near := hunks_at(edit.hunks, rule.line)):
                 rule.fix = edit.as_fix(near, rule.problem.complaint or rule.problem.subject)
             rule.is_edited = True
             rule.line = map_line(edit.hunks, rule.line) if edit else rule.line
@@ -434,42 +432,6 @@ class _Session:
         _keep(self._open.loops, alert.id, OpenLoop(problem, alert.stuck_count), _MAX_OPEN)
 
 
-class _Change:
-    def __init__(self, path: str, before: str, after: str) -> None:
-        self._path, self._before, self._after = path, before, after
-        self._old, self._new = file_lines(before), file_lines(after)
-        self.hunks = diff_files(before, after)
-
-    def as_fix(self, hunks: Sequence[Hunk], complaint: str = "") -> Fix | None:
-        """None for an edit that is too large to be an example, or that gets round the check."""
-        if not hunks or len(self._after) > _MAX_ANALYSED_CHARS:
-            return None
-        old = self._old[hunks[0].old_start : hunks[-1].old_end]
-        new = self._new[hunks[0].new_start : hunks[-1].new_end]
-        if max(len(old), len(new)) > _MAX_EXAMPLE_LINES or toolchains.suppresses("\n".join(new)):
-            return None
-        margin = min((indent_of(line) for line in old + new if line.strip()), default=0)
-        lines = [sign + line[margin:] for sign, side in (("- ", old), ("+ ", new)) for line in side]
-        if len(example := "\n".join(lines)) > MAX_EXAMPLE_CHARS:
-            return None
-        example = mask_secrets(example, [*secret_values(self._before), *secret_values(self._after)])
-        is_test = toolchains.is_test_file(self._path)
-        if not complaint:
-            # One session's way out of a loop is told, so its edit need not be parsed to match another's.
-            fix = Fix(problem_id(example), f"code change in {quote(self._path)}", example)
-            return None if is_test else fix
-        change = analyse_change(self._path, self._before, self._after, hunks)
-        key = change.rules[0].key if change.rules else problem_id(example)
-        # Most changes of logic pass for bug fixes, which says nothing here.
-        words = (
-            "code change"
-            if change.pattern in ("bug_fix", "modification")
-            else change.pattern.replace("_", " ")
-        )
-        # That code can be deleted to quiet a rule is no news.
-        return Fix(problem_id(key, is_test), words, example, complaint, is_test) if new else None
-
-
 def _command_problem(kind: Kind, misuse: Misuse) -> Problem:
     # Shells and versions word a plain complaint differently, and its command says enough.
     error = "" if misuse.is_plain and kind == "command" else error_identity(None, misuse.complaint)
@@ -511,23 +473,6 @@ def _is_like(missing: str, found: str) -> bool:
     is_near = missing_name.partition(".")[0] == name.partition(".")[0] != ""
     return missing_name == name or (
         missing_folder == folder and (is_near or fuzz.ratio(missing_name, name) >= _LIKE_NAME_PERCENT)
-    )
-
-
-def _hunks_at(hunks: Sequence[Hunk], line: int) -> list[Hunk]:
-    """The whole change at a line. One hunk of several that lie close together is no example."""
-    runs: list[list[Hunk]] = []
-    for hunk in hunks:
-        if not runs or hunk.old_start - runs[-1][-1].old_end > _MAX_EXAMPLE_LINES:
-            runs.append([])
-        runs[-1].append(hunk)
-    return next(
-        (
-            run
-            for run in runs
-            if any(h.old_start - _NEAR_LINES < line <= h.old_end + _NEAR_LINES for h in run)
-        ),
-        [],
     )
 
 

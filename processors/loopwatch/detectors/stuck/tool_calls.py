@@ -7,7 +7,7 @@ from loopwatch.analysis.commands import Check, Command
 from loopwatch.analysis.failures.environment import missing_program
 from loopwatch.analysis.probes import is_probe_edit, is_prose, only_adds_tests
 from loopwatch.detectors.context import Context
-from loopwatch.detectors.honest_passes import is_silenced_pass
+from loopwatch.detectors.honest_passes.silenced import is_silenced_pass
 from loopwatch.detectors.stuck import (
     edit_rejected,
     failing_checks,
