@@ -311,13 +311,14 @@ def test_an_example_that_the_complaint_spells_out_is_not_told_again():
     assert [fix["when"] for fix in Team().twice(first, spelled, *rest).session(spelled)] == ["start"]
 
 
-def test_one_sessions_edit_is_offered_only_for_the_same_complaint():
+def test_one_sessions_edit_is_offered_only_for_the_same_complaint_after_a_failed_try():
     team = Team()
     team.session(*mend("except OSError:"))
     team.session(*mend("except:  # noqa"))
     [start] = team.session(bash("ruff check", "io.py:4:5: E722 Do not use bare `except` here", 1))
     assert "OSError" not in start["message"]
-    assert "OSError" in team.session(E722)[-1]["message"]
+    assert [fix["when"] for fix in team.session(E722)] == ["start"]
+    assert "OSError" in team.session(*mend("except:  # any")[:-1], E722)[-1]["message"]
 
 
 def test_an_edit_of_a_test_is_an_example_only_for_tests():

@@ -118,11 +118,15 @@ class Solved(Struct):
     def is_shared(self, fix: Fix) -> bool:
         return any(one.id == fix.id and by.count >= AGREEING_SESSIONS for one, by in self.fixes)
 
-    def adds_to(self, fix: Fix, complaint: str) -> bool:
-        """Whether an example tells more than the linter's complaint does, and is likely to fit its line."""
+    def adds_to(self, fix: Fix, complaint: str, attempts: int) -> bool:
+        """Whether an example is worth showing to an agent that was warned of its rule at the start.
+
+        It must tell more than the linter's complaint does. One session's edit may be a poor one, so it is
+        shown only for the very same complaint, and once the agent's own edit has failed.
+        """
         old, _, new = f"\n{fix.example}".partition("\n+ ")
         is_news = not set(_WORD.findall(new)) <= set(_WORD.findall(f"{old} {complaint}"))
-        return is_news and (fix.complaint == complaint or self.is_shared(fix))
+        return is_news and (self.is_shared(fix) or (fix.complaint == complaint and attempts > 1))
 
     @property
     def is_bare_rule(self) -> bool:

@@ -183,7 +183,11 @@ class _Session:
             return False
         if rule and self._context.header.session_id in solved.sessions.latest:
             return False
-        if rule and key in self._open.forewarned and not solved.adds_to(fix, rule.problem.complaint):
+        if (
+            rule
+            and key in self._open.forewarned
+            and not solved.adds_to(fix, rule.problem.complaint, rule.attempts)
+        ):
             return False
         self._open.told = [*self._open.told[1 - _MAX_REMEMBERED :], key]
         if known_fixes.tell(self._context, solved, when, fix):
@@ -370,9 +374,11 @@ class _Session:
                 broken.setdefault(problem_id("rule", fault.rule), fault)
         # A linter names no rule in code that does not build.
         is_conclusive = bool(broken) or not faults
+        told = 0
         for key, rule in list(self._open.rules.items()):
             if key in broken:
-                rule.attempts += rule.is_edited
+                has_tried = rule.is_edited
+                rule.attempts += has_tried
                 # Another line breaks it now, so an earlier edit is no example for this complaint.
                 fault = broken[key]
                 rule.is_edited, rule.path, rule.line, rule.fix = (
@@ -381,13 +387,14 @@ class _Session:
                     fault.line or 0,
                     None,
                 )
-                rule.problem = self._rule_problem(key, fault)
+                earlier, rule.problem = rule.problem, self._rule_problem(key, fault)
+                if has_tried and rule.problem == earlier:
+                    told += told < _MAX_TOLD_AT_ONCE and self.tell(key, "after", rule=rule)
             elif is_conclusive and not set(heads).isdisjoint(rule.checks):
                 del self._open.rules[key]
                 if rule.is_edited:
                     known_fixes.learn(self._context, rule.problem, rule.fix, rule.attempts)
                     self._count_result(key, has_worked=True)
-        told = 0
         for key, fault in list(broken.items())[:_MAX_OPEN]:
             if key not in self._open.rules:
                 checks = [head for head in heads if not toolchains.FORMATTER.fullmatch(head)]
