@@ -82,6 +82,6 @@ CSHARP = Language(
             The type or namespace name NAME (?:could not be found|does not exist)""",
         imports="missing a using directive",
         unset="NullReferenceException|Object reference not set|possibly null reference|unassigned local",
-        syntax=r"[;(){}\]] expected|Invalid (?:expression term|token)",
+        syntax=r"(?<!\S)[;(){}\]] expected(?!:)|Invalid (?:expression term|token)",
     ),
 )

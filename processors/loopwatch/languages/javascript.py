@@ -93,7 +93,7 @@ JAVASCRIPT = Language(
         undefined=r"[Cc]annot find name(?:space)? NAME",
         undefined_unnamed="ReferenceError",
         imports="cannot find (?:module|package)|no exported member|export named",
-        unset="of (?:undefined|null)|is (?:possibly '?)?(?:undefined|null)",
+        unset=r"\.\w+ is not iterable|of (?:undefined|null)|is (?:possibly '?)?(?:undefined|null)",
         closure="before initialization",
         syntax="statement expected",
     ),

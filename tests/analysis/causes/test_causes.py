@@ -1,21 +1,27 @@
 import json
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from msgspec import structs
 
-from benchmarks.causes import names_cause
+from benchmarks.causes import lay_out, names_cause
 from loopwatch.analysis.causes import Clue, causes_among
 from loopwatch.analysis.causes.ranking import MAX_PLACES
+from loopwatch.analysis.causes.symptoms import read_symptoms
 from loopwatch.analysis.failures import read_failures
+from loopwatch.bridge.finder import CauseFinder
 
 CASES = {
     f"{path.stem}: {name}": case
     for path in sorted(Path(__file__).with_name("cases").glob("*.toml"))
     for name, case in tomllib.loads(path.read_text(encoding="utf-8")).items()
 }
-PLANTED = [json.loads(line) for line in Path(__file__).with_name("planted.jsonl").read_bytes().splitlines()]
+PLANTED, DISTANT = (
+    [json.loads(line) for line in Path(__file__).with_name(name).read_bytes().splitlines()]
+    for name in ("planted.jsonl", "distant.jsonl")
+)
 CALLER = "from prices import net_price\n\ndef total(row):\n    return net_price(row)\n"
 PRICES = "RATE = 2\n\n@cache\ndef net_price(row, rate):\n    return row * rate\n"
 TOO_FEW = Clue("net_price() missing 1 required positional argument: 'rate'", [("cart.py", 4)])
@@ -56,9 +62,75 @@ def test_the_first_cause_stands_when_no_file_parses(name):
 def test_a_cause_far_from_the_failure_is_named(case):
     failure = read_failures(case["output"], "/repo")[0]
     places = ranked(Clue(failure.message, failure.frames, failure.test), case["files"], output=case["output"])
-    # Nothing in these failures tells one helper that the test reaches from another.
-    is_blind = case["id"].startswith("depot") and case["id"].endswith("private")
-    assert any(names_cause(structs.asdict(place), case["truth"]) for place in places[: 6 if is_blind else 3])
+    # Nothing in this failure tells one helper that the test reaches from another.
+    count = 4 if case["id"] == "depot-rust-private" else 3
+    assert any(names_cause(structs.asdict(place), case["truth"]) for place in places[:count])
+
+
+@pytest.fixture(scope="module")
+def finder(tmp_path_factory):
+    with closing(CauseFinder(tmp_path_factory.mktemp("data"))) as finder:
+        yield finder
+
+
+KEYED = "it is registered under a key that the test uses"
+NORMALISES = "it handles case or white space, in which alone two of the failure's texts differ"
+REASONS = {
+    "shop-registry": KEYED,
+    "forms-registry": KEYED,
+    "report-registry": KEYED,
+    "calc-callback": KEYED,
+    "forms-private": NORMALISES,
+    "cache-helper": NORMALISES,
+    "shop-reexport": "it exports `format_plain` as `show_price`, which the test calls",
+    "router-reexport": "it exports `text` as `reply`, which the test calls",
+    "jobs-decorator": "it wraps `Mail.run`, and does not return its result",
+    "cache-attribute": "it sets up `Store` and does not set `items`",
+    "forms-attribute": "it sets up `Field` and does not set `rules`",
+    "hotel-attribute": "it sets up `Room` and does not set `guests`",
+    "calc-constant": "the condition above line 22 of `push` uses it",
+    "shop-helper": "the test leads to it through `Cart.tax` and `percent_of`",
+    "hotel-near0": "the test's failing line calls it",
+}
+
+
+@pytest.mark.parametrize("name", REASONS)
+def test_a_cause_in_a_small_checkout_is_named_with_its_reason(name, finder, tmp_path):
+    case = next(case for case in DISTANT if case["id"] == name)
+    places = finder.find(lay_out(case, {}, tmp_path), tmp_path)
+    assert [place["why"] for place in places[:3] if names_cause(place, case["truth"])] == [REASONS[name]]
+
+
+@pytest.mark.parametrize(
+    ("wrapper", "body", "is_blamed"),
+    [("f(x)", "return x", True), ("return f(x)", "return x", False), ("f(x)", "print(x)", False)],
+)
+def test_a_decorator_is_blamed_only_for_a_result_that_it_drops(wrapper, body, is_blamed):
+    source = f"def timed(f):\n    def run(x):\n        {wrapper}\n    return run\n\n"
+    source += f"@timed\ndef total(x):\n    {body}\n"
+    places = ranked(WRONG_SUM, {"tests/test_cart.py": TEST, "cart.py": source})
+    assert any("it wraps" in place.why for place in places) == is_blamed
+
+
+@pytest.mark.parametrize(("prefix", "is_call"), [("f", True), ("", False)])
+def test_a_call_in_a_formatted_string_is_followed(prefix, is_call):
+    source = f"def net(row):\n    return row + 1\n\ndef total(row):\n    return {prefix}'{{net(row)}} EUR'\n"
+    places = ranked(WRONG_SUM, {"tests/test_cart.py": TEST, "cart.py": source})
+    assert any(place.name == "net" and "leads to it" in place.why for place in places) == is_call
+
+
+@pytest.mark.parametrize(
+    ("message", "is_syntax"),
+    [
+        ("CS1002: ; expected", True),
+        (") expected", True),
+        ("expect(received).toBe(expected) Expected: 12 Received: 8", False),
+        ("Error: toEqual(expected) // deep equality - Expected - 1", False),
+        ("total() expected 2 arguments", False),
+    ],
+)
+def test_only_a_lone_sign_that_is_expected_is_a_syntax_error(message, is_syntax):
+    assert read_symptoms(message, "").about_syntax == is_syntax
 
 
 def test_a_place_has_its_lines_a_reason_and_an_excerpt():

@@ -36,6 +36,10 @@ class Address(NamedTuple):
 
 
 class Codebase(Protocol):
+    @property
+    def size(self) -> int:
+        """The number of units outside the tests."""
+
     def file(self, path: str) -> SourceFile | None: ...
 
     def unit(self, address: Address) -> Unit:
@@ -137,6 +141,10 @@ class SeenFiles:
         for address, unit in self._units.items():
             named.setdefault(unit.name, []).append(address)
         return named
+
+    @property
+    def size(self) -> int:
+        return len(self._searchable)
 
     def file(self, path: str) -> SourceFile | None:
         return self._files.get(path)

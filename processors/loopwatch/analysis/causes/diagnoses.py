@@ -7,13 +7,18 @@ from rapidfuzz.distance import OSA
 
 from loopwatch.analysis.causes.evidence import Evidence, Site
 from loopwatch.analysis.causes.navigation import Navigator
-from loopwatch.analysis.causes.symptoms import IDENTIFIER, Symptoms, feeding_lines, type_of
+from loopwatch.analysis.causes.symptoms import IDENTIFIER, SHORT_STRING, Symptoms, feeding_lines, type_of
 from loopwatch.analysis.causes.units import SourceFile, Unit
 
 _MAX_MODULES = 4
+_MAX_TEST_LINES = 15
+_MAX_NORMALISER_LINES = 10
+_NORMALISES = re.compile(r"""(?i)(?:lower|upper|casefold|strip|trim)_?(?:case|space|start|end)?\(|["'/]\\s""")
 _ESCAPE = re.compile(r"\\.")
 _BINDING = re.compile(r"(?<![\w$])(#?[A-Za-z_$][\w$]*+)(?= ?(?::?=(?!=)|[:,;)]| in\b| of\b))")
 _MEMBER = re.compile(r"(?:\.|->)(#?[A-Za-z_$][\w$]*+)(?!\()")
+
+_OTHERS_MEMBER = re.compile(r"(?<![\w$.])(?!self\b|this\b)([a-z]\w*+)\.(\w++)(?!\()")
 
 
 def add_named(symptoms: Symptoms, user: Unit, navigator: Navigator, evidence: Evidence) -> None:
@@ -36,6 +41,8 @@ def add_diagnoses(site: Site, navigator: Navigator, evidence: Evidence) -> None:
         return
     types = _types_at_fault(site, navigator)
     _add_constructors(site, types, navigator, evidence)
+    if symptoms.about_unset:
+        _add_unset_members(site, navigator, evidence)
     missing = symptoms.missing
     sought = missing or "".join(symptoms.mentioned[-1:] if symptoms.about_import else [])
     modules = _modules_named(site, sought, navigator) if sought and not (types and symptoms.type_name) else []
@@ -58,6 +65,21 @@ def add_diagnoses(site: Site, navigator: Navigator, evidence: Evidence) -> None:
         _add_near_misses(site, missing, files, types, evidence)
     if symptoms.about_closure:
         evidence.add(site.unit, "closure", 1, "it holds the variables that the failing line uses", site.line)
+
+
+def add_normalisers(test: Site, navigator: Navigator, evidence: Evidence) -> None:
+    """Texts that differ only in case or spacing were meant to become the same somewhere."""
+    first = max(test.unit.start_line, test.line - _MAX_TEST_LINES)
+    lines = [test.message, *test.file.lines[first - 1 : test.line]]
+    texts = {text for line in lines for _, text in SHORT_STRING.findall(line[:400]) if text.strip()}
+    if len({"".join(text.lower().split()) for text in texts}) == len(texts):
+        return
+    for unit in evidence.signs:
+        if unit.kind == "function" and (reach := evidence.strength(unit, "reach")):
+            text = "\n".join(navigator.file(unit.path).lines[unit.start_line - 1 : unit.end_line])
+            if text.count("\n") < _MAX_NORMALISER_LINES and _NORMALISES.search(text):
+                why = "it handles case or white space, in which alone two of the failure's texts differ"
+                evidence.add(unit, "normalises", reach**0.25, why)
 
 
 def _add_unbalanced(site: Site, evidence: Evidence) -> None:
@@ -132,6 +154,19 @@ def _add_constructors(site: Site, types: list[Unit], navigator: Navigator, evide
         why = f"it sets up `{builder.owner or types[0].name}` and {verb} `{member}`"
         is_likeliest = builder.owner in holders if holders and builder.owner else not rank
         evidence.add(builder, "member", 1 if is_likeliest else 0.6, why)
+
+
+def _add_unset_members(site: Site, navigator: Navigator, evidence: Evidence) -> None:
+    """In `room.guests.add()`, what is unset may be a member of another object, which its type sets up."""
+    for variable, member in dict.fromkeys(_OTHERS_MEMBER.findall(site.statement)):
+        if member == site.symptoms.missing or variable in site.file.imported_words:
+            continue
+        type_name = type_of(site.file.code_lines, site.line, variable) or variable.capitalize()
+        types, builders = (find(type_name, site.unit) for find in (navigator.lineage, navigator.constructors))
+        code = "\n".join(navigator.file(u.path).code_of(u.start_line, u.end_line) for u in types + builders)
+        is_set = re.search(rf"\b{member}\b(?::|[^\n=]{{0,80}}=)", code) or navigator.named(member)
+        for builder in () if is_set else builders[:1]:
+            evidence.add(builder, "member", 1, f"it sets up `{types[0].name}` and does not set `{member}`")
 
 
 def _modules_named(site: Site, sought: str, navigator: Navigator) -> list[SourceFile]:

@@ -8,19 +8,21 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from loopwatch.analysis.causes.evidence import Evidence, Site
+from loopwatch.analysis.causes.indirect import chosen_by, dropping_result, keys_in, renamed
 from loopwatch.analysis.causes.navigation import Navigator, Use
-from loopwatch.analysis.causes.symptoms import IDENTIFIER, feeding_lines
+from loopwatch.analysis.causes.symptoms import GIVES_VALUE, IDENTIFIER, feeding_lines
 from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit
 
 _MAX_FOLLOWED = 40
 _MAX_FILES = 30
+# One test seldom runs more of a project than this.
+_FULL_SHARE = 0.35
 _KEPT_PER_CALL = 0.75
 _MIN_SOURCE = 0.25
 _MAX_SOURCES = 8
 _MAX_SOURCE_DEPTH = 3
 _MIN_REACH = 0.03
 _MAX_SIBLING_TESTS = 150
-_GIVES_VALUE = re.compile(r"\breturn +[^\s;}]")
 _MAY_RETURN = re.compile(r"(?:return|while|try|with|else|except|catch|finally|match|switch)\b")
 # In `for (let …)` and most other languages, each round has a variable of its own.
 _SHARED_LOOP = re.compile(r"\s*for (?:\(var (.{1,80}?)(?: of | in | ?=)|([\w, ]{1,80}?) (?:in|:=) )")
@@ -52,6 +54,7 @@ class Flow:
         # Where to go on from: how sure it is that the failing run gets there, and by which way.
         self._starts: list[tuple[float, Unit, _Way]] = []
         self._tested_types: set[str] = set()
+        self._keys: set[str] = set()
 
     def add_stack(self, stack: Sequence[Site]) -> None:
         """`stack` holds the frames outside the tests, innermost first."""
@@ -78,7 +81,13 @@ class Flow:
             for name in set(IDENTIFIER.findall(site.file.code_of(unit.start_line, unit.end_line)))
         )
         code = site.file.code_of(site.unit.start_line, site.line) + "\n" + site.statement
-        for use in self._navigator.uses(site.unit, code):
+        self._keys |= keys_in(site)
+        uses = self._navigator.uses(site.unit, code)
+        for line, old, new in renamed(site, code, self._navigator):
+            self._evidence.add(line, "renames", 1, f"it exports `{old}` as `{new}`, which the test calls")
+            meant = self._navigator.definitions(old, line)
+            uses += [Use(unit, likelihood, True, True) for unit, likelihood in meant]
+        for use in uses:
             unit = use.unit
             if unit.kind == "class":
                 self._tested_types.add(unit.name)
@@ -90,8 +99,11 @@ class Flow:
             way = _Way("the test", (unit.full_name,), use.likelihood > 0.5)
             self._starts.append((use.likelihood * (0.4 + 0.6 * rarity), unit, way))
 
-    def follow(self) -> None:
-        """Go from the starts through what each uses, the surest way first."""
+    def follow(self) -> float:
+        """Go from the starts through what each uses, the surest way first.
+
+        Return how fully that has covered the codebase, from 0 to 1. It is high only in a small one.
+        """
         queue = [(-reach, order, unit, way) for order, (reach, unit, way) in enumerate(self._starts)]
         heapq.heapify(queue)
         followed: set[Unit] = set()
@@ -106,6 +118,13 @@ class Flow:
             if late := _late_closure(self._navigator.file(user.path), user):
                 why = f"it keeps a closure over the loop variable `{late[0]}`, which later rounds may change"
                 self._evidence.add(user, "late_closure", (-negative) ** 0.5, why, late[1])
+            for decorator, line in dropping_result(user, self._navigator):
+                why = f"it wraps `{user.full_name}`, and does not return its result"
+                self._evidence.add(decorator, "drops_result", 1, why, line)
+            for unit in chosen_by(self._keys, user, self._navigator) if self._keys else ():
+                self._evidence.add(unit, "keyed", 1, "it is registered under a key that the test uses")
+                onward = way._replace(names=(*way.names, unit.full_name), is_sure=False)
+                heapq.heappush(queue, (negative, order := order + 1, unit, onward))
             for use in self._with_overrides(self._navigator.uses_in(user)):
                 reach = -negative * use.likelihood * self._kept(user)
                 if reach > _MIN_REACH:
@@ -116,6 +135,7 @@ class Flow:
                         way.start, (*way.names, use.unit.full_name), way.is_sure and use.likelihood > 0.5
                     )
                     heapq.heappush(queue, (-reach, order := order + 1, use.unit, onward))
+        return min(len(followed) / (_FULL_SHARE * self._navigator.codebase.size + 1), 1) ** 2
 
     def _with_overrides(self, uses: list[Use]) -> Iterator[Use]:
         """A method that is called on a base type runs in the type that the test has made."""
@@ -140,11 +160,15 @@ class Flow:
         for variable, code in feeding_lines(
             site.file.code_lines, site.unit.start_line, site.line, site.guard
         ):
+            # In `Form([Field()])`, only the first call sets up the variable.
+            outer = {use.unit for use in self._navigator.uses(site.unit, "".join(code.partition("(")[:2]))}
             for use in self._navigator.uses(site.unit, code):
                 if use.is_call:
                     goes = "goes" if use.likelihood > 0.5 else "may go"
                     sets_up = self._navigator.file(use.unit.path).sets_up(use.unit) and use.likelihood > 0.5
                     gives = "it sets up" if sets_up else f"its result {goes} into"
+                    if sets_up and use.unit not in outer:
+                        gives = "it sets up a part of"
                     why = f"{gives} `{variable}`, which {line} uses"
                     self._evidence.add(use.unit, f"{kind}_fed_by", strength * use.likelihood, why)
                     self._add_use(use, f"`{site.unit.name}`", strength, is_unset)
@@ -224,6 +248,6 @@ def _missing_return(file: SourceFile, unit: Unit) -> tuple[str, str] | None:
     # An arrow function with no braces gives its expression.
     if "yield" in code or _IS_STUB.match(last) or ("=>" in code and not re.search(r"[)>] ?\{", code)):
         return None
-    if not _GIVES_VALUE.search(code):
+    if not GIVES_VALUE.search(code):
         return "returns_nothing", "it has no `return` with a value"
     return None if _MAY_RETURN.match(last) else ("may_return_nothing", "its last statement is no `return`")

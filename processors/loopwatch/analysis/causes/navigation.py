@@ -20,8 +20,12 @@ _MAX_CODE_CHARS = 20_000
 _MAX_LINEAGE = 6
 _MIN_LIKELIHOOD = 0.08
 _NAME_IN_CODE = re.compile(r"(\.|->|::|<)?(?<![\w$])(#?[A-Za-z_$][\w$]*+)(!?\(|\{| ?=(?!=))?")
+_INTERPOLATING = re.compile(r"""(?:\bf(?=["'])|(?=`[^`]*\$\{))(["'`])(.*?)\1""")
+_INTERPOLATED = re.compile(r"\{([^{}]+)\}")
 _RECEIVER = re.compile(r"[\w$]*$")
-_WORK = re.compile(r"\b(?:if|for|while|case|and|or|not)\b| (?:[-+*/%<>]|//|[<>=!]==?|&&|\|\|) |\[[-\d:]+\]")
+_WORK = re.compile(
+    r"\b(?:if|for|while|case|and|or|not)\b| (?:[-+*/%<>]=?|//|[=!]==?|&&|\|\|) |\[[-\d:]+\]|[ (]-[a-z]"
+)
 _DECLARATIONS = (".d.ts", ".pyi")
 _SELF = frozenset({"self", "this", "cls", "super", "Self"})
 
@@ -88,7 +92,14 @@ class Navigator:
         return sum(len(part) > 2 and part in self._output for part in parts)
 
     def _uses_in(self, unit: Unit) -> list[Use]:
-        return self.uses(unit, self.file(unit.path).code_of(unit.start_line, unit.end_line))
+        file = self.file(unit.path)
+        code = file.code_of(unit.start_line, unit.end_line)
+        # `code` has its strings emptied, and with them the calls in `f"{total()}"` and `${total()}`.
+        for number in range(unit.start_line - 1, min(unit.end_line, len(file.lines))):
+            if "{" in (line := file.lines[number]) and file.code_lines[number].strip():
+                for _, string in _INTERPOLATING.findall(line[:400]):
+                    code += "".join(f"\n= {part}" for part in _INTERPOLATED.findall(string))
+        return self.uses(unit, code)
 
     def _work_in(self, unit: Unit) -> int:
         """Count what a unit does itself, and so can get wrong: branches, operators and library calls."""
@@ -113,6 +124,9 @@ class Navigator:
                 continue
             seen.add((name, receiver, is_call))
             wants_result = is_call and bool(re.search(r"[=(,+\[]|\b(?:return|if|assert|in) ", before))
+            if is_call and not wants_result and self.file(user.path).language.family == "rust":
+                # A block gives its last expression, which has no semicolon.
+                wants_result = not code[match.end() : match.end() + 400].partition("\n")[0].endswith(";")
             for unit, likelihood in self.definitions(name, user, receiver, nearby):
                 if unit.kind == "function" and not is_call:
                     # A property, a callback, or only a variable of the same name.
@@ -205,9 +219,15 @@ class Navigator:
             owner = None if "{}" in spelling and spelling != "{}" else type_.name
             for name in dict.fromkeys([spelling.format(type_.name), spelling.format(type_.name.lower())]):
                 for address in self.named_near(name, type_.path):
-                    is_its_own = address.owner == owner and _folder(address.path) == _folder(type_.path)
-                    if is_its_own and (unit := self.unit(address)).kind == "function":
-                        yield unit
+                    if address.owner in (owner, None) and _folder(address.path) == _folder(type_.path):
+                        unit = self.unit(address)
+                        # Go's plain `New` belongs to the type that it returns.
+                        is_its_own = address.owner == owner or type_.name in self._heading(unit)
+                        if is_its_own and unit.kind == "function":
+                            yield unit
+
+    def _heading(self, unit: Unit) -> list[str]:
+        return IDENTIFIER.findall(self.file(unit.path).code_of(unit.start_line, unit.start_line)[:400])
 
 
 @lru_cache(maxsize=4096)

@@ -14,7 +14,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 from loopwatch.analysis.causes.codebase import Codebase
-from loopwatch.analysis.causes.diagnoses import add_diagnoses, add_named
+from loopwatch.analysis.causes.diagnoses import add_diagnoses, add_named, add_normalisers
 from loopwatch.analysis.causes.evidence import Evidence, Site
 from loopwatch.analysis.causes.flow import Flow
 from loopwatch.analysis.causes.matching import Query
@@ -37,6 +37,7 @@ _MAX_CONTENDERS = 35
 _LEADERS = 6
 _MAX_SUBJECTS = 2
 _SURE_REACH = 0.25
+_MIN_COVERAGE = 0.2
 _MAX_BESIDE = 30
 # Scores are logarithms of odds. Beside the best place, one this far behind only distracts.
 _MAX_SCORE_GAP = 5.0
@@ -57,11 +58,15 @@ WEIGHTS: dict[str, float] = {
     "test_uses": -1.0,
     "few_tests_use": 1.2,
     "reach": 1.1,
+    "keyed": 3.5,
+    "renames": 4.0,
     # What the error and the code say is wrong.
     "may_give_nothing": 1.5,
     "returns_nothing": 6.0,
     "may_return_nothing": 2.7,
+    "drops_result": 4.0,
     "late_closure": 4.3,
+    "normalises": 3.0,
     "error_names": 1.5,
     "defines_missing": 4.0,
     "imports": 8.5,
@@ -99,7 +104,16 @@ WEIGHTS: dict[str, float] = {
     "beside_leader": 0.4,
     "shares_state": 0.6,
     "helps_leader": 1.0,
+    # These count as far as the calls were followed through the whole codebase.
+    "is_run": 1.0,
+    "is_checked": 1.0,
+    "is_setting": 2.4,
 }
+# These only guess at what the test runs, so they fade where its calls have been followed.
+_GUESSES = frozenset(
+    {kind for kind in WEIGHTS if kind.startswith(("test_in_", "output_in_"))}
+    | {"in_owner", "test_phrases", "file_tested", "beside_leader", "shares_state"}
+)
 # How a unit is tied to the failure, the most direct way first.
 _TIES = (
     "near_failure",
@@ -125,6 +139,7 @@ _ASIDE = re.compile(
 )
 _OWN_MEMBER = re.compile(r"\b(?:self|this|[a-z])(?:\.|->)(#?\w++)(?!\()")
 _BRANCH = re.compile(r"\b(?:if|elif|for|while|case|except|catch|and|or)\b|&&|\|\|")
+_NUMBER = re.compile(r"[=:] -?\d")
 _RUNNERS = ("main", "Main", "top-level code")
 _CHECKS = re.compile(r"(?i)assert|expect|should|\bfail|\bt\.|raise|throw|verify")
 
@@ -168,7 +183,9 @@ def _best_places(navigator: Navigator, evidence: Evidence, query: Query, is_whol
     places: list[Place] = []
     for unit in sorted(scores, key=lambda unit: (-scores[unit], unit.path, unit.start_line)):
         if not places:
-            best = scores[unit]
+            # The others' guesses have faded, so its own do not count towards the gap.
+            guessed = sum(WEIGHTS[kind] * evidence.strength(unit, kind) for kind in sorted(_GUESSES))
+            best = scores[unit] - guessed * evidence.strength(unit, "is_run")
         if len(places) == MAX_PLACES or scores[unit] < best - _MAX_SCORE_GAP:
             break
         if why := _why(unit, evidence, query if is_whole else None):
@@ -198,9 +215,11 @@ def _gather_evidence(
         _add_test_subject(clue.test or "", navigator, evidence)
         failing += sites[:1]
         files += [site.file for site in (*sites, test) if site]
-    flow.follow()
+    coverage = flow.follow()
+    for test in tests[:1] if coverage > _MIN_COVERAGE else ():
+        add_normalisers(test, navigator, evidence)
     if failing and all(site.symptoms.is_about_text for site in failing):
-        evidence.drop("returns_nothing", "may_return_nothing", "late_closure")
+        evidence.drop("returns_nothing", "may_return_nothing", "drops_result", "late_closure")
     query = Query(navigator, clues, tests, output)
     for unit in query.found():
         evidence.signs.setdefault(unit, {})
@@ -226,6 +245,8 @@ def _gather_evidence(
         _weigh(
             [unit for unit in evidence.signs if unit not in weighed], files, tests, query, navigator, evidence
         )
+        if coverage > _MIN_COVERAGE and evidence.signs:
+            _trust_calls(coverage, navigator, evidence)
     return evidence, query
 
 
@@ -347,6 +368,11 @@ def _add_neighbours(navigator: Navigator, evidence: Evidence) -> None:
                 is_news = use.likelihood > 0.5 and not evidence.strength(use.unit, "reach")
                 why = f"`{leader.full_name}` uses it" if is_news else ""
                 evidence.add(use.unit, "helps_leader", strength, why)
+        if evidence.strength(leader, "words_error") and (line := evidence.lines.get(leader)):
+            for use in navigator.uses(leader, Site(file, leader, line, "").guard):
+                why = f"the condition above line {line} of `{leader.name}` uses it"
+                if use.unit.kind == "value" and use.likelihood > 0.5:
+                    evidence.add(use.unit, "line_reads", strength, why)
         members = _members_used(file, leader)
         owner = leader.name if leader.kind == "class" else leader.owner
         beside = sorted(file.units, key=lambda unit: abs(unit.start_line - leader.start_line))
@@ -356,6 +382,20 @@ def _add_neighbours(navigator: Navigator, evidence: Evidence) -> None:
             evidence.add(unit, "beside_leader", strength)
             if unit != leader and (shared := members & _members_used(file, unit)):
                 evidence.add(unit, "shares_state", strength * min(len(shared) / len(members) * 2, 1))
+
+
+def _trust_calls(coverage: float, navigator: Navigator, evidence: Evidence) -> None:
+    """Prefer what the test runs to what resembles it. The best guess stays, as the fault may be near."""
+    for unit in evidence.signs:
+        if evidence.strength(unit, "reach"):
+            code = navigator.file(unit.path).code_of(unit.start_line, unit.end_line)
+            evidence.add(unit, "is_run", coverage)
+            evidence.add(unit, "is_checked", coverage * evidence.strength(unit, "makes_value"))
+            evidence.add(unit, "is_setting", coverage * bool(unit.kind == "value" and _NUMBER.search(code)))
+    best = max(evidence.signs, key=lambda unit: _score(unit, evidence))
+    for unit, signs in evidence.signs.items():
+        for kind in _GUESSES.intersection(signs) if unit != best else ():
+            signs[kind] = signs[kind]._replace(strength=signs[kind].strength * (1 - coverage))
 
 
 def _members_used(file: SourceFile, unit: Unit) -> set[str]:

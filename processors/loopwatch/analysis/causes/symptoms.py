@@ -13,6 +13,8 @@ _MAX_LINE_CHARS = 400
 _MAX_NAMES = 16
 IDENTIFIER = re.compile(r"(?<![\w$])#?[A-Za-z_$][\w$]*")
 CALLED = re.compile(r"(?<![\w$])(#?[\w$]+)!?\(")
+SHORT_STRING = re.compile(r"""(["'])([^"'\n]{0,40})\1""")
+GIVES_VALUE = re.compile(r"\breturn +[^\s;}]")
 _MAX_LINES_BACK = 60
 _MAX_UPSTREAM_NAMES = 4
 _TEST_NAME = re.compile(r"\b[Tt]est(?:_|(?=[A-Z]))(\w+)")
@@ -125,7 +127,7 @@ def _read_symptoms(message: str, code: str) -> Symptoms:
         about_import=not is_assertion and bool(re.search(_IMPORT, message)),
         about_unset=is_uninitialised or bool(re.search(_UNSET, message)),
         about_closure=bool(re.search(_CLOSURE, message)),
-        about_syntax=not is_assertion and bool(re.search(_SYNTAX, message)),
+        about_syntax=bool(re.search(_SYNTAX, message)),
     )
 
 

@@ -85,7 +85,7 @@ class Index:
         self.file_count = 0
         # Until then, a file that is new to the index need not be new.
         self._was_complete = False
-        self._size = 0
+        self.size = 0
         self._visible: dict[str, str] = {}
         self._count = lru_cache(maxsize=20_000)(self._count_units_with)
 
@@ -151,10 +151,10 @@ class Index:
     def reading(self) -> Iterator[None]:
         with self._transaction("DEFERRED"):
             self._visible.clear()
-            (size,) = self._db.execute("SELECT total(searchable) FROM files").fetchone()
+            (size,) = self._db.execute("SELECT coalesce(sum(searchable), 0) FROM files").fetchone()
             # Counting a word costs a pass over its matches, and a few edits hardly change its share.
-            if size < 2000 or abs(size - self._size) > size / 100:
-                self._size = size
+            if size < 2000 or abs(size - self.size) > size / 100:
+                self.size = size
                 self._count.cache_clear()
             yield
 
@@ -214,7 +214,7 @@ class Index:
         )
 
     def share_with(self, word: str) -> float:
-        return self._count(word) / (self._size + 1)
+        return self._count(word) / (self.size + 1)
 
     def _count_units_with(self, word: str) -> int:
         row = self._db.execute("SELECT doc FROM vocabulary WHERE term = ?", [word]).fetchone()
