@@ -161,13 +161,13 @@ class Flow:
             site.file.code_lines, site.unit.start_line, site.line, site.guard
         ):
             # In `Form([Field()])`, only the first call sets up the variable.
-            outer = {use.unit for use in self._navigator.uses(site.unit, "".join(code.partition("(")[:2]))}
+            outer = "".join(code.partition("(")[:2])
             for use in self._navigator.uses(site.unit, code):
                 if use.is_call:
                     goes = "goes" if use.likelihood > 0.5 else "may go"
                     sets_up = self._navigator.file(use.unit.path).sets_up(use.unit) and use.likelihood > 0.5
                     gives = "it sets up" if sets_up else f"its result {goes} into"
-                    if sets_up and use.unit not in outer:
+                    if sets_up and all(use.unit != u.unit for u in self._navigator.uses(site.unit, outer)):
                         gives = "it sets up a part of"
                     why = f"{gives} `{variable}`, which {line} uses"
                     self._evidence.add(use.unit, f"{kind}_fed_by", strength * use.likelihood, why)

@@ -10,6 +10,8 @@ from loopwatch.analysis.causes.symptoms import CALLED, GIVES_VALUE, IDENTIFIER, 
 from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit
 
 _MAX_MODULES = 3
+_MAX_KEYS = 12
+_MAX_CHARS = 8000
 # `"md": pipe_row`, `"-" => Some(minus)` and `register("md", pipe_row)`.
 _ENTRY = re.compile(
     r"""(?:["']([^"'\s]{1,40})["'](?:,|:| =>|\] =)|\b(\w++):) (?:Some\(|\w++(?:\.|::))?(\w++)(?![(.])"""
@@ -18,20 +20,18 @@ _DECORATOR = re.compile(r"\s*@(?:(\w++)\.)?(\w++)")
 _RENAMING = re.compile(r"\b(\w++) as (\w++)")
 
 
-def _lines(file: SourceFile, unit: Unit) -> list[str]:
-    return [line[:400] for line in file.lines[unit.start_line - 1 : unit.end_line][:MAX_PLACE_LINES]]
-
-
 def keys_in(test: Site) -> set[str]:
     """Return the words of the test's short strings, any of which may choose a function."""
-    text = "\n".join(_lines(test.file, test.unit)[1 : test.line - test.unit.start_line + 1])
-    return {key for _, string in SHORT_STRING.findall(text) for key in string.split()}
+    text = "\n".join(test.file.lines[test.unit.start_line : test.line])[-_MAX_CHARS:]
+    return set([key for _, string in SHORT_STRING.findall(text) for key in string.split()][-_MAX_KEYS:])
 
 
 def chosen_by(keys: set[str], user: Unit, navigator: Navigator) -> Iterator[Unit]:
     """Yield the functions that `user` lists under one of the keys or, if it is a table, that join it."""
     file = navigator.file(user.path)
-    for quoted, bare, name in _ENTRY.findall("\n".join(_lines(file, user))):
+    text = "\n".join(file.lines[user.start_line - 1 : user.end_line])[:_MAX_CHARS]
+    has_key = any(f'"{key}"' in text or f"'{key}'" in text or f"{key}:" in text for key in keys)
+    for quoted, bare, name in _ENTRY.findall(text) if has_key else ():
         if (quoted or bare) in keys:
             yield from (u for u, _ in navigator.definitions(name, user)[:1] if u.kind == "function")
     for unit in file.units if user.kind == "value" else ():

@@ -95,8 +95,8 @@ class Navigator:
         file = self.file(unit.path)
         code = file.code_of(unit.start_line, unit.end_line)
         # `code` has its strings emptied, and with them the calls in `f"{total()}"` and `${total()}`.
-        for number in range(unit.start_line - 1, min(unit.end_line, len(file.lines))):
-            if "{" in (line := file.lines[number]) and file.code_lines[number].strip():
+        for number, line in enumerate(file.lines[unit.start_line - 1 : unit.end_line], unit.start_line):
+            if ("${" in line or 'f"' in line or "f'" in line) and file.code_of(number, number).strip():
                 for _, string in _INTERPOLATING.findall(line[:400]):
                     code += "".join(f"\n= {part}" for part in _INTERPOLATED.findall(string))
         return self.uses(unit, code)

@@ -11,6 +11,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from functools import cache
 from typing import NamedTuple
 
 from loopwatch.analysis.causes.codebase import Codebase
@@ -44,7 +45,7 @@ _MAX_SCORE_GAP = 5.0
 _STRONG_SCORE = 2.2
 _WEAK_SCORE = 0.6
 
-# Fitted to real and planted bugs, and rounded: see docs/causes.md.
+# Most are fitted to real and planted bugs, and rounded: see docs/figures.md.
 WEIGHTS: dict[str, float] = {
     # How the code runs.
     "on_stack": 0.4,
@@ -361,6 +362,7 @@ def _add_distance(units: list[Unit], failing_path: str, evidence: Evidence) -> N
 def _add_neighbours(navigator: Navigator, evidence: Evidence) -> None:
     """The cause is often beside the unit that fits best: in its helper, or in a method on the same data."""
     ranked = sorted(evidence.signs, key=lambda unit: -_score(unit, evidence))
+    members_used = cache(lambda unit: _members_used(navigator.file(unit.path), unit))
     for rank, leader in enumerate(ranked[:_LEADERS]):
         strength, file = 1 / (1 + rank / 2), navigator.file(leader.path)
         for use in navigator.uses_in(leader):
@@ -373,14 +375,14 @@ def _add_neighbours(navigator: Navigator, evidence: Evidence) -> None:
                 why = f"the condition above line {line} of `{leader.name}` uses it"
                 if use.unit.kind == "value" and use.likelihood > 0.5:
                     evidence.add(use.unit, "line_reads", strength, why)
-        members = _members_used(file, leader)
+        members = members_used(leader)
         owner = leader.name if leader.kind == "class" else leader.owner
         beside = sorted(file.units, key=lambda unit: abs(unit.start_line - leader.start_line))
         for unit in [unit for unit in beside if unit.owner == owner and unit.kind == "function"][
             :_MAX_BESIDE
         ]:
             evidence.add(unit, "beside_leader", strength)
-            if unit != leader and (shared := members & _members_used(file, unit)):
+            if members and unit != leader and (shared := members & members_used(unit)):
                 evidence.add(unit, "shares_state", strength * min(len(shared) / len(members) * 2, 1))
 
 
