@@ -311,3 +311,12 @@ def test_an_unseen_test_leads_to_the_code_that_it_is_named_after(path, source, t
 
 def test_imports_are_not_placed_in_a_file_that_was_never_seen():
     assert ranked(Clue("undefined: fmt", [("a.go", 9)]), {"a.go": ""}) == []
+
+
+def test_without_a_checkout_the_helper_of_a_mere_word_match_is_not_named():
+    files = [
+        ("tests/test_units.py", "def test_parse_table():\n    assert parse('m') == 1\n"),
+        ("io/table.py", "def header():\n    return 1\n\ndef parse_table_file():\n    return header()\n"),
+    ]
+    clue = Clue("AssertionError: cannot parse table", (("tests/test_units.py", 2),), "test_parse_table")
+    assert causes_among(clue, files) == []

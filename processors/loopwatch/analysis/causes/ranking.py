@@ -39,6 +39,7 @@ _LEADERS = 6
 _MAX_SUBJECTS = 2
 _SURE_REACH = 0.25
 _MIN_COVERAGE = 0.2
+_FAINT_TIE = 0.25
 _MAX_BESIDE = 30
 # Scores are logarithms of odds. Beside the best place, one this far behind only distracts.
 _MAX_SCORE_GAP = 5.0
@@ -189,10 +190,21 @@ def _best_places(navigator: Navigator, evidence: Evidence, query: Query, is_whol
             best = scores[unit] - guessed * evidence.strength(unit, "is_run")
         if len(places) == MAX_PLACES or scores[unit] < best - _MAX_SCORE_GAP:
             break
+        if not (is_whole or _is_founded(unit, evidence, has_leader=bool(places))):
+            continue
         if why := _why(unit, evidence, query if is_whole else None):
             file = navigator.file(unit.path)
             places.append(_place(file, unit, why, evidence, query, len(places) < _PLACES_WITH_EXCERPT))
     return places
+
+
+def _is_founded(unit: Unit, evidence: Evidence, *, has_leader: bool) -> bool:
+    """Among a few files the best may be irrelevant, so a faint tie, or one to an unnamed place, is none."""
+    return any(
+        has_leader if kind == "helps_leader" else kind not in _TIES[1:] or sign.strength > _FAINT_TIE
+        for kind, sign in evidence.signs[unit].items()
+        if sign.why
+    )
 
 
 def _gather_evidence(
