@@ -27,6 +27,13 @@ def points_at(folder: str, package: str, command: str, source: str) -> bool:
     return any(not (path := _WRITTEN_OUT.match(value)) or path[1].rstrip("/") == folder for value in values)
 
 
+def imports_plainly(package: str, source: str) -> bool:
+    """Whether the script imports the package, and neither changes the path nor starts other programs."""
+    source = source[:_MAX_CHARS]
+    is_indirect = "sys.path" in source or _STARTS_PROGRAMS.search(source)
+    return first_import(package, source) is not None and not is_indirect
+
+
 def leaves(folder: str, command: str) -> bool:
     """Whether the command says that it runs in another folder."""
     return any(path.rstrip("/") != folder for path in _CHANGES_FOLDER.findall(command[:_MAX_CHARS])[-1:])

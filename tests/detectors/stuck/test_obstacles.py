@@ -448,3 +448,86 @@ def test_what_a_moved_script_prints_is_no_proof_that_the_checkout_is_loaded():
     run = bash("python try.py", "the mean is 0")
     (alert,) = alerts(script(), bash(f"mv /tmp/try.py {ROOT}/"), prints, *stalling(run))
     assert "loads the checkout's code" not in alert["message"]
+
+
+@pytest.mark.parametrize(("source", "is_own"), [("shop.load('in/a.csv')", True), ("shop.load()", False)])
+def test_a_missing_path_that_the_script_names_is_no_sign_of_another_copy(source, is_own):
+    run = bash("python /tmp/try.py", "ERROR: file or directory not found: in/a.csv", 1)
+    (alert,) = alerts(script(text=f"import shop\n{source}\n"), *stalling(run)[:5])
+    assert ("makes or names that path" in alert["message"]) == is_own
+    assert ("where it is installed" in alert["message"]) != is_own
+
+
+@pytest.mark.parametrize(("path", "is_blamed"), [("shop/db.py", True), ("shop/stats.py", False)])
+def test_the_script_is_not_blamed_for_an_error_raised_in_the_file_being_mended(path, is_blamed):
+    frames = ("/tmp/try.py", 3, "shop.find()"), (f"{ROOT}/{path}", 2, "raise NotStarted()")
+    run = traceback(*frames, error="NotStarted: call start")
+    (alert,) = alerts(script(), run, script(text="import shop\nx = 1\n"), run, mend(), run)
+    assert ("sets up or calls" in alert["message"]) == is_blamed
+
+
+def test_a_proven_copy_is_not_doubted_when_another_script_runs():
+    second = script("/tmp/again.py"), *stalling(bash("python /tmp/again.py", "mean: wrong"))
+    (alert,) = alerts(script(), dividing("/testbed"), mend(), *second)
+    assert "/testbed/shop/stats.py" in alert["message"] and "If that is" not in alert["message"]
+
+
+def rounds_around_a_new_script(output):
+    first, second = bash("python try.py", "mean: wrong"), bash("python try.py", output)
+    return (
+        script("try.py"),
+        *stalling(first)[:5],
+        script("try.py", "x = 1\n"),
+        second,
+        mend("+2", "+3"),
+        second,
+    )
+
+
+def test_output_that_a_new_script_changed_is_not_called_unchanged():
+    (alert,) = alerts(*rounds_around_a_new_script("the mean is wrong"))
+    assert "each left a command's output as it was just before" in alert["message"]
+
+
+def test_the_count_restarts_when_a_new_script_reports_success():
+    assert alerts(*rounds_around_a_new_script("Test passed")) == []
+
+
+def test_an_old_text_is_placed_by_its_opening_however_far_the_rest_has_moved():
+    opening, rest = "total = price_of(items)\n", "for item in items_in_the_basket:\n    ship(item, address)\n"
+    source = opening + "".join(f"step{n}()\n" for n in range(30)) + rest
+    (alert,) = advice(read(source), *[refusal() | {"old_string": opening + rest, "new_string": "y"}] * 3)
+    assert alert["diagnosis"].startswith('At line 2 the file has "step0()"')
+
+
+def test_an_old_text_that_lacks_an_earlier_insertion_in_an_unseen_file():
+    old = {"tool": "Edit", "actor": "agent", "file_path": "cart.py", "old_string": "f(\n  a,\n)"}
+    (alert,) = advice(
+        old | {"new_string": "f(\n  a,\n  b,\n)"}, *[refusal() | old | {"new_string": "g()"}] * 3
+    )
+    assert 'put lines between "a," and ")"' in alert["diagnosis"]
+
+
+def crashing(error="KeyError: 'a'"):
+    inner = ((f"{ROOT}/shop/{name}.py", 7, "f()") for name in ("api", "db"))
+    return traceback(("/tmp/try.py", 1, "f()"), *inner, error=error)
+
+
+@pytest.mark.parametrize(("path", "is_off"), [("shop/stats.py", True), ("shop/api.py", False)])
+def test_edits_of_a_file_that_is_not_on_the_stack(path, is_off):
+    (alert,) = alerts(script(), *stalling(crashing(), path)[:5])
+    assert (f'The stack shows no line of "{path}"' in alert["message"]) == is_off
+
+
+def test_a_crash_in_code_that_no_edit_has_touched():
+    inputs = (script("/tmp/db.ini", f"{n}\n") for n in range(4))
+    (alert,) = alerts(script(), next(inputs), *(e for change in inputs for e in (change, crashing())))
+    assert f'at line 7 of "{ROOT}/shop/db.py"' in alert["diagnosis"]
+
+
+@pytest.mark.parametrize(
+    ("source", "is_sure"), [("import shop\n", True), ("import shop, subprocess\n", False), ("x = 1\n", False)]
+)
+def test_a_script_beside_the_package_loads_the_edited_copy(source, is_sure):
+    (alert,) = alerts(script("try.py", source), *stalling(bash("python try.py", "mean: wrong")))
+    assert ("loads the edited copy" in alert["message"]) == is_sure

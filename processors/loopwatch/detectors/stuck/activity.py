@@ -1,6 +1,6 @@
 """What a session has been doing, and `Call`: one tool call as the rules see it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import TypeVar
@@ -185,6 +185,13 @@ class FileEdits(Struct):
         removed = [line for line in self.removed if line not in new] + removed
         self.added, self.removed = added[-_MAX_CHANGED_LINES:], removed[-_MAX_CHANGED_LINES:]
 
+    def note_parting(self, neighbours: Sequence[str]) -> None:
+        """An insertion takes out no line, but a pair of lines that stood together."""
+        self.removed = [*self.removed, _pair_checksum(neighbours)][-_MAX_CHANGED_LINES:]
+
+    def has_parted(self, neighbours: Sequence[str]) -> bool:
+        return _pair_checksum(neighbours) in self.removed
+
     def note_prints(self, old_lines: list[str], new_lines: list[str], number: int) -> None:
         old, new = (printed_words(lines[: 10 * _MAX_CHANGED_LINES]) for lines in (old_lines, new_lines))
         kept = [words for words in self.prints if words in new or words not in old]
@@ -289,6 +296,10 @@ def digest(*parts: str | None) -> str:
 def checksums(lines: Iterable[str]) -> dict[int, None]:
     """An ordered set. Indentation and blank lines do not count."""
     return dict.fromkeys(crc32(line.encode()) for line in map(str.strip, lines) if line)
+
+
+def _pair_checksum(lines: Sequence[str]) -> int:
+    return crc32("\n".join(map(str.strip, lines)).encode())
 
 
 def is_same_file(one: str | None, other: str | None) -> bool:

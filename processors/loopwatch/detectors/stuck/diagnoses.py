@@ -1,8 +1,9 @@
 """The obstacle behind a failing command, where the events show it. The first that fits is told."""
 
 import re
+from posixpath import basename
 
-from loopwatch.analysis.failures import Failure
+from loopwatch.analysis.failures import Failure, is_library
 from loopwatch.analysis.failures.environment import missing_program, unfetchable_package
 from loopwatch.analysis.quoting import listing
 from loopwatch.detectors.stuck import wrong_copy
@@ -10,20 +11,23 @@ from loopwatch.detectors.stuck.activity import Call, digest, is_same_file
 from loopwatch.detectors.stuck.advice import Diagnosis, name, span
 from loopwatch.detectors.stuck.command_history import (
     ASSERTION,
+    SYNTAX,
     OpenFailure,
     is_refusal_of_script,
     may_hang_in,
 )
 from loopwatch.detectors.stuck.outcomes import TIMED_OUT, is_unread
-from loopwatch.detectors.workspace.files import file_content
 
 _LAST_CHARS = 400
+_MAX_NAMED_FILES = 4
+_SHORT_STACK = 2
 _SERVING = re.compile(
     r"(?:start\w++|quit|running)\b.{0,30}\bserver|\b(?:listening|serving|running) (?:on|at|http)"
     r"|\b(?:ctrl|control)[+-]c\b|watching for|waiting for (?:file )?changes",
     re.IGNORECASE,
 )
 _PROMPTING = re.compile(r"(?:\(Pdb\)|>>>|\[y/n\]|\(y/n\)|password)\W{0,3}$", re.IGNORECASE)
+_NO_PATH = re.compile(r"no such file|(?:file|directory|path) (?:not found|does not exist)", re.IGNORECASE)
 _CATCHES = re.compile(r"\b(?:except|catch|rescue)\b")
 _SHOWS_STACK = re.compile(r"traceback|\.stack\b|StackTrace|backtrace|\.exception\(")
 
@@ -40,9 +44,16 @@ def diagnose(tracked: OpenFailure, failure: Failure, call: Call) -> Diagnosis | 
     if failure.message == TIMED_OUT:
         return _hang(tracked, call)
     edited = call.code_edited_since(tracked.started_at)
+    if missing := _missing_input(tracked, failure, call):
+        return missing
     if not edited and call.own_script:
         own_fault = _first_failed_after(tracked) or _own_script(tracked, failure, call.own_script, call)
-        return own_fault or wrong_copy.diagnosis(call) or _caught(failure, call)
+        return (
+            own_fault
+            or wrong_copy.diagnosis(call)
+            or _caught(failure, call)
+            or _untouched(tracked, failure, call)
+        )
     is_reworded = tracked.predates_edits and call.activity.probe_written_at > tracked.started_at
     if (
         is_reworded
@@ -62,7 +73,49 @@ def diagnose(tracked: OpenFailure, failure: Failure, call: Call) -> Diagnosis | 
         or _first_failed_after(tracked)
         or without_effect(edited if is_blind else [], tracked.started_at, call, is_same_output=False)
         or _caught(failure, call)
+        or _off_the_stack(edited, tracked, failure)
     )
+
+
+def _missing_input(tracked: OpenFailure, failure: Failure, call: Call) -> Diagnosis | None:
+    """Any copy of the code fails alike on a missing input. What the script opens may be the code's output."""
+    message, script = failure.message[:_LAST_CHARS], call.own_script
+    if not (script and tracked.predates_edits and _NO_PATH.search(message)) or call.is_own(failure.path):
+        return None
+    path, source = message.rpartition(": ")[2].strip("'\". "), wrong_copy.source_of_script(call)
+    last = path.rpartition("/")[2]
+    if failure.code in call.activity.reported_errors or not last or last not in source:
+        return None
+    text = f"{name(path)} was missing before any edit of the project's code. "
+    text += f"The obstacle is probably how {name(script)} makes or names that path."
+    if "symlink" in source:
+        text += " A link's relative target starts at the link's own folder, not at the current one."
+    return Diagnosis("own_script", text, "change_approach")
+
+
+def _is_crash(tracked: OpenFailure, failure: Failure) -> bool:
+    """Only then does the stack say where to look. That of an assertion never holds the code under test."""
+    return len(failure.stack) > _SHORT_STACK and tracked.likeness not in (ASSERTION, SYNTAX)
+
+
+def _off_the_stack(edited: list[str], tracked: OpenFailure, failure: Failure) -> Diagnosis | None:
+    names = {basename(frame.path) for frame in failure.stack}
+    if not (edited and _is_crash(tracked, failure)) or any(basename(path) in names for path in edited):
+        return None
+    text = f"The stack shows no line of {listing([name(path) for path in edited[-_MAX_NAMED_FILES:]])}. "
+    text += "Edits there can affect this error only through what that code returns or sets up beforehand."
+    return Diagnosis("off_stack", text)
+
+
+def _untouched(tracked: OpenFailure, failure: Failure, call: Call) -> Diagnosis | None:
+    """The script may be showing the very bug, while the agent goes on changing the script."""
+    if not _is_crash(tracked, failure) or call.code_edited_since(0) or "" in call.activity.edited:
+        return None
+    frame = failure.stack[-1]
+    if call.is_own(frame.path) or is_library(frame.path) or not frame.line:
+        return None
+    text = "So far only files that this session wrote have been edited. The error is raised in other code, "
+    return Diagnosis("untouched", text + f"at line {frame.line} of {name(frame.path, 200)}.")
 
 
 def without_effect(edited: list[str], since: int, call: Call, *, is_same_output: bool) -> Diagnosis | None:
@@ -97,7 +150,7 @@ def _silent_debug_output(since: int, call: Call, is_same_output: bool) -> Diagno
 def _caught(failure: Failure, call: Call) -> Diagnosis | None:
     if failure.path or failure.stack or is_unread(call.outcome) or not call.own_script:
         return None
-    source = file_content(call.context.state, call.event.header.workspace, call.own_script) or ""
+    source = wrong_copy.source_of_script(call)
     if not _CATCHES.search(source) or _SHOWS_STACK.search(source):
         return None
     text = f"No run has shown where this error is raised: {name(call.own_script)} catches errors and prints "
@@ -167,9 +220,10 @@ def _edits(tracked: OpenFailure) -> str:
 
 
 def _own_script(tracked: OpenFailure, failure: Failure, script: str, call: Call) -> Diagnosis | None:
+    # An error that is raised in the file being mended is likely to be the bug itself.
     is_touched = any(is_same_file(path, tracked.path) for path in call.code_edited_since(0))
     if (
-        (is_touched and not tracked.predates_edits)
+        is_touched
         or not tracked.path
         or call.is_own(tracked.path)
         or tracked.likeness == ASSERTION

@@ -1,6 +1,7 @@
 """`edit_rejected`: edits that the agent's tools do not accept, and why they do not."""
 
 import re
+from itertools import pairwise, takewhile
 
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import LCSseq
@@ -147,6 +148,9 @@ def _diagnose(opening: str, slip: str, path: str, file: FileEdits, call: Call) -
         gone = (line for line in old.split("\n") if any(n in file.removed for n in checksums([line])))
         if len(line := max(gone, key=len, default="").strip()) > _TELLING_CHARS:
             text = f"The old text has the line {quote_lines(line)}, which an earlier edit took out."
+        elif pair := next((p for p in pairwise(old.split("\n")) if file.has_parted(p)), None):
+            first, second = (quote_lines(line.strip()) for line in pair)
+            text = f"An earlier edit put lines between {first} and {second}, which the old text lacks."
         elif "\n\t" in old:
             text = _TABS
     return Diagnosis("mismatch", text, "reread_file") if text else None
@@ -232,6 +236,19 @@ def _in_words(indent: str) -> str:
     return " and ".join(f"{n} {unit}{'s' * (n > 1)}" for n, unit in counts if n) or "nothing"
 
 
+def _start_of_opening(want: list[str], stripped: list[str], places: dict[str, list[int]]) -> int | None:
+    """The one place that begins as the old text does. Lines put in since may have moved the rest far away."""
+    lines = [line.strip() for line in want]
+
+    def agreeing_chars(start: int) -> int:
+        pairs = zip(lines, stripped[start : start + len(lines)], strict=False)
+        return sum(len(line) for line, _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+
+    ranked = sorted(((agreeing_chars(at), at) for at in places.get(lines[0], [])), reverse=True)
+    is_alone = len(ranked) == 1 or (len(ranked) > 1 and ranked[0][0] > ranked[1][0])
+    return ranked[0][1] if is_alone and ranked[0][0] > _TELLING_CHARS else None
+
+
 def _nearest(want: list[str], have: list[str]) -> int | None:
     """Return the index at which most of the wanted lines agree with the file's."""
     places: dict[str, list[int]] = {line.strip(): [] for line in want if line.strip()}
@@ -239,6 +256,8 @@ def _nearest(want: list[str], have: list[str]) -> int | None:
     for index, line in enumerate(stripped):
         if line in places and len(places[line]) < _MAX_COMPARED_LINES:
             places[line].append(index)
+    if (start := _start_of_opening(want, stripped, places)) is not None:
+        return start
     # A line that stands once says more than one that stands everywhere.
     votes: dict[int, float] = {}
     for offset, line in enumerate(map(str.strip, want)):

@@ -31,6 +31,10 @@ _SAME_OUTPUT = Words(
 _KNOWN_OUTPUT = _SAME_OUTPUT._replace(
     opening="{count} rounds of edits have brought only results that a command had given before. The command"
 )
+# Each change of a script may have changed what it prints.
+_SAME_OUTPUT_EACH_TIME = _SAME_OUTPUT._replace(
+    opening="{count} rounds of edits have each left a command's output as it was just before. The command"
+)
 _SCRIPT_OUTLOOK = (
     "Either the script does not reach the case that it is meant to show, or the code handles it so."
 )
@@ -56,7 +60,7 @@ _LOOKING_PROGRAM = re.compile(
     r"|git (?:log|status|diff|show|grep)"
 )
 _COMPLAINT = re.compile(r"No such file or directory|command not found|Permission denied|invalid option")
-_SUCCESS = re.compile(r"\b(?:all\b.{0,30}\bpass|ok\b|identical|success)|[✓✔✅]", re.IGNORECASE)
+_SUCCESS = re.compile(r"\b(?:all\b.{0,30}\bpass|tests? passed|ok\b|identical|success)|[✓✔✅]", re.IGNORECASE)
 _TROUBLE = re.compile(
     r"(?<!\b0 )(?<!\bno )\b(?:fail(?!\w*+[:=] ?0\b)|bug\b|wrong|mismatch|incorrect|unexpected)|[✗❌]"
     r"|\b(?:pass\w*+|match\w*+|equal|identical|correct)[:?=] ?+false\b",
@@ -148,6 +152,8 @@ def _observe_run(result: str, results: Results, call: Call) -> None:
     if not (is_same or (is_known and edited)):
         # A new script prints new things, which says nothing of the edits to the code.
         run.misses = [miss for miss in run.misses if not ((is_code_edited and not is_known) or miss.error)]
+        if run.misses and not complaints and _says_success(result):
+            run.misses = []
         if not run.misses:
             call.end_in_pass(lambda loop: loop.subject == subject)
         return
@@ -173,10 +179,14 @@ def _has_only_code_changed(since: int, call: Call) -> bool:
     return call.activity.repaired_at > since > call.activity.failed_at and is_code
 
 
+def _says_success(result: str) -> bool:
+    return bool(_SUCCESS.search(result.rstrip()[-_SHORT_CHARS:].rpartition("\n")[2]))
+
+
 def _rounds_needed(run: Run, result: str, has_complaints: bool, call: Call) -> int | None:
     """The likelier the output is to be right, the longer it takes."""
     needed = call.settings.stuck_after
-    says_success = _SUCCESS.search(result.rstrip()[-_SHORT_CHARS:].rpartition("\n")[2])
+    says_success = _says_success(result)
     if has_complaints and (call.own_script or not says_success):
         return needed
     # Work that adds to the code and checks that all is still well looks the same, but rewrites nothing.
@@ -209,16 +219,22 @@ def _diagnose(run: Run, call: Call) -> Diagnosis | None:
     # If only the script has changed of late, it may be failing to show the effect of earlier edits.
     edited = call.code_edited_since(run.started_at) or call.code_edited_since(0)
     hidden = diagnoses.without_effect(edited, run.started_at, call, is_same_output=True)
-    return wrong_copy.diagnosis(call) or hidden or _reached(run, call)
+    return wrong_copy.diagnosis(call) or hidden or _reached(run, edited, call)
 
 
-def _reached(run: Run, call: Call) -> Diagnosis | None:
+def _reached(run: Run, edited: list[str], call: Call) -> Diagnosis | None:
     """What is left once the run is known to load the edited code."""
-    if not wrong_copy.is_ruled_out(call) or run.misses[-1].error:
+    if run.misses[-1].error:
         return None
-    if run.has_varied:
+    if not wrong_copy.is_ruled_out(call):
+        if run.has_varied or not (package := wrong_copy.package_beside_script(edited, call)):
+            return None
+        text = f"The script stands beside {name(package)}, so Python loads the edited copy and no installed "
+        text += "one. If the output is wrong, the edited lines are not reached for this input, or do not "
+        text += "decide the wrong part."
+    elif run.has_varied:
         text = "It does load the checkout's code and no other copy. The edits only switch between results, "
-        text += "so what is wrong in all of those has not been touched yet."
+        text += "so none of them has mended what is wrong in all of those."
     elif run.has_responded:
         text = "An earlier edit did change that output, so the checkout's code does run. If the output is "
         text += "right by now, the edits since were not needed for it; if not, it is decided in other lines."
@@ -229,7 +245,8 @@ def _reached(run: Run, call: Call) -> Diagnosis | None:
 
 
 def _report(subject: str, run: Run, product: str, call: Call) -> None:
-    edited, script = call.code_edited_since(run.started_at), run.misses[-1].error
+    changed = [path for path, file in call.files().items() if path and file.edited_at > run.started_at]
+    edited, script = [path for path in changed if not call.is_own(path)], run.misses[-1].error
     file: str | None
     if all(miss.error for miss in run.misses[-2:]):
         rounds = "the last two rounds" if edited else "these rounds"
@@ -240,7 +257,7 @@ def _report(subject: str, run: Run, product: str, call: Call) -> None:
     else:
         file = edited[-1] if edited else None
         tried = f"The edits went to {listing([name(path) for path in edited])}." if edited else ""
-    words = _KNOWN_OUTPUT if run.has_varied else _SAME_OUTPUT
+    words = _KNOWN_OUTPUT if run.has_varied else _SAME_OUTPUT if edited == changed else _SAME_OUTPUT_EACH_TIME
     words = words._replace(outlook=_SCRIPT_OUTLOOK) if file == script else words
     seen = Situation(words, run.misses, file, tried=f"{tried} {product}".strip(), diagnosis=run.diagnosis)
     loop = start_loop("no_progress", subject, run.misses, call.settings.tolerance)

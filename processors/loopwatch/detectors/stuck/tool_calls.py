@@ -194,6 +194,8 @@ def _observe_edit(call: Call) -> None:
     texts = _texts(call)
     above, old_lines, new_lines = changed_region(texts.before, texts.after) if texts else (0, [], [])
     file.note_lines(old_lines, new_lines, activity.calls)
+    if texts and not texts.are_whole and above and new_lines and not old_lines:
+        file.note_parting(texts.before.split("\n", above + 1)[above - 1 : above + 1])
     file.changed = (above + 1, above + max(len(new_lines), 1)) if texts and texts.are_whole else None
     # Where a print is itself what fails, changing it is a repair.
     is_probe = not _follow_lines(call) and is_probe_edit(old_lines, new_lines)

@@ -144,7 +144,7 @@ def observe_edit(path: str, call: Call) -> None:
 def debug_words(call: Call) -> list[str]:
     """What the debug output in the project's code would print, and the agent's script would not."""
     words = [text for file in call.files().values() for text in file.prints if text]
-    source = _source_of_script(call) if words and call.own_script else ""
+    source = source_of_script(call) if words and call.own_script else ""
     return [text for text in words if text not in source]
 
 
@@ -232,7 +232,7 @@ def _installed_package(edited: list[str], call: Call) -> Diagnosis | None:
     folder = _source_folder(modules[-1])
     package, home = modules[-1].removeprefix(folder).partition("/")[0], _absolute(folder or ".", header.root)
     script = call.own_script if is_same_file(call.own_script, program) and program.endswith(".py") else None
-    command, source = call.event.command or "", _source_of_script(call) if script else ""
+    command, source = call.event.command or "", source_of_script(call) if script else ""
     if package.endswith(".py") or python_path.points_at(home, package, command, source):
         return None
     starts_at_home = not (folder or python_path.leaves(home, command))
@@ -243,12 +243,27 @@ def _installed_package(edited: list[str], call: Call) -> Diagnosis | None:
     else:
         return None
     text += " from where it is installed."
+    if copies.found and copies.found.edited.startswith(f"{folder}{package}/"):
+        text += f" {_paths(copies.found, call)} So these results say nothing of the edits."
+        return Diagnosis("installed_copy", text + _remedy(copies.found, call, command))
     text += f" An earlier run loaded it from {name(copies.told[-1])}." if copies.told else ""
     return Diagnosis(
         "installed_copy",
         f"{text} If that is another copy, the edits never run. The package's `__file__` would show which, "
         f"and PYTHONPATH={name(home)} would put the edited one first.",
     )
+
+
+def package_beside_script(edited: list[str], call: Call) -> str | None:
+    """Python looks in the script's folder first, so no installed copy can hide an edited package there."""
+    script, program = call.own_script or "", call.command.checks[-1].program
+    packages = {path.partition("/")[0] for path in edited}
+    if len(packages) != 1 or not all(map(_is_module, edited)) or "/" in script or not script.endswith(".py"):
+        return None
+    if not is_same_file(script, program) or script in _known(call).reached:
+        return None
+    package = packages.pop()
+    return package if python_path.imports_plainly(package, source_of_script(call)) else None
 
 
 def _is_module(path: str) -> bool:
@@ -259,7 +274,7 @@ def _source_folder(path: str) -> str:
     return found[0] if (found := _SOURCE_FOLDER.match(path)) else ""
 
 
-def _source_of_script(call: Call) -> str:
+def source_of_script(call: Call) -> str:
     return file_content(call.context.state, call.event.header.workspace, call.own_script or "") or ""
 
 
