@@ -313,10 +313,10 @@ def test_imports_are_not_placed_in_a_file_that_was_never_seen():
     assert ranked(Clue("undefined: fmt", [("a.go", 9)]), {"a.go": ""}) == []
 
 
-def test_without_a_checkout_the_helper_of_a_mere_word_match_is_not_named():
+def test_without_a_checkout_a_namesake_of_what_an_outer_frame_calls_is_not_named():
     files = [
-        ("tests/test_units.py", "def test_parse_table():\n    assert parse('m') == 1\n"),
-        ("io/table.py", "def header():\n    return 1\n\ndef parse_table_file():\n    return header()\n"),
+        ("show.py", "def run(app):\n    return 1 / 0\n\nrun(app.main())\n"),
+        ("site/manage.py", "def main():\n    return start()\n"),
     ]
-    clue = Clue("AssertionError: cannot parse table", (("tests/test_units.py", 2),), "test_parse_table")
-    assert causes_among(clue, files) == []
+    clue = Clue("ZeroDivisionError: division by zero", (("show.py", 4), ("show.py", 2)), None)
+    assert {place.file for place in causes_among(clue, files)} == {"show.py"}

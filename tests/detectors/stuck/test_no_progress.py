@@ -78,7 +78,7 @@ def test_a_report_of_a_bug_in_a_renaming_is_no_refactoring():
 def test_results_that_were_seen_before_are_no_progress(outputs):
     runs = map(showing, outputs)
     (alert,) = advice(next(runs), *repairs(len(outputs) - 1, lambda: next(runs)))
-    assert "only results that a command had given before" in alert["message"]
+    assert "only repeats earlier results or complaints" in alert["message"]
 
 
 @pytest.mark.parametrize(

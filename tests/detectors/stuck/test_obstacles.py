@@ -403,7 +403,7 @@ def test_digits_that_vary_do_not_outweigh_a_path():
     ("outputs", "words"),
     [
         ("aabbbbb", "An earlier edit did change that output"),
-        ("aababab", "only switch between results"),
+        ("aababab", "whatever stays wrong"),
     ],
 )
 def test_edits_that_have_been_seen_to_run_are_not_doubted(outputs, words):
@@ -531,3 +531,9 @@ def test_a_crash_in_code_that_no_edit_has_touched():
 def test_a_script_beside_the_package_loads_the_edited_copy(source, is_sure):
     (alert,) = alerts(script("try.py", source), *stalling(bash("python try.py", "mean: wrong")))
     assert ("loads the edited copy" in alert["message"]) == is_sure
+
+
+def test_a_proxy_that_cannot_be_reached():
+    error = "ProxyError: Cannot connect to proxy. [Errno -3] Temporary failure in name resolution."
+    (alert,) = alerts(*[traceback(("shop/net.py", 3, "get()"), error=error)] * 3)
+    assert (alert["kind"], "`no_proxy`" in alert["diagnosis"]) == ("environment", True)

@@ -28,6 +28,7 @@ _SERVING = re.compile(
 )
 _PROMPTING = re.compile(r"(?:\(Pdb\)|>>>|\[y/n\]|\(y/n\)|password)\W{0,3}$", re.IGNORECASE)
 _NO_PATH = re.compile(r"no such file|(?:file|directory|path) (?:not found|does not exist)", re.IGNORECASE)
+_NO_PROXY = re.compile(r"(?:connect to|resolve) proxy|proxyconnect", re.IGNORECASE)
 _CATCHES = re.compile(r"\b(?:except|catch|rescue)\b")
 _SHOWS_STACK = re.compile(r"traceback|\.stack\b|StackTrace|backtrace|\.exception\(")
 
@@ -37,7 +38,7 @@ def diagnose(tracked: OpenFailure, failure: Failure, call: Call) -> Diagnosis | 
         return waiting
     if tracked.is_environmental:
         missing = no_program(missing_program(failure.message)) or _no_package(failure.message)
-        return missing or (_too_slow(call) if failure.message == TIMED_OUT else None)
+        return missing or (_too_slow(call) if failure.message == TIMED_OUT else _proxy(failure.message))
     if is_unread(call.outcome) and (missing := no_program(missing_program(_ending(call)))):
         # A name that a script does not find may be that script's own typo.
         return missing._replace(strategy=None)
@@ -188,6 +189,14 @@ def _no_package(error: str) -> Diagnosis | None:
         return None
     text = f"The registry in use has no package {name(package)} in the version asked for"
     return Diagnosis("no_package", text + ", or cannot be reached.", "check_environment")
+
+
+def _proxy(error: str) -> Diagnosis | None:
+    if not _NO_PROXY.search(error):
+        return None
+    text = "The connection that fails is to a proxy, not to the host that was asked for. A proxy is usually "
+    text += "set by `http_proxy` or `https_proxy`, and is skipped for the hosts in `no_proxy`."
+    return Diagnosis("proxy", text, "check_environment")
 
 
 def _hang(tracked: OpenFailure, call: Call) -> Diagnosis | None:

@@ -29,7 +29,7 @@ _SAME_OUTPUT = Words(
     "An error raised there on purpose would show whether they run at all.",
 )
 _KNOWN_OUTPUT = _SAME_OUTPUT._replace(
-    opening="{count} rounds of edits have brought only results that a command had given before. The command"
+    opening="After {count} rounds of edits, a command only repeats earlier results or complaints. The command"
 )
 # Each change of a script may have changed what it prints.
 _SAME_OUTPUT_EACH_TIME = _SAME_OUTPUT._replace(
@@ -233,8 +233,8 @@ def _reached(run: Run, edited: list[str], call: Call) -> Diagnosis | None:
         text += "one. If the output is wrong, the edited lines are not reached for this input, or do not "
         text += "decide the wrong part."
     elif run.has_varied:
-        text = "It does load the checkout's code and no other copy. The edits only switch between results, "
-        text += "so none of them has mended what is wrong in all of those."
+        text = "It does load the checkout's code and no other copy, so whatever stays wrong in all of those "
+        text += "results depends on something that the edits have not mended."
     elif run.has_responded:
         text = "An earlier edit did change that output, so the checkout's code does run. If the output is "
         text += "right by now, the edits since were not needed for it; if not, it is decided in other lines."
