@@ -17,6 +17,8 @@ _MAX_FOLLOWED = 40
 _MAX_FILES = 30
 # One test seldom runs more of a project than this.
 _FULL_SHARE = 0.35
+# With more units than this, shared words soon tell more than the calls do.
+_SMALL_SIZE = 32
 _KEPT_PER_CALL = 0.75
 _MIN_SOURCE = 0.25
 _MAX_SOURCES = 8
@@ -135,7 +137,8 @@ class Flow:
                         way.start, (*way.names, use.unit.full_name), way.is_sure and use.likelihood > 0.5
                     )
                     heapq.heappush(queue, (-reach, order := order + 1, use.unit, onward))
-        return min(len(followed) / (_FULL_SHARE * self._navigator.codebase.size + 1), 1) ** 2
+        size = self._navigator.codebase.size
+        return (min(len(followed) / (_FULL_SHARE * size + 1), 1) * min(_SMALL_SIZE / (size + 1), 1)) ** 2
 
     def _with_overrides(self, uses: list[Use]) -> Iterator[Use]:
         """A method that is called on a base type runs in the type that the test has made."""
