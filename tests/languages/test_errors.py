@@ -12,14 +12,24 @@ from loopwatch.analysis.causes.symptoms import read_symptoms
         ("undefined method `empty?' for nil:NilClass", "empty", None),
         (r"Call to undefined method App\Cart::totl()", "totl", "Cart"),
         (r"Undefined property: App\Cart::$rows", "rows", "Cart"),
-        (r"Typed property App\Cart::$rows must not be accessed before initialization", "rows", "Cart"),
         ("'Cart' does not contain a definition for 'Totl'", "Totl", "Cart"),
-        ("lateinit property rows has not been initialized", "rows", None),
     ],
 )
 def test_a_missing_member(message, member, type_name):
     symptoms = read_symptoms(message, "")
     assert (symptoms.missing, symptoms.is_member, symptoms.type_name) == (member, True, type_name)
+
+
+@pytest.mark.parametrize(
+    ("message", "type_name"),
+    [
+        (r"Typed property App\Cart::$rows must not be accessed before initialization", "Cart"),
+        ("lateinit property rows has not been initialized", None),
+    ],
+)
+def test_a_member_that_is_not_initialised_is_unset_and_not_missing(message, type_name):
+    symptoms = read_symptoms(message, "")
+    assert (symptoms.missing, symptoms.about_unset, symptoms.type_name) == (None, True, type_name)
 
 
 @pytest.mark.parametrize(
