@@ -90,7 +90,10 @@ def test_messages_below_the_level_are_dropped(logged):
     assert logged(lambda: log.debug("detail")) == ""
 
 
-def test_an_outage_of_kafka_does_not_flood_the_log(logged):
+def test_an_outage_of_kafka_does_not_flood_the_log(logged, caplog):
+    # An earlier test may have run a command that quiets this logger.
+    caplog.set_level(logging.NOTSET, logger="aiokafka")
+
     def retry():
         for _ in range(50):
             logging.getLogger("aiokafka").error("no connection")

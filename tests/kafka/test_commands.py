@@ -122,7 +122,7 @@ def test_every_scenario_gives_replays_outputs_corrections_and_lessons(kafka, tmp
         )
     result, expected = publish_and_wait(kafka, tmp_path)
     assert result.exit_code == 0
-    assert len({output["type"] for output in expected}) == 6
+    assert len({output["type"] for output in expected}) == 9
     assert by_id(out for out in tail(kafka, "--from-beginning") if "/" in out["project"]) == by_id(expected)
     for command, key in (("divergences", "id"), ("lessons", "project")):
         live, replayed = (json_lines(run(command, "--json", *source)) for source in (kafka, [tmp_path]))
