@@ -1,1 +1,1 @@
-"""Does the advice help a real model to repair a program? docs/trial.md has the method."""
+"""Does the advice help a real model to repair a program? docs/figures.md has the method."""
