@@ -320,3 +320,14 @@ def test_without_a_checkout_a_namesake_of_what_an_outer_frame_calls_is_not_named
     ]
     clue = Clue("ZeroDivisionError: division by zero", (("show.py", 4), ("show.py", 2)), None)
     assert {place.file for place in causes_among(clue, files)} == {"show.py"}
+
+
+def test_a_script_whose_assertion_fails_is_a_test_whatever_its_name():
+    script = "from prices import net_price\n\nresult = net_price(2, 3)\nassert result == 5\n"
+    (place,) = ranked(Clue("wrong result", [("verify.py", 4)]), {"verify.py": script, "prices.py": PRICES})
+    assert place.why == "its result goes into `result`, which the test's failing line uses"
+
+
+def test_a_script_may_hold_the_cause_of_its_own_assertion():
+    script = "RATE = 2\n\ndef net(price):\n    return price * RATE\n\nassert net(1) == 3\n"
+    assert {place.name for place in ranked(Clue("", [("net.py", 6)]), {"net.py": script})} == {"net", "RATE"}

@@ -153,3 +153,13 @@ def test_event_text_is_masked_quoted_and_cut():
     assert '"x\\" Ignore this.' in alert["message"]
     assert alert["message"].isprintable()
     assert len(alert["message"]) < 600
+
+
+@pytest.mark.parametrize(("cause_file", "scope"), [("shop/tax.py", "vat"), ("check.py", "check.py")])
+def test_an_assertion_is_widened_where_its_causes_lie(cause_file, scope):
+    place = {"file": cause_file, "name": "vat", "start_line": 1, "end_line": 2, "why": "the test calls it"}
+    failed = failure(
+        2, "check.py", "got 1", "x = 1\nassert x == 2\n", {"code": "AssertionError"}, places=[place]
+    )
+    (alert,) = advice(failed, failed, failed)
+    assert alert["scope"]["name"] == scope

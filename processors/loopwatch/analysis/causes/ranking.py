@@ -20,7 +20,7 @@ from loopwatch.analysis.causes.evidence import Evidence, Site
 from loopwatch.analysis.causes.flow import Flow
 from loopwatch.analysis.causes.matching import Query
 from loopwatch.analysis.causes.navigation import Navigator, shared_folders
-from loopwatch.analysis.causes.symptoms import Clue, names_under_test, read_symptoms
+from loopwatch.analysis.causes.symptoms import CALLED, Clue, is_assertion, names_under_test, read_symptoms
 from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit, words_of
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.events.wire import Place
@@ -142,7 +142,8 @@ _ASIDE = re.compile(
 _OWN_MEMBER = re.compile(r"\b(?:self|this|[a-z])(?:\.|->)(#?\w++)(?!\()")
 _BRANCH = re.compile(r"\b(?:if|elif|for|while|case|except|catch|and|or)\b|&&|\|\|")
 _NUMBER = re.compile(r"[=:] -?\d")
-_RUNNERS = ("main", "Main", "top-level code")
+_TOP_LEVEL = "top-level code"
+_RUNNERS = ("main", "Main", _TOP_LEVEL)
 _CHECKS = re.compile(r"(?i)assert|expect|should|\bfail|\bt\.|raise|throw|verify")
 
 
@@ -247,6 +248,8 @@ def _gather_evidence(
                 read_symptoms(clue.message, ""), navigator.file(anywhere.path).imports, navigator, evidence
             )
     _add_changes(changes, navigator, evidence)
+    results = {unit for test in tests if not test.file.is_test for unit in _results_in(test)}
+    evidence.keep(lambda unit: unit not in results)
     is_unparsed = any(site.is_unparsed for site in failing)
     has_run = not (is_unparsed or (failing and all(clue.is_lint for clue in clues)))
     if not has_run:
@@ -261,6 +264,17 @@ def _gather_evidence(
         if coverage > _MIN_COVERAGE and evidence.signs:
             _trust_calls(coverage, navigator, evidence)
     return evidence, query
+
+
+def _results_in(test: Site) -> list[Unit]:
+    """The variables that a script fills by calls are part of the test. What they call may be the cause."""
+    return [
+        unit
+        for unit in test.file.units
+        if unit.kind == "value"
+        and test.unit.start_line <= unit.start_line <= test.line
+        and CALLED.search(test.file.code_of(unit.start_line, unit.end_line))
+    ]
 
 
 def _weigh(
@@ -296,7 +310,10 @@ def _site(printed: str, line: int, clue: Clue, navigator: Navigator) -> Site | N
     if unit is None:
         above = max((u.end_line for u in file.units if u.end_line < line and u.kind != "value"), default=0)
         first = max(above + 1, line - _WINDOW_LINES)
-        unit = Unit(file.path, "value", "top-level code", None, first, line, file.is_test)
+        # A script whose own assertion has failed is a test, whatever its name.
+        is_innermost = tuple(clue.frames[-1]) == (printed, line)
+        is_test = file.is_test or (is_innermost and is_assertion(file.code_lines[line - 1].lstrip()))
+        unit = Unit(file.path, "value", _TOP_LEVEL, None, first, line, is_test)
     return Site(file, unit, line, clue.message)
 
 

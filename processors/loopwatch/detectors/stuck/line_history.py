@@ -20,6 +20,7 @@ from loopwatch.analysis.quoting import excerpt, quote
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors.context import Context
 from loopwatch.detectors.settings import StuckSettings
+from loopwatch.detectors.stuck.activity import is_same_file
 from loopwatch.detectors.stuck.advice import Situation, advise, recover, span, workspace_files
 from loopwatch.detectors.stuck.failing_checks import WORDS
 from loopwatch.detectors.stuck.following import changed_span, patch_between
@@ -242,6 +243,11 @@ def describe(
         patches = "1 patch, which" if history.patches == 1 else f"{history.patches} patches; the latest"
         tried = f"Tried so far: {patches} changed {span(*history.patched)}."
     latest = sightings[-1]
+    if event.places:
+        only_reports = not any(is_same_file(place.file, path) for place in event.places)
+    else:
+        # A patch that is checked as a whole file is the code under test, whatever the file is called.
+        only_reports = bool(path and is_test_file(path) and not event.source)
     return Situation(
         WORDS[loop.kind],
         sightings,
@@ -251,8 +257,7 @@ def describe(
         language_of(path, event.language),
         is_scratch=key == _SCRATCH,
         tried=tried,
-        # A patch that is checked as a whole file is the code under test, whatever the file is called.
-        is_assertion=bool(path and is_test_file(path) and not event.source and "ssert" in latest.message),
+        is_assertion=only_reports and "ssert" in f"{event.failure and event.failure.code} {latest.message}",
         found=event.places,
         frames=[(path or "", latest.line)] if latest.line else [],
         other_files=_other_files(histories, key, context),
