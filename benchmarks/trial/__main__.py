@@ -70,7 +70,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="make trial ARGS=", description=__doc__)
     parser.add_argument("--endpoint", help="such as http://127.0.0.1:8000/v1; by default a small local model")
     parser.add_argument("--model", default=MODEL, help="the model's name at the endpoint")
-    parser.add_argument("--max-tokens", type=int, default=160, help="of one reply")
+    parser.add_argument("--max-tokens", type=int, default=120, help="of one reply")
     parser.add_argument("--results", type=Path, default=RESULTS, help="the file to fill, or to resume")
     parser.add_argument("--tasks", choices=["measure", "tune"], default="measure")
     parser.add_argument("--only", default="", metavar="TEXT", help="run the tasks whose id holds this")

@@ -31,8 +31,8 @@ class Endpoint:
             "seed": seed,
             "temperature": 0.6,
             "max_tokens": self.max_tokens,
-            # The end of the first code block.
-            "stop": ["\n```\n\n"],
+            # The end of the first code block, or the start of a new check, which would be ignored.
+            "stop": ["\n```\n\n", "\nassert"],
         }
         key = os.environ.get("TRIAL_API_KEY")
         try:

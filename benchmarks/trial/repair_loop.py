@@ -30,6 +30,26 @@ _SYSTEM = (
     "Reply with one code block that holds only the corrected function, or a missing import. No explanation. "
     "To see a file first, reply with READ and its name."
 )
+_REQUEST = "Reply with the corrected function or import, not with the check."
+# Without an example, a small model explains at length, or rewrites the check.
+_EXAMPLE = """The check fails:
+AssertionError: got 1, expected 3
+
+check.py around line 2:
+```python
+assert last([1, 2, 3]) == 3
+```
+
+lists.py:
+```python
+def last(items):
+    return items[0]
+```"""
+_OPENING = [
+    {"role": "system", "content": _SYSTEM},
+    {"role": "user", "content": f"{_EXAMPLE}\n\n{_REQUEST}"},
+    {"role": "assistant", "content": "```python\ndef last(items):\n    return items[-1]\n```"},
+]
 
 
 class Run(Struct):
@@ -117,7 +137,7 @@ class Repair:
 
     def _ask(self, prompt: str, attempt: int, run: Run) -> None:
         seed = zlib.crc32(f"{self._seed} {self._task.id} {attempt}".encode()) >> 1
-        messages = [{"role": "system", "content": _SYSTEM}, {"role": "user", "content": prompt}]
+        messages = [*_OPENING, {"role": "user", "content": prompt}]
         reply = self._model.ask(messages, seed)
         if (asked := _READ.match(reply.text)) and asked[1] in self._task.files:
             run.tokens += reply.tokens
@@ -134,7 +154,7 @@ class Repair:
             f"Files: {', '.join(self._task.files)}. The check fails:\n{self._first.output}",
             f"{self._file} around line {self._line}:\n{self._code(self._window(more_chars))}",
             *notes,
-            "Reply with the corrected code.",
+            _REQUEST,
         ]
         return "\n\n".join(parts)
 
