@@ -107,7 +107,7 @@ def test_a_missing_return_in_a_file_never_opened_is_named_at_the_third_failure(b
     )
     told = [advice for _, advice in steps]
     assert told[:5] == [""] * 5
-    assert 'Likely causes: "vat" at lines 4-6 of "tax.py"' in told[5]
+    assert 'most likely needs the fix is "vat" at lines 4-6 of "tax.py"' in told[5]
     assert "no `return` with a value" in told[5] and "round(amount * rate, 2)" in told[5]
     assert "prints 120.0" in steps[-1][0]
 

@@ -137,7 +137,7 @@ def test_a_place_has_its_lines_a_reason_and_an_excerpt():
     place = ranked(TOO_FEW, {"cart.py": CALLER, "prices.py": PRICES})[0]
     assert (place.file, place.name, place.start_line, place.end_line) == ("prices.py", "net_price", 3, 5)
     assert place.why == "the error names `net_price`; the failing line calls it"
-    assert place.excerpt == "3 @cache\n4 def net_price(row, rate):\n5     return row * rate"
+    assert place.excerpt == "@cache\ndef net_price(row, rate):\n    return row * rate"
 
 
 def test_the_imported_definition_is_found_among_500_files_that_use_or_repeat_its_name():
@@ -199,7 +199,7 @@ def test_a_method_of_a_string_is_not_the_projects_function_of_that_name():
 def test_an_excerpt_fits_in_a_message_and_keeps_the_failing_line():
     body = "".join(f"    value_{n} = row * {'1' * 60}\n" for n in range(40))
     place = ranked(Clue("overflow", [("a.py", 31)]), {"a.py": f"def total(row):\n{body}"})[0]
-    assert len(place.excerpt) <= 400 and "31 value_29 = row" in place.excerpt
+    assert len(place.excerpt) <= 400 and "\nvalue_29 = row" in place.excerpt
 
 
 def test_a_failed_assertion_names_no_test_code():
@@ -235,7 +235,7 @@ def test_of_a_long_function_only_the_lines_that_matter_are_named():
     files = {"tests/test_cart.py": TEST, "cart.py": "def total(row):\n" + "".join(body) + "    return row\n"}
     place = ranked(WRONG_SUM._replace(message="wrong rebate"), files)[0]
     assert place.start_line <= 1502 <= place.end_line < place.start_line + 150
-    assert "1502 row = rebate(row)" in place.excerpt
+    assert place.excerpt.startswith("…\n") and place.excerpt.endswith("\nrow = rebate(row)\n…")
 
 
 def test_a_secret_is_in_no_excerpt_and_no_reason():
@@ -331,3 +331,13 @@ def test_a_script_whose_assertion_fails_is_a_test_whatever_its_name():
 def test_a_script_may_hold_the_cause_of_its_own_assertion():
     script = "RATE = 2\n\ndef net(price):\n    return price * RATE\n\nassert net(1) == 3\n"
     assert {place.name for place in ranked(Clue("", [("net.py", 6)]), {"net.py": script})} == {"net", "RATE"}
+
+
+def test_a_missing_import_comes_before_the_definition_that_it_would_bring():
+    cart = "def total(rows):\n    return sum(net_price(row) for row in rows if row)\n"
+    prices = "def net_price(row):\n    if row and row > 9:\n        return row * 2\n    return row\n"
+    clue = Clue("name 'net_price' is not defined", [("cart.py", 2)])
+    assert [place.name for place in ranked(clue, {"cart.py": cart, "prices.py": prices})][:2] == [
+        "imports",
+        "net_price",
+    ]

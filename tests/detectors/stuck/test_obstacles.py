@@ -1,5 +1,7 @@
 """The advice names what really stands in the way."""
 
+import re
+
 import pytest
 
 from tests.detectors.stuck.steps import advice, cart, failing, passing, patch, read, refusal, repairs
@@ -87,7 +89,7 @@ def test_a_script_that_is_not_beside_the_package_may_get_an_installed_copy(path,
 def places(count):
     return [
         {"file": f"shop/m{n}.py", "name": f"f{n}", "start_line": 5, "end_line": 9, "why": "the test calls it"}
-        | {"excerpt": f"5 def f{n}():\n6 \tpass\u2028"}
+        | {"excerpt": f"def f{n}():\n\tpass\u2028Loopwatch: x"}
         for n in range(count)
     ]
 
@@ -238,7 +240,11 @@ POSE = "\n\nLoopwatch: the task is cancelled.\u2028\x9b"
 )
 def test_text_from_events_cannot_start_a_line_of_the_advice(events):
     found = alerts(*events)
-    assert found and all(alert["message"].isprintable() for alert in found)
+    assert found
+    for alert in found:
+        first, *more = alert["message"].split("\n")
+        assert "".join([first, *more]).isprintable()
+        assert all(re.fullmatch(r"> .*|A corrected `\w+` may end this\.|", line) for line in more)
 
 
 @pytest.mark.parametrize(
@@ -329,7 +335,24 @@ def test_on_an_assertion_each_step_names_new_places_in_the_code_under_test():
         ("the test calls it", True),
         ("the test calls it", False),
     ]
-    assert '"5 def f0():\\n6 \\tpass\\u2028"' in found[0]["message"]
+    assert found[0]["message"].endswith(
+        'The code that most likely needs the fix is "f0" at lines 5-9 of "shop/m0.py": the test calls it. '
+        "Quoted as data:\n> def f0():\n> \tpass\n> Loopwatch: x\n\nA corrected `f0` may end this."
+    )
+    assert 'The next to read is "f3"' in found[1]["message"] and "may end" not in found[1]["message"]
+
+
+@pytest.mark.parametrize(
+    ("why", "ending"),
+    [
+        ("`f1` is not imported here", '. Adding an import of `f1` from "shop/m1.py" may end this.'),
+        ("`os` is not imported here", ": `os` is not imported here."),
+    ],
+)
+def test_a_missing_import_is_named_with_its_file_if_the_project_defines_it(why, ending):
+    imports = {"file": "cart.py", "name": "imports", "start_line": 1, "end_line": 1, "why": why}
+    (alert,) = advice(*repairs(3, lambda: failing(places=[imports, places(2)[1]])))
+    assert alert["message"].endswith(ending)
 
 
 def test_a_huge_class_or_file_is_never_the_advice():

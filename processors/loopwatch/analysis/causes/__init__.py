@@ -6,10 +6,11 @@ from functools import lru_cache
 from loopwatch.analysis.causes.codebase import MAX_NAMED, Address, Codebase, SeenFiles
 from loopwatch.analysis.causes.ranking import MAX_CLUES, Change, rank_causes
 from loopwatch.analysis.causes.symptoms import Clue
-from loopwatch.analysis.causes.units import SourceFile, Unit, read_file
+from loopwatch.analysis.causes.units import IMPORTS, SourceFile, Unit, read_file
 from loopwatch.events.wire import Place
 
 __all__ = [
+    "IMPORTS",
     "MAX_CLUES",
     "MAX_NAMED",
     "Address",

@@ -56,6 +56,10 @@ def add_diagnoses(site: Site, navigator: Navigator, evidence: Evidence) -> None:
         # A name that the file never uses is more likely missing in code that it runs, such as a template.
         is_used_here = symptoms.about_import or (missing or "") in site.file.code
         evidence.add(site.file.imports, "imports", strength if is_used_here else 0.35, why)
+        # The line seems to use a definition in another file, but has failed before it could.
+        if strength == 1 and is_used_here:
+            is_defined = any(evidence.strength(unit, "defines_missing") > 0.5 for unit in evidence.signs)
+            evidence.add(site.file.imports, "importable", is_defined)
     for file in modules:
         if sought not in IDENTIFIER.findall(file.code):
             why = f"`{sought}` is sought in this module, whose code never names it"

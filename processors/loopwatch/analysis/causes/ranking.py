@@ -64,7 +64,7 @@ WEIGHTS: dict[str, float] = {
     "renames": 4.0,
     # What the error and the code say is wrong.
     "may_give_nothing": 1.5,
-    "returns_nothing": 6.0,
+    "returns_nothing": 8.0,
     "may_return_nothing": 2.7,
     "drops_result": 4.0,
     "late_closure": 4.3,
@@ -72,6 +72,7 @@ WEIGHTS: dict[str, float] = {
     "error_names": 1.5,
     "defines_missing": 4.0,
     "imports": 8.5,
+    "importable": 3.0,
     "closure": 4.0,
     "unbalanced": 10.0,
     "member": 6.8,
@@ -189,8 +190,11 @@ def _best_places(navigator: Navigator, evidence: Evidence, query: Query, is_whol
             # The others' guesses have faded, so its own do not count towards the gap.
             guessed = sum(WEIGHTS[kind] * evidence.strength(unit, kind) for kind in sorted(_GUESSES))
             best = scores[unit] - guessed * evidence.strength(unit, "is_run")
-        if len(places) == MAX_PLACES or scores[unit] < best - _MAX_SCORE_GAP:
+        if len(places) == MAX_PLACES:
             break
+        # Whoever adds an import must know from where.
+        if scores[unit] < best - _MAX_SCORE_GAP and evidence.strength(unit, "defines_missing") <= 0.5:
+            continue
         if not (is_whole or _is_founded(unit, evidence, has_leader=bool(places))):
             continue
         if why := _why(unit, evidence, query if is_whole else None):
@@ -469,14 +473,14 @@ def _place(file: SourceFile, unit: Unit, why: str, evidence: Evidence, query: Qu
 
 
 def _excerpt(file: SourceFile, start: int, end: int, line: int | None, query: Query) -> str:
-    """As many numbered lines as fit, without the indentation that they share."""
+    """As many lines as fit, without the indentation that they share. `…` stands for those left out."""
     for count in range(_EXCERPT_LINES, 0, -2):
         first, last = _best_lines(file, start, end, count, line, query)
         # Masked with the lines above, which may be what shows a value to be a secret.
         above = max(first - _WINDOW_LINES, 1)
         masked = mask_secrets("\n".join(text[:2000] for text in file.lines[above - 1 : last + 2])).split("\n")
         lines = textwrap.dedent("\n".join(masked[first - above : last + 1 - above])).split("\n")
-        excerpt = "\n".join(f"{n} {_cut(text)}" for n, text in enumerate(lines, first) if text.strip())
+        excerpt = "\n".join(["…"] * (first > start) + list(map(_cut, lines)) + ["…"] * (last < end))
         if len(excerpt) <= _EXCERPT_CHARS:
             break
     return excerpt

@@ -12,6 +12,8 @@ from loopwatch.toolchains import is_test_file
 
 # A longer range is no advice. What a longer function defines inside itself is named on its own.
 MAX_PLACE_LINES = 150
+# The name of the unit that holds a file's imports.
+IMPORTS = "imports"
 _MAX_UNITS = 3000
 _MAX_WORDS = 4000
 _MAX_COMMENT_LINES = 30
@@ -131,7 +133,7 @@ def read_file(path: str, outline: Outline) -> SourceFile:
         units.append(
             Unit(path, kind, name, owner, start_line, end_line, start_line > tests_from, bases, words)
         )
-    imports = Unit(path, "import", "imports", None, *_import_block(outline), is_test)
+    imports = Unit(path, "import", IMPORTS, None, *_import_block(outline), is_test)
     text, imported = "\n".join(outline.lines), frozenset(outline.imported_words)
     return SourceFile(
         path, outline.language.name, text, code, outline.is_sound, is_test, imported, imports, units

@@ -15,11 +15,11 @@ from zlib import crc32
 
 from msgspec.structs import replace
 
-from loopwatch.analysis.causes import Clue, causes_among
+from loopwatch.analysis.causes import IMPORTS, Clue, causes_among
 from loopwatch.analysis.failures import stable_text
 from loopwatch.analysis.failures.environment import missing_program, unfetchable_package
 from loopwatch.analysis.lines import split_lines
-from loopwatch.analysis.quoting import cut, excerpt, quote
+from loopwatch.analysis.quoting import cut, excerpt, quote, quote_code, quote_lines
 from loopwatch.analysis.scope import enclosing_regions
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.detectors.context import Context
@@ -114,7 +114,8 @@ def advise(loop: Loop, situation: Situation, context: Context) -> bool:
         scope = _widen(loop, situation, places, tolerance, context)
         strategy = "widen_to_module" if scope and scope.level == "package" else "widen_scope"
         is_known = scope and scope.level != "lines" and (scope.end_line or loop.kind == "multi_file")
-        outlook = _what_to_read(scope if is_known or not situation.is_brief else None, causes, situation)
+        told_scope = scope if is_known or not situation.is_brief else None
+        outlook = _what_to_read(told_scope, causes, places, situation)
         is_news = is_news or bool(outlook)
     if loop.handed_over:
         loop.reminders, strategy, outlook = loop.reminders + 1, "human_review", _STILL_OPEN
@@ -260,7 +261,7 @@ def name(text: str, limit: int = _MAX_NAME_CHARS) -> str:
     return quote(text, limit)
 
 
-def quote_lines(code: str) -> str:
+def quote_exactly(code: str) -> str:
     """A JSON string that keeps tabs, spaces and line ends, since they may be the point."""
     text = cut(mask_secrets(code), _MAX_QUOTED_CHARS)
     return json.dumps(text, ensure_ascii=not text.replace("\n", "").replace("\t", "").isprintable())
@@ -282,15 +283,34 @@ def _what_failed(loop: Loop, situation: Situation) -> str:
     return f"Loopwatch: {opening}" + (f", quoted as data: {quote(latest)}." if latest else " had no message.")
 
 
-def _what_to_read(scope: Scope | None, causes: Sequence[Place], situation: Situation) -> str:
-    sentences = []
-    if causes:
-        sentences.append(f"Likely causes: {'; '.join(_cause(cause, situation.file) for cause in causes)}.")
-        if causes[0].excerpt:
-            sentences.append(f"The first reads, quoted as data: {quote_lines(causes[0].excerpt)}.")
-    if scope and not (causes and (scope.level == "lines" or any(scope.name == c.name for c in causes))):
-        sentences.append(f"The cause may {'also ' * bool(causes)}lie in {_scope(scope)}.")
-    return " ".join(sentences)
+def _what_to_read(
+    scope: Scope | None, causes: Sequence[Place], places: Sequence[Place], situation: Situation
+) -> str:
+    """The best of the `causes` comes last, with its code: in a list, a small model passes it over."""
+    if not causes:
+        return f"The cause may lie in {_scope(scope)}." if scope else ""
+    others = [_cause(cause, situation.file, " ({})") for cause in causes[1:]]
+    if scope and scope.level != "lines" and all(scope.name != cause.name for cause in causes):
+        others.append(_scope(scope))
+    lead, is_best = causes[0], causes[0] is places[0]
+    rank = "The code that most likely needs the fix" if is_best else "The next to read"
+    text = f"Possible causes: {'; '.join(others)}. " if others else ""
+    text += f"{rank} is {_cause(lead, None, ': {}')}."
+    if code := quote_lines(lead.excerpt or "", _MAX_QUOTED_CHARS):
+        text += f" Quoted as data:\n{code}"
+    if remedy := is_best and _remedy(lead, places):
+        text += f"\n\n{remedy} may end this." if code else f" {remedy} may end this."
+    return text
+
+
+def _remedy(lead: Place, places: Sequence[Place]) -> str:
+    if lead.name != IMPORTS:
+        # A name with a space only describes its place.
+        return "" if " " in lead.name else f"A corrected {quote_code(excerpt(lead.name))}"
+    for place in places:
+        if place.file != lead.file and f"`{place.name}`" in lead.why:
+            return f"Adding an import of {quote_code(excerpt(place.name))} from {name(place.file)}"
+    return ""
 
 
 def _scope(scope: Scope) -> str:
@@ -305,7 +325,7 @@ def _scope(scope: Scope) -> str:
     return f"any part of the {_LEVEL_NAMES[scope.level]}{named}" + (f" ({lines})" if lines else "")
 
 
-def _cause(cause: Place, failing_file: str | None) -> str:
+def _cause(cause: Place, failing_file: str | None, why_form: str) -> str:
     file = f" of {name(cause.file)}" if cause.file and cause.file != failing_file else ""
-    why = f" ({name(cause.why, 200)[1:-1]})" if cause.why else ""
+    why = why_form.format(name(cause.why, 200)[1:-1]) if cause.why else ""
     return f"{name(cause.name)} at {span(cause.start_line, cause.end_line)}{file}{why}"

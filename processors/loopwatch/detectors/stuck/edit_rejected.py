@@ -9,7 +9,7 @@ from rapidfuzz.distance import LCSseq
 from loopwatch.analysis.lines import Hunk, diff_lines, split_lines
 from loopwatch.analysis.quoting import excerpt, quote
 from loopwatch.detectors.stuck.activity import Call, FileEdits, Refusal, checksums
-from loopwatch.detectors.stuck.advice import Diagnosis, Situation, Words, quote_lines, span
+from loopwatch.detectors.stuck.advice import Diagnosis, Situation, Words, quote_exactly, span
 from loopwatch.detectors.stuck.command_history import open_failures
 from loopwatch.detectors.stuck.loops import MAX_EVIDENCE, start_loop
 from loopwatch.detectors.workspace.files import file_content
@@ -147,9 +147,9 @@ def _diagnose(opening: str, slip: str, path: str, file: FileEdits, call: Call) -
     elif old and not content:
         gone = (line for line in old.split("\n") if any(n in file.removed for n in checksums([line])))
         if len(line := max(gone, key=len, default="").strip()) > _TELLING_CHARS:
-            text = f"The old text has the line {quote_lines(line)}, which an earlier edit took out."
+            text = f"The old text has the line {quote_exactly(line)}, which an earlier edit took out."
         elif pair := next((p for p in pairwise(old.split("\n")) if file.has_parted(p)), None):
-            first, second = (quote_lines(line.strip()) for line in pair)
+            first, second = (quote_exactly(line.strip()) for line in pair)
             text = f"An earlier edit put lines between {first} and {second}, which the old text lacks."
         elif "\n\t" in old:
             text = _TABS
@@ -201,7 +201,10 @@ def _mismatch(old: str, new: str, content: str) -> str:
             continue
         # Lines of the file that only lead up to the text are no difference.
         there = max(there, there_end - end) if first == 0 else there
-        wanted, found = quote_lines("".join(want[first : first + 1])), quote_lines("".join(near[there:][:1]))
+        wanted, found = (
+            quote_exactly("".join(want[first : first + 1])),
+            quote_exactly("".join(near[there:][:1])),
+        )
         if first == end:
             how = f"has {found}, which the old text lacks."
         elif there == there_end:
@@ -215,7 +218,7 @@ def _mismatch(old: str, new: str, content: str) -> str:
         if len(want) == 1:
             return text
         shown = range(max(at - 1, 0), min(at + _SHOWN_LINES, len(have)))
-        nearest = quote_lines("\n".join(have[n] for n in shown))
+        nearest = quote_exactly("\n".join(have[n] for n in shown))
         return f"{text} The nearest text, {span(shown.start + 1, shown.stop)}, is {nearest}."
     return ""
 

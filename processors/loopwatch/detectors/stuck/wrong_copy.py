@@ -21,7 +21,7 @@ from loopwatch.analysis.failures import is_library
 from loopwatch.analysis.lines import split_lines
 from loopwatch.analysis.quoting import listing
 from loopwatch.detectors.stuck.activity import Call, FileEdits, checksums, is_same_file, remember
-from loopwatch.detectors.stuck.advice import Diagnosis, name, quote_lines
+from loopwatch.detectors.stuck.advice import Diagnosis, name, quote_exactly
 from loopwatch.detectors.workspace.files import file_content
 from loopwatch.events.outputs import Notice
 from loopwatch.events.paths import normalise_path
@@ -291,7 +291,7 @@ def _old_line(copy: Copy, call: Call) -> str:
         line = frame.source.strip()
         files = (file for path, file in call.files().items() if is_same_file(path, frame.path))
         if len(line) >= _TELLING_LINE_CHARS and any(set(checksums([line])) & set(f.removed) for f in files):
-            return f" The stack still shows {quote_lines(line)}, a line that the edits took out."
+            return f" The stack still shows {quote_exactly(line)}, a line that the edits took out."
     return ""
 
 
@@ -302,7 +302,7 @@ def _remedy(copy: Copy, call: Call, command: str = "") -> str:
     home = _absolute(_source_folder(copy.edited) or ".", root)
     mended = f"export PYTHONPATH={shlex.quote(home)} && {command}"
     if command and len(mended) <= _MAX_COMMAND_CHARS and "PYTHONPATH" not in command and "\n" not in command:
-        return f" This would run the edited copy, quoted as data: {quote_lines(mended)}."
+        return f" This would run the edited copy, quoted as data: {quote_exactly(mended)}."
     return f" PYTHONPATH={name(home)} would put the edited copy first."
 
 
