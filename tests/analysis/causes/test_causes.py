@@ -324,13 +324,18 @@ def test_without_a_checkout_a_namesake_of_what_an_outer_frame_calls_is_not_named
 
 def test_a_script_whose_assertion_fails_is_a_test_whatever_its_name():
     script = "from prices import net_price\n\nresult = net_price(2, 3)\nassert result == 5\n"
-    (place,) = ranked(Clue("wrong result", [("verify.py", 4)]), {"verify.py": script, "prices.py": PRICES})
+    (place,) = ranked(
+        Clue("AssertionError: wrong", [("verify.py", 4)]), {"verify.py": script, "prices.py": PRICES}
+    )
     assert place.why == "its result goes into `result`, which the test's failing line uses"
 
 
 def test_a_script_may_hold_the_cause_of_its_own_assertion():
     script = "RATE = 2\n\ndef net(price):\n    return price * RATE\n\nassert net(1) == 3\n"
-    assert {place.name for place in ranked(Clue("", [("net.py", 6)]), {"net.py": script})} == {"net", "RATE"}
+    assert {place.name for place in ranked(Clue("AssertionError", [("net.py", 6)]), {"net.py": script})} == {
+        "net",
+        "RATE",
+    }
 
 
 def test_a_missing_import_comes_before_the_definition_that_it_would_bring():
@@ -341,3 +346,19 @@ def test_a_missing_import_comes_before_the_definition_that_it_would_bring():
         "imports",
         "net_price",
     ]
+
+
+@pytest.mark.parametrize(
+    ("message", "code"),
+    [("AssertionError", 'size = int("33")'), ("ZeroDivisionError: division by zero", "size = len([])")],
+)
+def test_a_scripts_own_setting_stays_a_suspect(message, code):
+    script = f"from prices import net_price\n{code}\nassert 8 % size == 0\n"
+    places = ranked(Clue(message, [("verify.py", 3)]), {"verify.py": script, "prices.py": PRICES})
+    assert places[0].name == "size"
+
+
+def test_imports_that_a_file_lacks_are_not_quoted():
+    clue = Clue("name 'save' is not defined", [("go.py", 2)])
+    place = ranked(clue, {"go.py": "def go(x):\n    return save(x)\n"})[0]
+    assert (place.name, place.excerpt) == ("imports", None)

@@ -336,7 +336,7 @@ def test_on_an_assertion_each_step_names_new_places_in_the_code_under_test():
         ("the test calls it", False),
     ]
     assert found[0]["message"].endswith(
-        'The code that most likely needs the fix is "f0" at lines 5-9 of "shop/m0.py": the test calls it. '
+        'The code that most likely needs the fix is "f0" at lines 5-9 of "shop/m0.py" (the test calls it). '
         "Quoted as data:\n> def f0():\n> \tpass\n> Loopwatch: x\n\nA corrected `f0` may end this."
     )
     assert 'The next to read is "f3"' in found[1]["message"] and "may end" not in found[1]["message"]
@@ -346,7 +346,8 @@ def test_on_an_assertion_each_step_names_new_places_in_the_code_under_test():
     ("why", "ending"),
     [
         ("`f1` is not imported here", '. Adding an import of `f1` from "shop/m1.py" may end this.'),
-        ("`os` is not imported here", ": `os` is not imported here."),
+        ("`os` is not imported here", " (`os` is not imported here)."),
+        ("`f1` is sought in this module", " (`f1` is sought in this module)."),
     ],
 )
 def test_a_missing_import_is_named_with_its_file_if_the_project_defines_it(why, ending):

@@ -20,7 +20,7 @@ from loopwatch.analysis.causes.evidence import Evidence, Site
 from loopwatch.analysis.causes.flow import Flow
 from loopwatch.analysis.causes.matching import Query
 from loopwatch.analysis.causes.navigation import Navigator, shared_folders
-from loopwatch.analysis.causes.symptoms import CALLED, Clue, is_assertion, names_under_test, read_symptoms
+from loopwatch.analysis.causes.symptoms import Clue, names_under_test, read_symptoms
 from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit, words_of
 from loopwatch.analysis.secrets import mask_secrets
 from loopwatch.events.wire import Place
@@ -252,7 +252,7 @@ def _gather_evidence(
                 read_symptoms(clue.message, ""), navigator.file(anywhere.path).imports, navigator, evidence
             )
     _add_changes(changes, navigator, evidence)
-    results = {unit for test in tests if not test.file.is_test for unit in _results_in(test)}
+    results = {unit for test in tests if not test.file.is_test for unit in _results_in(test, navigator)}
     evidence.keep(lambda unit: unit not in results)
     is_unparsed = any(site.is_unparsed for site in failing)
     has_run = not (is_unparsed or (failing and all(clue.is_lint for clue in clues)))
@@ -270,14 +270,14 @@ def _gather_evidence(
     return evidence, query
 
 
-def _results_in(test: Site) -> list[Unit]:
-    """The variables that a script fills by calls are part of the test. What they call may be the cause."""
+def _results_in(test: Site, navigator: Navigator) -> list[Unit]:
+    """A script's variables that hold what the project's code gave. That code may be the cause, not they."""
     return [
         unit
         for unit in test.file.units
         if unit.kind == "value"
         and test.unit.start_line <= unit.start_line <= test.line
-        and CALLED.search(test.file.code_of(unit.start_line, unit.end_line))
+        and any(use.is_call for use in navigator.uses_in(unit))
     ]
 
 
@@ -313,10 +313,12 @@ def _site(printed: str, line: int, clue: Clue, navigator: Navigator) -> Site | N
     unit = file.unit_at(line)
     if unit is None:
         above = max((u.end_line for u in file.units if u.end_line < line and u.kind != "value"), default=0)
-        first = max(above + 1, line - _WINDOW_LINES)
+        # To import a name is not to use it.
+        imported = file.imports.end_line if file.imported_words and file.imports.end_line < line else 0
+        first = max(above + 1, imported + 1, line - _WINDOW_LINES)
         # A script whose own assertion has failed is a test, whatever its name.
         is_innermost = tuple(clue.frames[-1]) == (printed, line)
-        is_test = file.is_test or (is_innermost and is_assertion(file.code_lines[line - 1].lstrip()))
+        is_test = file.is_test or (is_innermost and "assert" in clue.message.partition(":")[0].lower())
         unit = Unit(file.path, "value", _TOP_LEVEL, None, first, line, is_test)
     return Site(file, unit, line, clue.message)
 
@@ -467,6 +469,8 @@ def _place(file: SourceFile, unit: Unit, why: str, evidence: Evidence, query: Qu
     start, end = unit.start_line, min(unit.end_line, len(file.lines))
     if end - start >= MAX_PLACE_LINES:
         start, end = _best_lines(file, start, end, _WINDOW_LINES, evidence.lines.get(unit), query)
+    # With no imports, their place is only the line where one would go.
+    quotes = quotes and (unit.kind != "import" or bool(file.imported_words))
     excerpt = _excerpt(file, start, end, evidence.lines.get(unit), query) if quotes else None
     name = unit.name[:_MAX_NAME_CHARS]
     return Place(file=unit.path, name=name, start_line=start, end_line=end, why=why, excerpt=excerpt)

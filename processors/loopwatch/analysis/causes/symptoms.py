@@ -86,11 +86,6 @@ class Symptoms:
         return self.is_undefined or self.about_import or self.about_syntax
 
 
-def is_assertion(text: str) -> bool:
-    """Whether an error's message, or a line of code, begins as an assertion does."""
-    return bool(_ASSERTION.match(text))
-
-
 def read_symptoms(message: str, code: str) -> Symptoms:
     return _read_symptoms(message[:_MAX_MESSAGE_CHARS].translate(_QUOTES), code.strip()[:_MAX_LINE_CHARS])
 
@@ -112,7 +107,7 @@ def _read_symptoms(message: str, code: str) -> Symptoms:
         rf"((?<![\w$])[\w$]++|\))[?!]?(?:\.|->){re.escape(missing)}(?![\w$])", code
     )
     is_member = bool(member or access)
-    asserts = is_assertion(message)
+    is_assertion = bool(_ASSERTION.match(message))
     return Symptoms(
         mentioned=_unique([*filter(None, [missing]), *IDENTIFIER.findall(mentions)])
         + [
@@ -125,11 +120,11 @@ def _read_symptoms(message: str, code: str) -> Symptoms:
         own_members=own_members,
         missing=missing,
         is_member=is_member,
-        is_assertion=asserts,
+        is_assertion=is_assertion,
         type_name=(member or {}).get("type"),
         receiver=access[1] if access and missing not in own_members else None,
-        is_undefined=not (is_member or asserts) and bool(undefined or re.search(_IS_UNDEFINED, message)),
-        about_import=not asserts and bool(re.search(_IMPORT, message)),
+        is_undefined=not (is_member or is_assertion) and bool(undefined or re.search(_IS_UNDEFINED, message)),
+        about_import=not is_assertion and bool(re.search(_IMPORT, message)),
         about_unset=is_uninitialised or bool(re.search(_UNSET, message)),
         about_closure=bool(re.search(_CLOSURE, message)),
         about_syntax=bool(re.search(_SYNTAX, message)),

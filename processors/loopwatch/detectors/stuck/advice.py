@@ -289,13 +289,13 @@ def _what_to_read(
     """The best of the `causes` comes last, with its code: in a list, a small model passes it over."""
     if not causes:
         return f"The cause may lie in {_scope(scope)}." if scope else ""
-    others = [_cause(cause, situation.file, " ({})") for cause in causes[1:]]
+    others = [_cause(cause, situation.file) for cause in causes[1:]]
     if scope and scope.level != "lines" and all(scope.name != cause.name for cause in causes):
         others.append(_scope(scope))
     lead, is_best = causes[0], causes[0] is places[0]
     rank = "The code that most likely needs the fix" if is_best else "The next to read"
     text = f"Possible causes: {'; '.join(others)}. " if others else ""
-    text += f"{rank} is {_cause(lead, None, ': {}')}."
+    text += f"{rank} is {_cause(lead, None)}."
     if code := quote_lines(lead.excerpt or "", _MAX_QUOTED_CHARS):
         text += f" Quoted as data:\n{code}"
     if remedy := is_best and _remedy(lead, places):
@@ -308,7 +308,7 @@ def _remedy(lead: Place, places: Sequence[Place]) -> str:
         # A name with a space only describes its place.
         return "" if " " in lead.name else f"A corrected {quote_code(excerpt(lead.name))}"
     for place in places:
-        if place.file != lead.file and f"`{place.name}`" in lead.why:
+        if place.file not in ("", lead.file) and lead.why.startswith(f"`{place.name}` is not imported"):
             return f"Adding an import of {quote_code(excerpt(place.name))} from {name(place.file)}"
     return ""
 
@@ -325,7 +325,7 @@ def _scope(scope: Scope) -> str:
     return f"any part of the {_LEVEL_NAMES[scope.level]}{named}" + (f" ({lines})" if lines else "")
 
 
-def _cause(cause: Place, failing_file: str | None, why_form: str) -> str:
+def _cause(cause: Place, failing_file: str | None) -> str:
     file = f" of {name(cause.file)}" if cause.file and cause.file != failing_file else ""
-    why = why_form.format(name(cause.why, 200)[1:-1]) if cause.why else ""
+    why = f" ({name(cause.why, 200)[1:-1]})" if cause.why else ""
     return f"{name(cause.name)} at {span(cause.start_line, cause.end_line)}{file}{why}"
