@@ -9,6 +9,7 @@ import contextlib
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -16,7 +17,7 @@ import msgspec
 from benchmarks.rig.worker import WorkerProcess
 from benchmarks.trial.endpoint import Endpoint
 from benchmarks.trial.local_model import MODEL, serve_local_model
-from benchmarks.trial.repair_loop import Repair, Result
+from benchmarks.trial.repair_loop import Repair, Result, setup_of
 from benchmarks.trial.report import report
 from benchmarks.trial.tasks import Task, load_tasks
 from loopwatch import Client, KafkaSettings, LoopwatchError
@@ -34,12 +35,17 @@ def read_results(file: Path) -> list[Result]:
         raise LoopwatchError(f"{file} does not hold a trial's results: {error}") from error
 
 
+def results_to_resume(file: Path, model: Endpoint, seed: int) -> list[Result]:
+    results = read_results(file)
+    if others := {result.setup for result in results} - {setup_of(model, seed)}:
+        raise LoopwatchError(f"{file} holds results of {others.pop()}. Name another file with --results.")
+    return results
+
+
 async def run_tasks(
     tasks: Sequence[Task], model: Endpoint, kafka: KafkaSettings, file: Path, seed: int
 ) -> None:
-    results = read_results(file)
-    if others := {result.model for result in results} - {model.model}:
-        raise LoopwatchError(f"{file} holds results of {others.pop()}. Name another file with --results.")
+    results = results_to_resume(file, model, seed)
     async with Client.from_settings(kafka) as client:
         for task in tasks:
             if all(result.task != task.id for result in results):
@@ -53,7 +59,8 @@ async def run_tasks(
 
 
 def run(options: argparse.Namespace) -> None:
-    done = {result.task for result in read_results(options.results) if result.model == options.model}
+    model = Endpoint(options.endpoint, options.model, options.max_tokens)
+    done = {result.task for result in results_to_resume(options.results, model, options.seed)}
     tasks = [task for task in load_tasks(options.tasks) if options.only in task.id and task.id not in done]
     if not tasks:
         return
@@ -62,8 +69,7 @@ def run(options: argparse.Namespace) -> None:
         url = options.endpoint or stack.enter_context(serve_local_model(folder / "model.log"))
         kafka = KafkaSettings(broker=stack.enter_context(LocalBroker(folder / "kafka")).address)
         stack.enter_context(WorkerProcess(kafka, folder / "worker")).wait_until_healthy()
-        model = Endpoint(url, options.model, options.max_tokens)
-        asyncio.run(run_tasks(tasks, model, kafka, options.results, options.seed))
+        asyncio.run(run_tasks(tasks, replace(model, url=url), kafka, options.results, options.seed))
 
 
 def main() -> None:
@@ -77,6 +83,8 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--report", action="store_true", help="run nothing, and print the results' table")
     options = parser.parse_args()
+    if options.tasks == "tune" and options.results == RESULTS:
+        parser.error("--tasks tune needs a --results file of its own")
     try:
         if not options.report:
             run(options)

@@ -12,7 +12,7 @@ _RESAMPLES = 10_000
 
 def report(results: Sequence[Result]) -> Iterator[str]:
     stuck = [result for result in results if result.arms]
-    models = ", ".join(sorted({result.model for result in results}))
+    models = ", ".join(sorted({result.setup for result in results}))
     yield f"{models}: {len(results)} tasks, of which {len(stuck)} reached their third failure."
     yield f"Loopwatch had advice for {sum(bool(result.advice) for result in stuck)} of those by then.\n"
     yield "| First retries | Repaired | Attempts | Tokens | Gain of the hint (95%) |\n|---|---|---|---|---|"

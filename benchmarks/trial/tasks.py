@@ -17,7 +17,7 @@ from loopwatch.locations import default_cache_dir
 CACHE = Path(default_cache_dir(), "trial")
 _TSX_VERSION = "4.23.16"
 _CHECK_CPU_S = 5
-_CHECK_TIMEOUT_S = 60
+_CHECK_TIMEOUT_S = 30
 _MAX_OUTPUT_CHARS = 1200
 
 Files = dict[str, str]
@@ -61,17 +61,20 @@ def run_check(task: Task, files: Files, folder: Path) -> Failed | None:
     for name, text in (files | {"package.json": '{"type": "module"}'}).items():
         (folder / name).write_text(text)
     program = [sys.executable, "-BS"] if task.language == "python" else _typescript_runner()
-    done = subprocess.run(
-        [*program, task.check_file],
-        cwd=folder,
-        # The code is a model's, so it gets no keys and little time.
-        env={"PATH": os.defpath, "HOME": str(folder)},
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (_CHECK_CPU_S, _CHECK_CPU_S)),
-        timeout=_CHECK_TIMEOUT_S,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        errors="replace",
-    )
+    try:
+        done = subprocess.run(
+            [*program, task.check_file],
+            cwd=folder,
+            # The code is a model's, so it gets no keys and little time.
+            env={"PATH": os.defpath, "HOME": str(folder)},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (_CHECK_CPU_S, _CHECK_CPU_S)),
+            timeout=_CHECK_TIMEOUT_S,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+        )
+    except subprocess.TimeoutExpired:
+        return Failed(task.check_file, None, "Error", "the check did not finish", "")
     # Code that exits before the last assertion has not passed.
     if done.returncode == 0 and done.stdout.endswith("ok\n"):
         return None

@@ -1,4 +1,4 @@
-"""The trial's harness, with a scripted model that can repair only what the advice shows it."""
+"""The trial's harness, with a scripted model that can repair only what it is shown."""
 
 import json
 import threading
@@ -11,6 +11,7 @@ from benchmarks.trial.endpoint import Endpoint
 from benchmarks.trial.repair_loop import NUDGE
 from benchmarks.trial.report import report
 from benchmarks.trial.tasks import load_tasks
+from loopwatch import LoopwatchError
 
 TASKS = {task.id: task for task in load_tasks("tune")}
 NO_RETURN, TYPO = TASKS["garden-python-6"], TASKS["garden-python-8"]
@@ -57,8 +58,13 @@ async def test_the_arms_go_on_from_the_third_failure_and_a_run_resumes(
         "none": (False, 2, 20),
         "nudge": (True, 1, 20),
         "advised": (True, 1, 10),
-        "window": (False, 2, 20),
+        "window": (True, 1, 10),
     }
+    assert stuck.arms["nudge"].reads == 1
+    none, *_, advised, window = (request["messages"][-1]["content"] for request in requests[4:asked])
+    assert len(advised) - len(none) <= len(window) - len(none) < 1.5 * (len(advised) - len(none))
+    with pytest.raises(LoopwatchError, match="seed 1"):
+        await run_tasks([TYPO], endpoint, shared_settings, file, seed=2)
     # One seed for each attempt's number, whatever the arm.
     assert len(set(seeds)) == 4
-    assert list(report(results))[-1].strip() == "advised=1.00 none=0.00 nudge=1.00 window=0.00"
+    assert list(report(results))[-1].strip() == "advised=1.00 none=0.00 nudge=1.00 window=1.00"
