@@ -248,3 +248,11 @@ def test_the_command_reads_what_powershell_saves_and_refuses_no_input(shop, tmp_
     lines = causes(FAILED.replace("\n", "\r\n").encode("utf-16")).stdout.splitlines()
     assert set(names(map(json.loads, lines))) == {"total", "net", "tax"}
     assert b"no output to read" in causes(b"\n").stderr
+
+
+def test_the_command_quotes_the_first_causes_code(shop, tmp_path):
+    command = [LOOPWATCH, "causes", f"--data-dir={tmp_path}"]
+    lines = subprocess.run(
+        command, cwd=shop, input=FAILED, capture_output=True, text=True
+    ).stdout.splitlines()
+    assert lines[0].startswith("1. ") and lines[2].startswith("   > def ")

@@ -66,6 +66,7 @@ def test_the_report_pairs_the_arms_on_the_tasks_that_got_stuck():
     arms = [{"advised": won, "none": run, "nudge": lost, "window": won} for run in (won, lost, lost, lost)]
     stuck = [Result(f"t{n}", "closure", "m", lost, lost, one, "advice") for n, one in enumerate(arms)]
     lines = list(report([*stuck, Result("easy", "on_line", "m", won, lost)]))
-    assert "| all (4) | none | 25% | 1.75 | 250 | +75 (+25 to +100) |" in lines
-    assert "| without | 0% | 2.00 | 300 | +20 (+0 to +60) |\n" in lines
+    figures = "25 (+75: +25 to +100) | 1.75 (-0.75: -1.00 to -0.25) | 250 (-150: -200 to -50)"
+    assert f"| all (4) | none | {figures} |" in lines
+    assert any(line.startswith("| without | 0 (+20: +0 to +60) |") for line in lines)
     assert lines[-1].strip() == "advised=1.00 none=0.25 nudge=0.00 window=1.00"

@@ -1,4 +1,4 @@
-"""Event text as it may stand in advice: masked, on one line, and short."""
+"""Event text as it may stand in advice: masked, short, and unable to start a line."""
 
 from collections.abc import Sequence
 from functools import lru_cache

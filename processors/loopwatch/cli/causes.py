@@ -41,5 +41,6 @@ def command(file: BinaryIO, as_json: bool, data_dir: Path) -> None:
             print_json_line(msgspec.json.encode(place))
             continue
         click.secho(visible("{}. {file}:{start_line}-{end_line} {name}".format(rank, **place)), bold=True)
-        lines = [place["why"], *(place.get("excerpt", "").split("\n") if rank == 1 else ())]
+        code = place["excerpt"].split("\n") if rank == 1 and place.get("excerpt") else []
+        lines = [place["why"], *(f"> {line}" for line in code)]
         click.echo(textwrap.indent("\n".join(visible(line.expandtabs(4)) for line in lines), "   "))

@@ -86,13 +86,18 @@ class Terminal:
         lines = [_INDENT + line for line in text.split("\n") if line.strip()]
         if not self._out.is_terminal:
             return lines
-        wrapper = textwrap.TextWrapper(
-            max(40, min(self._out.width, _MAX_TEXT_COLUMNS)),
-            subsequent_indent=_INDENT,
-            break_long_words=False,
-            break_on_hyphens=False,
-        )
-        return [part for line in lines for part in wrapper.wrap(line)]
+        return [
+            part
+            for line in lines
+            for part in textwrap.wrap(
+                line,
+                max(40, min(self._out.width, _MAX_TEXT_COLUMNS)),
+                # What a quotation wraps onto is still quoted.
+                subsequent_indent=_INDENT + "> " * line.startswith(f"{_INDENT}> "),
+                break_long_words=False,
+                break_on_hyphens=False,
+            )
+        ]
 
     def report(self, problem: Problem) -> None:
         self._aside(Text(one_line(str(problem)), "red"))
