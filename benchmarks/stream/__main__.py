@@ -169,11 +169,12 @@ class Bench:
 def _expire(running: Trial) -> None:
     full = running.worker.metric("state_bytes")
     running.worker.stop()
-    with WorkerProcess(running.remote.kafka, running.worker.data_dir.parent, "--session-ttl-s=1") as worker:
+    lifetimes = "--session-ttl-s=1", "--project-ttl-s=1"
+    with WorkerProcess(running.remote.kafka, running.worker.data_dir.parent, *lifetimes) as worker:
         worker.wait_until_healthy()
         wait_until(lambda: worker.metric("state_bytes") < full / 10 and worker.is_healthy(), lambda: "expiry")
         left = worker.metric("state_bytes")
-        print(f"  state: {full / 1e6:.2f} MB, then {left / 1e6:.2f} MB as sessions expire")
+        print(f"  state: {full / 1e6:.2f} MB, then {left / 1e6:.2f} MB as it expires")
 
 
 @click.command()
