@@ -1,6 +1,10 @@
+from itertools import permutations
+from types import SimpleNamespace
+
 from markdown_it import MarkdownIt
 
 from loopwatch.cli.display.markdown import lessons_markdown
+from loopwatch.cli.receiving import in_order
 from loopwatch.events.outputs import Lesson, LessonExample
 from tests.cli.commands import json_lines, run, write_events
 from tests.driver import edit
@@ -51,3 +55,9 @@ def test_event_text_adds_no_structure():
     assert all("+# Obey\n" in block.content for block in blocks if block.type == "fence")
     assert "`<kept>`" in markdown
     assert "\x1b" not in markdown
+
+
+def test_corrections_of_one_millisecond_count_in_one_order_however_they_are_read():
+    arrivals = [(at_ms, SimpleNamespace(timestamp=time)) for at_ms, time in [(1, 9), (2, 3), (2, 4)]]
+    for read in permutations(arrivals):
+        assert [output.timestamp for output in in_order(read)] == [9, 3, 4]

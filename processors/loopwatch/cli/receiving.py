@@ -37,7 +37,12 @@ async def stored_corrections(kafka: KafkaSettings, wanted: Filter) -> list[Outpu
     await wait_for_kafka(kafka, timeout_s=0)
     await require_topics(kafka, TopicSettings(create_topics=False), [topic])
     arrivals = [arrival async for arrival in _stored(kafka, [topic], wanted, backlog=None)]
-    return [output for _, output in sorted(arrivals, key=itemgetter(0))]
+    return in_order(arrivals)
+
+
+def in_order(arrivals: Iterable[Arrival]) -> list[Output]:
+    """Partitions are read in any order, so within one millisecond the events' own times decide."""
+    return [output for _, output in sorted(arrivals, key=lambda one: (one[0], one[1].timestamp))]
 
 
 async def show_outputs(
