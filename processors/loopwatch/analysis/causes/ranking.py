@@ -8,7 +8,6 @@
 
 import math
 import re
-import textwrap
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import cache
@@ -20,20 +19,15 @@ from loopwatch.analysis.causes.evidence import Evidence, Site
 from loopwatch.analysis.causes.flow import Flow
 from loopwatch.analysis.causes.matching import Query
 from loopwatch.analysis.causes.navigation import Navigator, shared_folders
+from loopwatch.analysis.causes.places import WINDOW_LINES, place_of
 from loopwatch.analysis.causes.symptoms import Clue, names_under_test, read_symptoms
-from loopwatch.analysis.causes.units import MAX_PLACE_LINES, SourceFile, Unit, words_of
-from loopwatch.analysis.secrets import mask_secrets
+from loopwatch.analysis.causes.units import SourceFile, Unit, words_of
 from loopwatch.events.wire import Place
 
 MAX_PLACES = 6
 MAX_CLUES = 4
 # Advice names three places a step, and quotes the first that it has not named before.
 _PLACES_WITH_EXCERPT = 4
-_EXCERPT_CHARS = 400
-_EXCERPT_LINES = 12
-_EXCERPT_LINE_CHARS = 120
-_MAX_NAME_CHARS = 100
-_WINDOW_LINES = 60
 _MAX_CONTENDERS = 35
 _LEADERS = 6
 _MAX_SUBJECTS = 2
@@ -199,7 +193,7 @@ def _best_places(navigator: Navigator, evidence: Evidence, query: Query, is_whol
             continue
         if why := _why(unit, evidence, query if is_whole else None):
             file = navigator.file(unit.path)
-            places.append(_place(file, unit, why, evidence, query, len(places) < _PLACES_WITH_EXCERPT))
+            places.append(place_of(file, unit, why, evidence, query, len(places) < _PLACES_WITH_EXCERPT))
     return places
 
 
@@ -315,7 +309,7 @@ def _site(printed: str, line: int, clue: Clue, navigator: Navigator) -> Site | N
         above = max((u.end_line for u in file.units if u.end_line < line and u.kind != "value"), default=0)
         # To import a name is not to use it.
         imported = file.imports.end_line if file.imported_words and file.imports.end_line < line else 0
-        first = max(above + 1, imported + 1, line - _WINDOW_LINES)
+        first = max(above + 1, imported + 1, line - WINDOW_LINES)
         # A script whose own assertion has failed is a test, whatever its name.
         is_innermost = tuple(clue.frames[-1]) == (printed, line)
         is_test = file.is_test or (is_innermost and "assert" in clue.message.partition(":")[0].lower())
@@ -463,55 +457,3 @@ def _why(unit: Unit, evidence: Evidence, query: Query | None) -> str:
     if query and not facts and _DIRECT_TIES.isdisjoint(signs):
         reasons.append(query.why(unit))
     return "; ".join(filter(None, reasons)) or next((why for _, why in told), "")
-
-
-def _place(file: SourceFile, unit: Unit, why: str, evidence: Evidence, query: Query, quotes: bool) -> Place:
-    start, end = unit.start_line, min(unit.end_line, len(file.lines))
-    if end - start >= MAX_PLACE_LINES:
-        start, end = _best_lines(file, start, end, _WINDOW_LINES, evidence.lines.get(unit), query)
-    # With no imports, their place is only the line where one would go.
-    quotes = quotes and (unit.kind != "import" or bool(file.imported_words))
-    excerpt = _excerpt(file, start, end, evidence.lines.get(unit), query) if quotes else None
-    name = unit.name[:_MAX_NAME_CHARS]
-    return Place(file=unit.path, name=name, start_line=start, end_line=end, why=why, excerpt=excerpt)
-
-
-def _excerpt(file: SourceFile, start: int, end: int, line: int | None, query: Query) -> str:
-    """As many lines as fit, without the indentation that they share. `…` stands for those left out."""
-    for count in range(_EXCERPT_LINES, 0, -2):
-        first, last = _best_lines(file, start, end, count, line, query)
-        # Masked with the lines above, which may be what shows a value to be a secret.
-        above = max(first - _WINDOW_LINES, 1)
-        masked = mask_secrets("\n".join(text[:2000] for text in file.lines[above - 1 : last + 2])).split("\n")
-        lines = textwrap.dedent("\n".join(masked[first - above : last + 1 - above])).split("\n")
-        excerpt = "\n".join(["…"] * (first > start) + list(map(_cut, lines)) + ["…"] * (last < end))
-        if len(excerpt) <= _EXCERPT_CHARS:
-            break
-    return excerpt
-
-
-def _cut(line: str) -> str:
-    """Between words: half of a secret that only the bridge knows would not be masked there."""
-    if len(line := line.rstrip()) <= _EXCERPT_LINE_CHARS:
-        return line
-    return line[:_EXCERPT_LINE_CHARS].rpartition(" ")[0] + " …"
-
-
-def _best_lines(
-    file: SourceFile, start: int, end: int, count: int, line: int | None, query: Query
-) -> tuple[int, int]:
-    """Choose `count` lines: those around `line`, or else the code that shares most words with the failure."""
-    if end - start < count:
-        return start, end
-    if line and start <= line <= end:
-        first = line - count * 2 // 3
-    else:
-        scores = [
-            0.01 + sum(map(query.weights.__getitem__, words_of(text[:400]))) ** 0.5
-            if code.strip(' \t"')
-            else 0
-            for text, code in zip(file.lines[start - 1 : end], file.code_lines[start - 1 : end], strict=False)
-        ]
-        first = start + max(range(len(scores) - count + 1), key=lambda n: sum(scores[n : n + count]))
-    first = min(max(first, start), end - count + 1)
-    return first, first + count - 1
